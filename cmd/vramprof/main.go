@@ -32,6 +32,8 @@ func main() {
 		Short:         "Show which call stacks hold a CUDA program's GPU memory",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return refuseDashesAsValue(cmd, os.Args) },
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
