@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/spf13/cobra"
 
 	"github.com/vramprof/vramprof/internal/launch"
@@ -77,26 +77,30 @@ func (o *attachOptions) run(pid int) (err error) {
 		return needsEBPF("attach", err)
 	}
 	name := source.ProcessName(uint32(pid))
-	dir, err := o.claim(strings.ReplaceAll(summary.Printable(name), "/", "_"), pid, launch.SudoUser())
+	var env []string
+	if proc, err := procfs.NewProc(pid); err == nil {
+		env, _ = proc.Environ() // without it, only the rank is not known
+	}
+	signalled := func() bool { return ctx.Err() != nil }
+	dir, err := o.claim(subject{strings.ReplaceAll(summary.Printable(name), "/", "_"), pid, env}, launch.SudoUser(), signalled)
 	if err != nil {
 		tracer.Close()
 		return err
 	}
 	defer dir.Close()
 	defer tracer.Close()
-	if err := tracer.Attach(pid, session.Output{Dir: dir.Path, Write: dir.Write}); err != nil {
+	if err := tracer.Attach(pid, dir.output()); err != nil {
 		return err
 	}
 	dir.Begin()
 	describe(tracer)
 	say("attached to %s %d; Ctrl-C detaches", summary.Printable(name), pid)
+	attached := ctx
 	if duration > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, duration)
+		attached, cancel = context.WithTimeout(ctx, duration)
 		defer cancel()
 	}
-	target.Wait(ctx)
-	text, err := tracer.Finish()
-	fmt.Fprint(os.Stderr, text)
-	return err
+	target.Wait(attached)
+	return dir.finish(tracer, target.Ending())
 }

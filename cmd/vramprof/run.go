@@ -70,10 +70,10 @@ func (o *runOptions) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	dir, err := o.claim(filepath.Base(command.Path), child.PID, user)
+	dir, err := o.claim(subject{filepath.Base(command.Path), child.PID, os.Environ()}, user, child.AskedToEnd)
 	if err == nil {
 		defer dir.Close()
-		err = tracer.Follow(child.PID, command.Path, session.Output{Dir: dir.Path, Write: dir.Write})
+		err = tracer.Follow(child.PID, command.Path, dir.output())
 	}
 	if err != nil {
 		child.Abandon()
@@ -90,9 +90,7 @@ func (o *runOptions) run(args []string) error {
 	dir.Begin()
 
 	status, waitErr := child.Wait()
-	summary, err := tracer.Finish()
-	fmt.Fprint(os.Stderr, summary)
-	if err := errors.Join(waitErr, err); err != nil {
+	if err := errors.Join(waitErr, dir.finish(tracer, child.Ending())); err != nil {
 		return fmt.Errorf("%w (the command's exit status was %d)", err, status)
 	}
 	return exitStatus(status)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/gpu"
 	"github.com/vramprof/vramprof/internal/outdir"
+	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/session"
 )
 
@@ -123,8 +124,8 @@ func (c *client) Follow(pid int, program string, out session.Output) error {
 	return err
 }
 
-func (c *client) Finish() (string, error) {
-	summary, err := c.ask(request{Finish: true})
+func (c *client) Finish(exit *recording.Exit) (string, error) {
+	summary, err := c.ask(request{Finish: &finish{exit}})
 	return summary.Text, errors.Join(err, c.writeErr)
 }
 

@@ -12,6 +12,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/session"
 )
 
@@ -22,8 +23,10 @@ const Subcommand = "elevated-tracer"
 type request struct {
 	Open   *session.Options
 	Follow *follow
-	Finish bool
+	Finish *finish
 }
+
+type finish struct{ Exit *recording.Exit }
 
 type follow struct {
 	PID          int

@@ -66,8 +66,10 @@ func serve(c *channel) {
 			return
 		case r.Follow != nil:
 			next = answer("", tracer.Follow(r.Follow.PID, r.Follow.Program, session.Output{Dir: r.Follow.Dir, Write: write}))
+		case r.Finish != nil:
+			next = answer(tracer.Finish(r.Finish.Exit))
 		default:
-			next = answer(tracer.Finish())
+			return
 		}
 	}
 }

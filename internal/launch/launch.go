@@ -24,6 +24,7 @@ type Child struct {
 	command *Command
 	gate    *os.File
 	relay   *relay
+	ending  *unix.WaitStatus
 }
 
 // Fork makes the process, which waits for Exec. A nil user means ours.
@@ -121,7 +122,7 @@ func (c *Child) Wait() (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot wait for %s: %w", c.command.Args[0], err)
 	}
-	if status.Signaled() {
+	if c.ending = &status; status.Signaled() {
 		return 128 + int(status.Signal()), nil
 	}
 	return status.ExitStatus(), nil

@@ -13,7 +13,10 @@ import (
 )
 
 // Running is a process that somebody else has started.
-type Running struct{ pidfd *os.File }
+type Running struct {
+	pid   int
+	pidfd *os.File
+}
 
 var errGone = errors.New("there is no such process; if it is in a container, use the PID that it has outside")
 
@@ -47,7 +50,7 @@ func FindRunning(pid int) (*Running, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &Running{os.NewFile(uintptr(pidfd), "pidfd")}, nil
+	return &Running{pid, os.NewFile(uintptr(pidfd), "pidfd")}, nil
 }
 
 // Wait returns once the process or the context has ended.

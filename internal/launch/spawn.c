@@ -75,10 +75,16 @@ pid_t spawn_gated(const struct spawn *spawn) {
 
 static volatile pid_t forward_to;
 static volatile int forward_through;
+static volatile sig_atomic_t asked_to_end;
+
+int was_asked_to_end(void) { return asked_to_end; }
 
 static void forward(int number, siginfo_t *info, void *context) {
     (void)context;
     int saved_errno = errno;
+    if ((number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM) &&
+        !sigismember(&initially_ignored, number))
+        asked_to_end = 1;
     // The terminal signals the whole process group, so the command has its own copy. Only a
     // hang-up goes to the session's leader alone.
     int for_us_alone = info->si_code == SI_KERNEL ? number == SIGHUP && getsid(0) == getpid()

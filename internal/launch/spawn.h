@@ -26,6 +26,9 @@ pid_t spawn_gated(const struct spawn *spawn);
 // if that takes none. With 0, they are ignored.
 void forward_signals(pid_t to, int through);
 
+// Says whether SIGHUP, SIGINT, SIGQUIT or SIGTERM has come since, unless it was ignored at first.
+int was_asked_to_end(void);
+
 // Stops this process as an uncaught SIGTSTP would.
 void suspend_self(void);
 

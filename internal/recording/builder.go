@@ -112,7 +112,7 @@ func (b *builder) add(c *chunk) error {
 	if c.State != nil {
 		b.setState(c.State)
 	}
-	b.Complete = c.End
+	b.Complete, b.Exit = c.End, c.Exit
 	return b.err
 }
 

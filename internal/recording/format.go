@@ -14,6 +14,14 @@ type Run struct {
 	Started int64    `cbor:"started"` // Unix nanoseconds
 }
 
+// Exit says how the command ended.
+type Exit struct {
+	// Status is as a shell gives it, which is 128 + Signal after a signal.
+	Status     int  `cbor:"status"`
+	Signal     int  `cbor:"signal,omitempty"`
+	CoreDumped bool `cbor:"core_dumped,omitempty"`
+}
+
 // chunk is one piece of the file. Its lists add to those of earlier chunks, and
 // things refer to each other by their position in those lists.
 type chunk struct {
@@ -36,7 +44,8 @@ type chunk struct {
 	// An empty list withdraws the maps.
 	ArenaMaps *[]arenaMap `cbor:"arena_maps,omitzero"`
 
-	End bool `cbor:"end,omitempty"`
+	End  bool  `cbor:"end,omitempty"`
+	Exit *Exit `cbor:"exit,omitempty"`
 }
 
 type device struct {

@@ -22,20 +22,25 @@ import (
 
 // Recording is one run. Its Snapshot is the state at the last tick.
 type Recording struct {
-	Run Run
+	// Path is what it was opened as, if it was.
+	Path string
+	Run  Run
 	*snapshot.Snapshot
 	Status   decode.Status
 	Stacks   *stacks.Set
 	Duration time.Duration
 	// Complete says that the run has ended and all of it is here.
 	Complete bool
+	// Exit is nil if it is not known how the command ended, or if it has not.
+	Exit *Exit
 
 	processes []*event.Process
 	ticks     []tick // which the builder has checked
 }
 
 // Open reads a run's folder, or the recording itself.
-func Open(path string) (*Recording, error) {
+func Open(named string) (*Recording, error) {
+	path := named
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, outdir.Recording)
 	}
@@ -57,6 +62,7 @@ func Open(path string) (*Recording, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
+	r.Path = named
 	return r, nil
 }
 

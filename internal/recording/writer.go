@@ -20,6 +20,7 @@ type Update struct {
 	Status decode.Status
 	Stacks *stacks.Set
 	Final  bool
+	Exit   *Exit // only if Final
 }
 
 // Writer turns updates into the pieces of a file.
@@ -73,7 +74,7 @@ func (w *Writer) Draft(u Update) ([]byte, error) {
 
 // prepare fills the next chunk, and returns what comes before it.
 func (w *Writer) prepare(u Update) (data []byte) {
-	w.next = &chunk{End: u.Final}
+	w.next = &chunk{End: u.Final, Exit: u.Exit}
 	if !w.echo.started {
 		data, w.next.Run = fileHeader(), &w.run
 	}

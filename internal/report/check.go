@@ -52,6 +52,9 @@ type checker struct {
 // Check writes what breaks the gate.
 func (r *Report) Check(w io.Writer, gate Gate) Outcome {
 	c := &checker{Report: r, Gate: gate, w: w}
+	for _, ending := range r.endings() {
+		fmt.Fprintf(w, "note: %s\n", ending)
+	}
 	if gate.NoLeaks {
 		c.leaks()
 	}

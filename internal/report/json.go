@@ -8,6 +8,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/event"
 	"github.com/vramprof/vramprof/internal/findings"
+	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/snapshot"
 	"github.com/vramprof/vramprof/internal/summary"
 )
@@ -71,6 +72,24 @@ type runJSON struct {
 	Started  time.Time `json:"started"`
 	Seconds  float64   `json:"seconds"`
 	Complete bool      `json:"complete"`
+	Exit     *exitJSON `json:"exit,omitempty"`
+}
+
+type exitJSON struct {
+	Status     int    `json:"status"`
+	Signal     string `json:"signal,omitempty"`
+	CoreDumped bool   `json:"core_dumped,omitempty"`
+}
+
+func exitOf(e *recording.Exit) *exitJSON {
+	if e == nil {
+		return nil
+	}
+	j := &exitJSON{Status: e.Status, CoreDumped: e.CoreDumped}
+	if e.Signal != 0 {
+		j.Signal = summary.SignalName(e.Signal)
+	}
+	return j
 }
 
 // WriteJSON writes the report for programs.
@@ -91,7 +110,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	}
 	for _, p := range r.parts {
 		d.Recordings = append(d.Recordings, runJSON{
-			p.Run.Host, p.Run.Command, p.Run.Source, time.Unix(0, p.Run.Started).UTC(), p.Duration.Seconds(), p.Complete,
+			p.Run.Host, p.Run.Command, p.Run.Source, time.Unix(0, p.Run.Started).UTC(), p.Duration.Seconds(), p.Complete, exitOf(p.Exit),
 		})
 	}
 	encoder := json.NewEncoder(w)

@@ -71,7 +71,15 @@ func (r *Report) Duration() (longest time.Duration) {
 // Summary returns what there is to say in words.
 func (r *Report) Summary() *summary.Run {
 	atFailure, _, _ := r.moment("oom", snapshot.Used) // fails only if there was none
-	return &summary.Run{Snapshot: &r.Snapshot, Status: r.Status, Stacks: r.Stacks, Findings: r.Findings(), AtFailure: atFailure}
+	return &summary.Run{Snapshot: &r.Snapshot, Status: r.Status, Stacks: r.Stacks, Findings: r.Findings(), AtFailure: atFailure, Endings: r.endings()}
+}
+
+func (r *Report) endings() []string {
+	var commands []summary.Command
+	for _, p := range r.parts {
+		commands = append(commands, summary.Command{Name: p.Path, Exit: p.Exit})
+	}
+	return summary.Endings(commands)
 }
 
 // Warnings returns the reasons not to trust the numbers.

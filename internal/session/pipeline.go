@@ -51,6 +51,7 @@ type state struct {
 	leadUp []*snapshot.Tick
 	// draft says that the one tick was only peeked at.
 	draft, final bool
+	exit         *recording.Exit
 }
 
 func (e *engine) newPipeline() *pipeline {
@@ -144,7 +145,7 @@ func (s state) record() ([]byte, error) {
 	if len(s.leadUp) == 0 || s.broken != nil {
 		return nil, s.broken
 	}
-	update := recording.Update{Ticks: s.leadUp, Snapshot: s.snapshot, Status: s.status, Stacks: s.namer.Set, Final: s.final}
+	update := recording.Update{Ticks: s.leadUp, Snapshot: s.snapshot, Status: s.status, Stacks: s.namer.Set, Final: s.final, Exit: s.exit}
 	if s.draft {
 		return s.writer.Draft(update)
 	}

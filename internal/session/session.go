@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/vramprof/vramprof/internal/gpu"
+	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/source"
 )
 
@@ -32,8 +33,8 @@ type Tracer interface {
 	Environment(user []string) []string
 	// Follow starts tracing a process that is about to exec a program.
 	Follow(pid int, program string, out Output) error
-	// Finish writes the final profiles and returns the summary.
-	Finish() (string, error)
+	// Finish writes the final profiles and returns the summary. exit may be nil.
+	Finish(exit *recording.Exit) (string, error)
 	Close()
 }
 
@@ -76,7 +77,7 @@ func (s *Session) begin(out Output) {
 }
 
 // Finish implements Tracer.
-func (s *Session) Finish() (string, error) {
+func (s *Session) Finish(exit *recording.Exit) (string, error) {
 	s.halt()
 	// Only NVML shows how much older memory is left.
 	var usage gpu.Usage
@@ -92,7 +93,9 @@ func (s *Session) Finish() (string, error) {
 	}
 	s.naming.Lock()
 	defer s.naming.Unlock()
-	err := s.tree.write(s.tree.finish())
+	last := s.tree.finish()
+	last.exit = exit
+	err := s.tree.write(last)
 	return s.tree.summary(err == nil), err
 }
 

@@ -37,6 +37,8 @@ type Run struct {
 	Findings []findings.Finding
 	// AtFailure has the accounts as they were when memory ran out, if it did.
 	AtFailure []snapshot.Sample
+	// Endings says how each command ended that did not succeed.
+	Endings []string
 }
 
 // peakRatio is by how much the peak must exceed what is left at the end to take
@@ -47,6 +49,7 @@ const peakRatio = 10
 func (r *Run) Brief(dir string) string {
 	var b strings.Builder
 	held := snapshot.View(r.Held(), snapshot.Used)
+	r.writeEndings(&b, "vramprof: ")
 	told := r.writeFindings(&b, "vramprof: ", Short)
 	if r.hasMemory() {
 		r.writeBriefly(&b, held, told)
@@ -91,6 +94,7 @@ func (r *Run) writeBriefly(w io.Writer, held []snapshot.Sample, told bool) {
 func (r *Run) Report() string {
 	var b strings.Builder
 	held := snapshot.View(r.Held(), snapshot.Used)
+	r.writeEndings(&b, "")
 	r.writeFindings(&b, "", Long)
 	if r.hasMemory() {
 		r.writeTotals(&b, "", held, Long)
