@@ -67,7 +67,14 @@ func Duration(d time.Duration) string {
 	}
 }
 
-var sizePattern = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(ib|i|b)?|(b|bytes?))?$`)
+// tidy returns text in lower case, with one plain space between its words.
+func tidy(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
+
+var (
+	sizePattern = regexp.MustCompile(`^\+?` + number + ` ?(?:([kmgt])(ib|i|b)?|(b))?$`)
+	sizeWords   = strings.NewReplacer("bytes", "b", "byte", "b", "kilo", "k", "mega", "m", "giga", "g", "tera", "t",
+		"kibi", "ki", "mebi", "mi", "gibi", "gi", "tebi", "ti", "megs", "m", "meg", "m", "gigs", "g", "gig", "g")
+)
 
 // ParseSize reads 8G and 8GiB as powers of 1024, as nvidia-smi and schedulers
 // do, and 8GB as a power of 1000.
@@ -75,11 +82,11 @@ func ParseSize(text string) (int64, error) {
 	if strings.Contains(text, ",") {
 		return 0, fmt.Errorf("the size %q is ambiguous: a comma may mark thousands or decimals; write it as 1500M or 1.5G", text)
 	}
-	parts := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	parts := sizePattern.FindStringSubmatch(sizeWords.Replace(tidy(text)))
 	if parts == nil {
 		return 0, fmt.Errorf("%q is not a size; write it as 8G, 8GB, 8GiB or 1.5gb", text)
 	}
-	value, _ := strconv.ParseFloat(parts[1], 64)
+	value, _ := strconv.ParseFloat(strings.ReplaceAll(parts[1], " ", ""), 64)
 	if parts[2] == "" && (value != math.Trunc(value) || parts[4] == "" && value > 0 && value < 1<<20) {
 		return 0, fmt.Errorf("the size %q is ambiguous; give it a unit, such as %sG, %[2]sM or %[2]sB", text, parts[1])
 	}
@@ -94,32 +101,4 @@ func ParseSize(text string) (int64, error) {
 		return 0, fmt.Errorf("the size %q is too large", text)
 	}
 	return int64(math.Round(value)), nil
-}
-
-var (
-	timeWords = strings.NewReplacer(" ", "", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
-		"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h", "days", "d", "day", "d")
-	plainNumber = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)$`)
-	days        = regexp.MustCompile(`^(\d{1,4})d`)
-)
-
-// ParseTime reads a time since the start of a run. A bare number is seconds.
-func ParseTime(text string) (time.Duration, error) {
-	if strings.ContainsAny(text, ":,") {
-		return 0, fmt.Errorf("the time %q is ambiguous; write it with units, such as 1m30s, 1h30m or 1.5s", text)
-	}
-	rest := timeWords.Replace(strings.ToLower(text))
-	if plainNumber.MatchString(rest) {
-		rest += "s"
-	}
-	var whole time.Duration
-	if parts := days.FindStringSubmatch(rest); parts != nil {
-		n, _ := strconv.Atoi(parts[1])
-		whole, rest = time.Duration(n)*24*time.Hour, "0s"+rest[len(parts[0]):]
-	}
-	d, err := time.ParseDuration(rest)
-	if err != nil || d < 0 || d > math.MaxInt64-whole {
-		return 0, fmt.Errorf("%q is not a time since the start; write it as 90, 90s or 1m30s", text)
-	}
-	return whole + d, nil
 }
