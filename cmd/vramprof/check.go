@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 
 	"github.com/spf13/cobra"
@@ -44,7 +43,7 @@ all hold, 1 if one is broken, and 2 if that cannot be told.`,
 			if err != nil {
 				return err
 			}
-			return exitStatus(r.Check(os.Stdout, gate))
+			return exitStatus(r.Check(&stdout, gate))
 		},
 	}
 	flags := cmd.Flags()

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +24,7 @@ func diffCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report.Diff(os.Stdout, before, after)
+			report.Diff(&stdout, before, after)
 			return nil
 		},
 	}

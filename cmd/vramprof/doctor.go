@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"github.com/vramprof/vramprof/internal/doctor"
@@ -18,7 +16,7 @@ func doctorCommand() *cobra.Command {
 can capture calls as this user, and 1 if it cannot or if a trial fails.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if !doctor.Examine(os.Stdout, python, withTrial) {
+			if !doctor.Examine(&stdout, python, withTrial) {
 				return exitStatus(1)
 			}
 			return nil

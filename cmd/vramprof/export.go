@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -20,14 +19,6 @@ var (
 	}
 )
 
-func choose[T any](flag, value, choices string, all map[string]T) (T, error) {
-	chosen, ok := all[value]
-	if !ok {
-		return chosen, fmt.Errorf("--%s is %q; it must be %s", flag, value, choices)
-	}
-	return chosen, nil
-}
-
 func exportCommand() *cobra.Command {
 	var s report.Selection
 	var frames, layer, part, output string
@@ -37,6 +28,7 @@ func exportCommand() *cobra.Command {
 		Example: "  vramprof export --at peak -o peak.pb.gz rank0 rank1\n  vramprof export --since 1m --at 10m -o growth.pb.gz out",
 		RunE: func(_ *cobra.Command, paths []string) error {
 			var errs [4]error
+			s.At, part = word(s.At), word(part)
 			s.AllFrames, errs[0] = choose("frames", frames, "default or all", frameChoices)
 			s.Layer, errs[1] = choose("layer", layer, "default or driver", layerChoices)
 			s.Part, errs[2] = choose("profile", part, "heap, pinned or objects", profileChoices)
@@ -74,7 +66,13 @@ func export(paths []string, s report.Selection, output string) error {
 		say("%s", summary.Printable(warning))
 	}
 	var data bytes.Buffer
-	if err := p.Write(&data); err != nil {
+	write := p.Write
+	if extension(output) == ".pb" {
+		write = p.WriteUncompressed
+	} else if format := formatOfName(output); format != "" && format != "pprof" {
+		say("warning: %s gets a pprof profile, the only format of export; `vramprof report` writes text, JSON and HTML", output)
+	}
+	if err := write(&data); err != nil {
 		return err
 	}
 	return writeOutput(output, data.Bytes())

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vramprof/vramprof/internal/launch"
+	"github.com/vramprof/vramprof/internal/preflight"
 	"github.com/vramprof/vramprof/internal/report"
 )
 
@@ -33,8 +35,10 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return refuseDashesAsValue(cmd, os.Args) },
+		PersistentPreRunE: checkStart,
 	}
+	cobra.EnableCaseInsensitive = true
+	root.SetOut(&stdout)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
@@ -42,7 +46,17 @@ func main() {
 		topCommand(), doctorCommand(), versionCommand(), tracerCommand())
 	root.AddCommand(buildCommands...)
 	cmd, err := root.ExecuteC()
-	os.Exit(statusOf(cmd, err))
+	os.Exit(statusOf(cmd, cmp.Or(stdout.finish(), err)))
+}
+
+func checkStart(cmd *cobra.Command, _ []string) error {
+	if err := refuseDashesAsValue(cmd, os.Args); err != nil {
+		return err
+	}
+	if slices.Contains([]string{"run", "attach", "agent"}, cmd.Name()) {
+		return preflight.CheckProc()
+	}
+	return nil
 }
 
 // failureStatus is for the commands that wrap none.

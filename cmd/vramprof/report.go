@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -29,11 +28,11 @@ func reportCommand() *cobra.Command {
 		Use:     "report [flags] DIR...",
 		Short:   "Explain recordings: findings, peaks and totals",
 		Long:    "Explain one or more recordings. DIR is a folder that run wrote, or the run.vram in it.",
-		Example: "  vramprof report out\n  vramprof report --format json rank0 rank1\n  vramprof report --format html -o job.html rank0 rank1",
+		Example: "  vramprof report out\n  vramprof report --format json rank0 rank1\n  vramprof report -o job.html rank0 rank1",
 		RunE: func(_ *cobra.Command, paths []string) error {
-			write := formats[format]
-			if write == nil {
-				return fmt.Errorf("--format is %q; it must be text, json or html", format)
+			write, err := choose("format", reportFormat(format, output), "text, json or html", formats)
+			if err != nil {
+				return err
 			}
 			r, err := report.Open(paths)
 			if err != nil {
@@ -46,16 +45,35 @@ func reportCommand() *cobra.Command {
 			return writeOutput(output, text.Bytes())
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "text, json or html")
+	cmd.Flags().StringVar(&format, "format", "", "text, json or html (default: as the name of FILE says, or else text)")
 	cmd.Flags().StringVarP(&output, "output", "o", standardOutput, "write to `FILE`")
 	return cmd
+}
+
+// reportFormat returns the format that was asked for, or else the one that the file's name promises.
+func reportFormat(asked, output string) string {
+	if asked != "" {
+		// An ending such as txt names its format too.
+		if format := formatOfName("." + word(asked)); formats[format] != nil {
+			return format
+		}
+		return asked
+	}
+	format := formatOfName(output)
+	if formats[format] != nil {
+		return format
+	}
+	if format != "" {
+		say("warning: %s gets plain text; report writes .txt, .json and .html, and `vramprof export` writes pprof profiles", output)
+	}
+	return "text"
 }
 
 const standardOutput = "-"
 
 func writeOutput(path string, data []byte) error {
 	if path == standardOutput {
-		_, err := os.Stdout.Write(data)
+		_, err := stdout.Write(data)
 		return err
 	}
 	if recording.Is(path) {

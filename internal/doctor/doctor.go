@@ -9,9 +9,10 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/vramprof/vramprof/bpf"
 	"github.com/vramprof/vramprof/internal/gpu"
 	"github.com/vramprof/vramprof/internal/hooks"
+	"github.com/vramprof/vramprof/internal/preflight"
+	"github.com/vramprof/vramprof/internal/session"
 	"github.com/vramprof/vramprof/internal/source"
 	"github.com/vramprof/vramprof/internal/space"
 	"github.com/vramprof/vramprof/internal/summary"
@@ -37,8 +38,7 @@ func (r report) line(v verdict, subject, format string, args ...any) {
 // withTrial also starts that Python's frameworks on a GPU.
 func Examine(w io.Writer, python string, withTrial bool) bool {
 	r := report{w}
-	canCapture := r.source("eBPF", bpf.Open)
-	canCapture = r.source("shim", shim.Open) || canCapture
+	canCapture := r.sources()
 	r.driver()
 	r.gpus()
 	r.pprof()
@@ -49,6 +49,15 @@ func Examine(w io.Writer, python string, withTrial bool) bool {
 		r.python(path, false)
 	}
 	return canCapture
+}
+
+func (r report) sources() bool {
+	if err := preflight.CheckProc(); err != nil {
+		r.line(fails, "/proc", "%v", err)
+		return false
+	}
+	withEBPF := r.source("eBPF", session.OpenEBPF)
+	return r.source("shim", shim.Open) || withEBPF
 }
 
 func (r report) source(name string, open func(source.Options) (source.Source, error)) bool {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vramprof/vramprof/bpf"
 	"github.com/vramprof/vramprof/internal/gpu"
+	"github.com/vramprof/vramprof/internal/preflight"
 	"github.com/vramprof/vramprof/internal/serve"
 	"github.com/vramprof/vramprof/internal/source"
 	"github.com/vramprof/vramprof/shim"
@@ -35,6 +36,19 @@ type Options struct {
 
 const withEBPF, withShim = "tracing with eBPF", "tracing with the shim"
 
+// OpenEBPF opens the eBPF source if it can follow a command that we start.
+func OpenEBPF(settings source.Options) (source.Source, error) {
+	s, err := bpf.Open(settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := preflight.CheckPtrace(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
 func openSource(options Options, usage func([]string) gpu.Usage) (s source.Source, name, description string, err error) {
 	settings := source.Options{
 		Lossless: options.Lossless, User: options.User, Usage: usage, Scope: options.Scope, ArenasOnly: options.ArenasOnly,
@@ -52,7 +66,7 @@ func openSource(options Options, usage func([]string) gpu.Usage) (s source.Sourc
 	}
 
 	var obstacle string
-	if s, err = bpf.Open(settings); err != nil {
+	if s, err = OpenEBPF(settings); err != nil {
 		obstacle = err.Error()
 	} else if limits := s.Limits(); len(limits) > 0 {
 		obstacle = limits[0]

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+// stdout remembers its first error, so that no command can lose its output and still succeed.
+var stdout checkedOutput
+
+type checkedOutput struct {
+	used bool
+	err  error
+}
+
+// Write always succeeds, because finish reports the error once for all writers.
+func (o *checkedOutput) Write(data []byte) (int, error) {
+	if o.used = true; o.err == nil {
+		_, o.err = os.Stdout.Write(data)
+	}
+	return len(data), nil
+}
+
+// finish closes the stream, since a network file system reports a full disk only then.
+func (o *checkedOutput) finish() error {
+	if !o.used {
+		return nil
+	}
+	err := cmp.Or(o.err, os.Stdout.Close())
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("cannot write to standard output: %w", err)
+}

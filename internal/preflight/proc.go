@@ -1,0 +1,36 @@
+// Package preflight finds out, before a command starts, what would keep
+// vramprof from following it.
+package preflight
+
+import (
+	"errors"
+	"os"
+	"strconv"
+
+	"github.com/prometheus/procfs"
+)
+
+// CheckProc returns an error unless /proc has processes under the PIDs that we
+// know them by. Otherwise both sources would read about the wrong processes.
+func CheckProc() error {
+	self, err := os.Readlink("/proc/self")
+	if err != nil {
+		if _, err := os.Stat("/proc/version"); err != nil {
+			return errors.New("/proc is not mounted, and vramprof reads about processes there; mount it with `mount -t proc proc /proc`")
+		}
+		return errForeignProc
+	}
+	if self != strconv.Itoa(os.Getpid()) {
+		return errForeignProc
+	}
+	// The numbers can be equal by chance. This list starts at the namespace of /proc.
+	if proc, err := procfs.Self(); err == nil {
+		if status, err := proc.NewStatus(); err == nil && len(status.NSpids) > 1 {
+			return errForeignProc
+		}
+	}
+	return nil
+}
+
+var errForeignProc = errors.New("/proc belongs to another PID namespace, so vramprof cannot find processes in it; " +
+	"mount a new one, as `unshare --mount-proc` does, or start vramprof outside the namespace")
