@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs end-to-end cases on Debian 12's kernel under QEMU: kernels.sh PATTERN [TEST FLAG...]
 # The guest sees this machine's files, read-only, and has no network.
+# With OLD_KERNEL=1 it is Debian 11's kernel, on which the eBPF source must refuse to start.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 pattern=$1
@@ -15,16 +16,31 @@ for tool in qemu-system-x86_64 busybox cpio modprobe apt-get; do
     }
 done
 
-package=$(apt-cache depends linux-image-amd64 | grep -om 1 'linux-image-6\.1\..*') || {
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/vramprof
+series='6\.1'
+modules=('*/fscache/*' '*/netfs/*')
+apt=(-qq)
+if [ -n "${OLD_KERNEL-}" ]; then
+    # These package lists are our own, so the machine's stay as they are.
+    lists=$cache/bullseye
+    mkdir -p "$lists/partial"
+    echo 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bullseye main' >"$lists.list"
+    series='5\.10'
+    modules=('*/fscache/*')
+    apt+=(-o "Dir::Etc::sourcelist=$lists.list" -o Dir::Etc::sourceparts=- -o "Dir::State::lists=$lists" -o "Dir::Cache=$lists.cache")
+    apt-get "${apt[@]}" update
+fi
+
+package=$(apt-cache "${apt[@]}" depends linux-image-amd64 | grep -om 1 "linux-image-$series\..*") || {
     echo "test-kernels needs Debian 12's package lists; run apt-get update" >&2
     exit 1
 }
 release=${package#linux-image-}
-kernel=${XDG_CACHE_HOME:-$HOME/.cache}/vramprof/$package
+kernel=$cache/$package
 if [ ! -d "$kernel" ]; then
     mkdir -p "$kernel.part"
-    (cd "$kernel.part" && apt-get -qq download "$package" 2>/dev/null && dpkg-deb --fsys-tarfile ./*.deb |
-        tar -x --wildcards './boot/vmlinuz*' '*/modules.*' '*/virtio/*' '*/9p/*' '*/netfs/*' '*/fscache/*' && rm ./*.deb)
+    (cd "$kernel.part" && apt-get "${apt[@]}" download "$package" 2>/dev/null && dpkg-deb --fsys-tarfile ./*.deb |
+        tar -x --wildcards './boot/vmlinuz*' '*/modules.*' '*/virtio/*' '*/9p/*' "${modules[@]}" && rm ./*.deb)
     depmod -b "$kernel.part" "$release"
     mv "$kernel.part" "$kernel"
 fi

@@ -16,6 +16,7 @@ KERNEL_CASES ?= TestAgent$$|TestAttach$$|TestScripts/^sh$$/ebpf|TestPython$$/pat
 
 test-kernels: build testdata
 	@GO=$(GO) e2e/kernels.sh '$(KERNEL_CASES)' $(TESTFLAGS)
+	@GO=$(GO) OLD_KERNEL=1 e2e/kernels.sh TestKernelThatIsTooOld $(TESTFLAGS)
 
 FRAMEWORK_FILES = $(shell grep -l '^//go:build frameworks' e2e/*_test.go)
 FRAMEWORK_CASES = $(shell sed -n 's/^func \(Test[[:alnum:]]*\).*/\1/p' $(FRAMEWORK_FILES) | paste -sd '|')
