@@ -89,7 +89,7 @@ func (o *attachOptions) run(pid int) (err error) {
 	}
 	defer dir.Close()
 	defer tracer.Close()
-	if err := tracer.Attach(pid, dir.output()); err != nil {
+	if err := tracer.Attach(pid, dir); err != nil {
 		return err
 	}
 	dir.Begin()

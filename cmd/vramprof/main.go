@@ -43,7 +43,7 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), attachCommand(), agentCommand(), reportCommand(), exportCommand(), diffCommand(), checkCommand(),
-		topCommand(), doctorCommand(), versionCommand(), tracerCommand())
+		topCommand(), doctorCommand(), versionCommand(), tracerCommand(), writerCommand())
 	root.AddCommand(buildCommands...)
 	cmd, err := root.ExecuteC()
 	os.Exit(statusOf(cmd, cmp.Or(stdout.finish(), err)))

@@ -1,10 +1,11 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"os"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/vramprof/vramprof/internal/outdir"
 	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/session"
+	"github.com/vramprof/vramprof/internal/spool"
+	"github.com/vramprof/vramprof/internal/summary"
 )
 
 // outputFlags are the same for run and attach.
@@ -21,7 +24,7 @@ type outputFlags struct {
 }
 
 func (o *outputFlags) define(flags *pflag.FlagSet) {
-	flags.StringVarP(&o.dir, "output", "o", "", "write to `DIR` (default vramprof-<command>-<pid>)")
+	flags.StringVarP(&o.dir, "output", "o", "", "write to `DIR`, in which "+outdir.Placeholders+" (default vramprof-<command>-<pid>)")
 	flags.BoolVar(&o.force, "force", false, "replace an earlier recording in DIR")
 }
 
@@ -33,24 +36,35 @@ type subject struct {
 }
 
 // folder is where a run or an attach writes.
-type folder struct{ *outdir.Dir }
-
-// claim takes the folder, for a user if that is not nil.
-func (o *outputFlags) claim(s subject, user *launch.User, _ func() bool) (folder, error) {
-	var owner *outdir.Owner
-	if user != nil {
-		owner = &outdir.Owner{UID: user.UID, GID: user.GID}
-	}
-	dir, err := outdir.Claim(cmp.Or(o.dir, fmt.Sprintf("vramprof-%s-%d", s.name, s.pid)), o.force, owner)
-	return folder{dir}, err
+type folder struct {
+	*spool.Spool
+	absolute string
 }
 
-func (f folder) output() session.Output { return session.Output{Dir: f.Path, Write: f.Write} }
+// claim takes the folder, for a user if that is not nil. Once signalled says so,
+// a folder that has stalled is not waited for.
+func (o *outputFlags) claim(s subject, user *launch.User, signalled func() bool) (f folder, err error) {
+	options := spool.Options{Path: fmt.Sprintf("vramprof-%s-%d", s.name, s.pid), Force: o.force, GiveUp: signalled, Say: say}
+	if user != nil {
+		options.Owner = &outdir.Owner{UID: user.UID, GID: user.GID}
+	}
+	if o.dir != "" {
+		if options.Path, err = outdir.Expand(o.dir, s.pid, s.env); err != nil {
+			return f, err
+		}
+	}
+	f.absolute = outdir.Absolute(options.Path)
+	f.Spool, err = spool.Claim(options)
+	return f, err
+}
 
 // finish writes the last files and prints the summary. ending is nil if it is not known.
 func (f folder) finish(tracer session.Tracer, ending *unix.WaitStatus) error {
-	text, err := tracer.Finish(exitOf(ending))
-	fmt.Fprint(os.Stderr, text)
+	result, err := tracer.Finish(exitOf(ending))
+	fmt.Fprint(os.Stderr, result.Summary)
+	if err = errors.Join(err, f.Flush()); err == nil {
+		fmt.Fprint(os.Stderr, summary.Commands(outdir.Reachable(f.Path, f.absolute), result.Profile))
+	}
 	return err
 }
 
@@ -62,5 +76,13 @@ func exitOf(status *unix.WaitStatus) *recording.Exit {
 		return &recording.Exit{Status: 128 + int(status.Signal()), Signal: int(status.Signal()), CoreDumped: status.CoreDump()}
 	default:
 		return &recording.Exit{Status: status.ExitStatus()}
+	}
+}
+
+func writerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    spool.Subcommand,
+		Hidden: true,
+		RunE:   func(*cobra.Command, []string) error { return spool.Serve() },
 	}
 }

@@ -73,7 +73,7 @@ func (o *runOptions) run(args []string) error {
 	dir, err := o.claim(subject{filepath.Base(command.Path), child.PID, os.Environ()}, user, child.AskedToEnd)
 	if err == nil {
 		defer dir.Close()
-		err = tracer.Follow(child.PID, command.Path, dir.output())
+		err = tracer.Follow(child.PID, command.Path, dir)
 	}
 	if err != nil {
 		child.Abandon()

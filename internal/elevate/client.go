@@ -11,17 +11,15 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/internal/gpu"
-	"github.com/vramprof/vramprof/internal/outdir"
 	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/session"
 )
 
 type client struct {
 	*channel
-	opened   reply
-	replies  chan reply
-	output   chan session.Output
-	writeErr error // of the latest round of files, which begins with the recording
+	opened  reply
+	replies chan reply
+	output  chan session.Output
 }
 
 // Open starts a tracer through sudo, which may ask for a password.
@@ -78,6 +76,7 @@ func start() (net.Conn, error) {
 func (c *client) receive() {
 	defer close(c.replies)
 	var out session.Output
+	var told fault
 	for {
 		var r reply
 		if c.in.Decode(&r) != nil {
@@ -87,12 +86,19 @@ func (c *client) receive() {
 			c.replies <- r
 			continue
 		}
-		if out.Write == nil {
+		if out == nil {
 			out = <-c.output
 		}
-		if err := out.Write(r.Name, r.Data); err != nil || r.Name == outdir.Recording || r.Name == outdir.Draft {
-			c.writeErr = err
+		// A piece of the recording comes every second, which keeps this news fresh.
+		var now fault
+		if err := out.Fault(); err != nil {
+			now.Cause = err.Error()
 		}
+		if now != told {
+			told = now
+			_ = c.send(request{Fault: &now}) // the next Decode fails too
+		}
+		out.Write(r.Name, r.Data)
 	}
 }
 
@@ -120,13 +126,13 @@ func (c *client) Environment(user []string) []string { return user }
 
 func (c *client) Follow(pid int, program string, out session.Output) error {
 	c.output <- out
-	_, err := c.ask(request{Follow: &follow{pid, program, out.Dir}})
+	_, err := c.ask(request{Follow: &follow{pid, program}})
 	return err
 }
 
-func (c *client) Finish(exit *recording.Exit) (string, error) {
+func (c *client) Finish(exit *recording.Exit) (session.Result, error) {
 	summary, err := c.ask(request{Finish: &finish{exit}})
-	return summary.Text, errors.Join(err, c.writeErr)
+	return session.Result{Summary: summary.Text, Profile: summary.Profile}, err
 }
 
 // Close waits for the tracer to take its probes out.

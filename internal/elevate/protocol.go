@@ -19,24 +19,29 @@ import (
 // Subcommand is the hidden command that Serve stands behind.
 const Subcommand = "elevated-tracer"
 
-// request goes to the tracer. One field is set, and each gets one reply.
+// request goes to the tracer. One field is set, and each but Fault gets one reply.
 type request struct {
 	Open   *session.Options
 	Follow *follow
 	Finish *finish
+	Fault  *fault
 }
 
 type finish struct{ Exit *recording.Exit }
 
 type follow struct {
-	PID          int
-	Program, Dir string
+	PID     int
+	Program string
 }
+
+// fault is news of the output folder, for /healthz. It is empty once all is well again.
+type fault struct{ Cause string }
 
 // reply answers a request or, with a Name, brings a file at any time.
 type reply struct {
 	Text, Error string
 	Limits      []string // in the answer to Open
+	Profile     string   // in the answer to Finish
 	Name        string
 	Data        []byte
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/vramprof/vramprof/internal/session"
@@ -58,18 +59,37 @@ func serve(c *channel) {
 		return
 	}
 	defer tracer.Close()
-	write := func(name string, data []byte) error { return c.send(reply{Name: name, Data: data}) }
-	for next := (reply{Text: tracer.Describe(), Limits: tracer.Limits()}); c.send(next) == nil; {
+	out := &output{channel: c}
+	for err = c.send(reply{Text: tracer.Describe(), Limits: tracer.Limits()}); err == nil; {
 		var r request
-		switch err := c.in.Decode(&r); {
+		switch err = c.in.Decode(&r); {
 		case err != nil:
-			return
+		case r.Fault != nil:
+			out.fault.Store(r.Fault)
 		case r.Follow != nil:
-			next = answer("", tracer.Follow(r.Follow.PID, r.Follow.Program, session.Output{Dir: r.Follow.Dir, Write: write}))
+			err = c.send(answer("", tracer.Follow(r.Follow.PID, r.Follow.Program, out)))
 		case r.Finish != nil:
-			next = answer(tracer.Finish(r.Finish.Exit))
-		default:
-			return
+			result, failure := tracer.Finish(r.Finish.Exit)
+			last := answer(result.Summary, failure)
+			last.Profile = result.Profile
+			err = c.send(last)
 		}
 	}
+}
+
+// output sends the files to the user's side, which takes them at once.
+type output struct {
+	*channel
+	fault atomic.Pointer[fault]
+}
+
+func (o *output) Write(name string, data []byte) {
+	_ = o.send(reply{Name: name, Data: data}) // serve notices the hang-up
+}
+
+func (o *output) Fault() error {
+	if f := o.fault.Load(); f != nil && f.Cause != "" {
+		return errors.New(f.Cause)
+	}
+	return nil
 }

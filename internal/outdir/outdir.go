@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -34,47 +35,59 @@ var outputs = []string{Heap, Pinned, Peak, OOM, Objects, Recording, Page}
 // Owner is whom the output belongs to, if not to us.
 type Owner struct{ UID, GID int }
 
-// Dir is a folder that one run has claimed.
+// Dir is a folder that one run has claimed. It keeps all that the folder should
+// hold, so that it can write it again if the command removes it. Only Put and Begin
+// may be called beside the other methods.
 type Dir struct {
-	Path    string
-	root    *os.Root
-	lock    *os.File
-	owner   *Owner
-	created []madeFolder // the folders that Claim made, innermost first
+	Path  string
+	owner *Owner
+	force bool
+	// absolute is Path from the root, and place is where that led at the start.
+	absolute, place string
 
-	mu        sync.Mutex
-	occupied  bool // by an earlier recording
+	mu     sync.Mutex
+	wanted contents
+
+	root      *os.Root
+	lock      *os.File
+	created   []madeFolder // the folders that Claim made, innermost first
+	occupied  bool         // by an earlier recording
 	begun     bool
+	written   map[string]*[]byte
 	recording recordingFile
+
+	pausedUntil time.Time
+	progress    func()
 }
 
 // Claim makes sure that a run can write to a folder, and that it will destroy
 // nothing unless force is set. It removes nothing yet.
 func Claim(path string, force bool, owner *Owner) (*Dir, error) {
-	d := &Dir{Path: path, owner: owner}
-	if err := d.claim(force); err != nil {
+	d := &Dir{Path: path, owner: owner, force: force, absolute: Absolute(path), progress: func() {}}
+	d.wanted.files, d.written = map[string]*[]byte{}, map[string]*[]byte{}
+	if err := d.claim(); err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *Dir) claim(force bool) error {
-	err := d.open()
-	if err == nil {
-		d.lock, err = d.root.Open(".")
-	}
-	if err != nil {
+var errTaken = errors.New("another vramprof is writing there")
+
+func (d *Dir) claim() error {
+	if err := d.open(); errors.Is(err, errTaken) {
+		d.releaseCreated(false)
+		return fmt.Errorf("another vramprof is writing to %s; %s", d.Path, ownFolderAdvice())
+	} else if err != nil {
 		return d.unwritable(err)
 	}
-	// Some file systems have no locks, which is no reason to refuse them.
-	if errors.Is(unix.Flock(int(d.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		d.releaseCreated(false)
-		return fmt.Errorf("another vramprof is writing to %s; give each its own folder with -o", d.Path)
-	}
-	exists := func(name string) bool { _, err := d.root.Lstat(name); return err == nil }
-	if d.occupied = slices.ContainsFunc(outputs, exists); d.occupied && !force {
-		return fmt.Errorf("%s holds an earlier recording; choose another folder with -o, or replace it with --force", d.Path)
+	if d.occupied = slices.ContainsFunc(outputs, d.has); d.occupied && !d.force {
+		err := fmt.Errorf("%s holds an earlier recording; choose another folder with -o, or replace it with --force", d.Path)
+		// A task that starts late finds the folder of one that has ended.
+		if rankIn(os.Environ()) != "" {
+			err = fmt.Errorf("%w. If several tasks run this command, %s", err, ownFolderAdvice())
+		}
+		return err
 	}
 	for _, name := range outputs {
 		// No file can replace it, which would otherwise show only after the run.
@@ -86,7 +99,10 @@ func (d *Dir) claim(force bool) error {
 	if err != nil {
 		return d.unwritable(err)
 	}
-	return d.root.Remove(trial)
+	if err := errors.Join(trial.Close(), d.root.Remove(temporary(Heap))); err != nil {
+		return d.unwritable(err)
+	}
+	return nil
 }
 
 func (d *Dir) unwritable(err error) error {
@@ -100,19 +116,60 @@ func cause(err error) error {
 	return err
 }
 
-// open makes the folder if need be. From here on its path is not used again.
-func (d *Dir) open() error {
+func (d *Dir) has(name string) bool {
+	_, err := d.root.Lstat(name)
+	return err == nil
+}
+
+// Absolute returns a path as it is from the root. It keeps .., which may follow a link.
+func Absolute(path string) string {
+	if dir, err := unix.Getwd(); err == nil && !filepath.IsAbs(path) {
+		return dir + "/" + path
+	}
+	return path
+}
+
+// Reachable returns a path, or its earlier absolute form if the working folder has
+// been removed since.
+func Reachable(path, absolute string) string {
+	if _, err := unix.Getwd(); errors.Is(err, unix.ENOENT) {
+		return absolute
+	}
+	return path
+}
+
+// find returns a handle on the folder that the path names now. Files are written
+// only through such a handle, and never by their path.
+func (d *Dir) find(missing func(parent int, name string) error) (*os.File, error) {
 	user := os.Geteuid()
 	if d.owner != nil {
 		user = d.owner.UID
 	}
-	handle, err := safepath.Folder(d.Path, user, d.mkdir)
+	return safepath.Folder(Reachable(d.Path, d.absolute), user, missing)
+}
+
+func (d *Dir) open() error {
+	handle, err := d.find(d.mkdir)
 	if err != nil {
 		return err
 	}
 	defer handle.Close()
-	d.root, err = os.OpenRoot(safepath.Through(handle))
-	return err
+	d.place = placeOf(int(handle.Fd()))
+	return d.enter(handle)
+}
+
+func (d *Dir) enter(handle *os.File) (err error) {
+	if d.root, err = os.OpenRoot(safepath.Through(handle)); err != nil {
+		return err
+	}
+	if d.lock, err = d.root.Open("."); err != nil {
+		return err
+	}
+	// Some file systems have no locks, which is no reason to refuse them.
+	if errors.Is(unix.Flock(int(d.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return errTaken
+	}
+	return nil
 }
 
 // madeFolder is a name in an open folder.
@@ -146,102 +203,22 @@ func (d *Dir) releaseCreated(remove bool) {
 	d.created = nil
 }
 
-// Begin says that there will be something to record. Until then an earlier
-// recording stays, and a draft counts for nothing.
-func (d *Dir) Begin() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.begin()
-}
-
-func (d *Dir) begin() {
-	if d.begun = true; d.occupied {
-		d.occupied = false
-		for _, stale := range outputs {
-			_ = d.root.Remove(stale)
-		}
-		_ = d.recording.flush(d) // the next piece tries again
-	}
-}
-
-// Write replaces a file in one step, so that a reader never sees half of it.
-// With no data it removes the file. Data for the recording is appended.
-// All but a draft imply Begin.
-func (d *Dir) Write(name string, data []byte) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if name != Draft {
-		d.begin()
-	}
-	var err error
-	switch {
-	case name == Recording || name == Draft:
-		d.recording.add(data, name == Draft)
-		if name = Recording; !d.occupied {
-			err = d.recording.flush(d)
-		}
-	case len(data) == 0:
-		_ = d.root.Remove(name)
-	default:
-		err = d.replace(name, data)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", filepath.Join(d.Path, name), cause(err))
-	}
-	return nil
-}
-
-func (d *Dir) replace(name string, data []byte) error {
-	temporary, err := d.writeTemporary(name, data)
-	if err == nil {
-		if err = d.root.Rename(temporary, name); err != nil {
-			_ = d.root.Remove(temporary)
-		}
-	}
-	return err
-}
-
-// createFile never follows a link that someone has put in its way.
-func (d *Dir) createFile(name string) (*os.File, error) {
-	file, err := d.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil || d.owner == nil {
-		return file, err
-	}
-	if err := file.Chown(d.owner.UID, d.owner.GID); err != nil {
-		return nil, errors.Join(err, file.Close(), d.root.Remove(name))
-	}
-	return file, nil
-}
-
-func (d *Dir) writeTemporary(name string, data []byte) (string, error) {
-	temporary := "." + name + ".tmp"
-	_ = d.root.Remove(temporary)
-	file, err := d.createFile(temporary)
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err != nil {
-		_ = d.root.Remove(temporary)
-	}
-	return temporary, err
-}
-
 // Close gives the folder up. If Claim made it and the run never began, it goes.
 func (d *Dir) Close() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.recording.file != nil {
-		d.recording.file.Close()
-		if !d.begun {
-			_ = d.root.Remove(Recording)
-		}
+	if d.recording.file != nil && !d.begun {
+		_ = d.root.Remove(Recording)
 	}
+	d.release()
+	d.releaseCreated(!d.begun)
+}
+
+func (d *Dir) release() {
+	d.recording.close()
 	if d.lock != nil {
 		d.lock.Close()
 	}
 	if d.root != nil {
 		d.root.Close()
 	}
-	d.releaseCreated(!d.begun)
+	d.lock, d.root = nil, nil
 }

@@ -22,6 +22,13 @@ func claim(t *testing.T, path string, force bool) *Dir {
 	return d
 }
 
+func write(d *Dir, name, data string) error {
+	d.Put(name, []byte(data))
+	return d.Flush(false, func() {})
+}
+
+func finish(d *Dir) error { return d.Flush(true, func() {}) }
+
 func wantRefusal(t *testing.T, path string, force bool, words string) {
 	t.Helper()
 	if _, err := Claim(path, force, nil); err == nil || !strings.Contains(err.Error(), words) {
@@ -52,10 +59,10 @@ func TestEarlierRecording(t *testing.T) {
 	d := claim(t, dir, true)
 	defer d.Close()
 	wantFiles(t, dir, old)
-	must(t, d.Write(Heap, []byte("1")))
+	must(t, write(d, Heap, "1"))
 	wantFiles(t, dir, map[string]string{Heap: "1", "notes": "mine"})
-	must(t, d.Write(Pinned, []byte("2")))
-	must(t, d.Write(Heap, []byte("3")))
+	must(t, write(d, Pinned, "2"))
+	must(t, write(d, Heap, "3"))
 	wantFiles(t, dir, map[string]string{Heap: "3", Pinned: "2", "notes": "mine"})
 }
 
@@ -63,16 +70,17 @@ func TestDrafts(t *testing.T) {
 	dir := t.TempDir()
 	d := claim(t, dir, false)
 	for _, step := range [][3]string{{Draft, "first", "first"}, {Recording, "a", "a"}, {Draft, "long", "along"}, {Draft, "x", "ax"}, {Recording, "b", "ab"}} {
-		must(t, d.Write(step[0], []byte(step[1])))
+		must(t, write(d, step[0], step[1]))
 		wantFiles(t, dir, map[string]string{Recording: step[2]})
 	}
 	d.Close()
 
 	d = claim(t, dir, true)
 	defer d.Close()
-	must(t, d.Write(Draft, []byte("new")))
+	must(t, write(d, Draft, "new"))
 	wantFiles(t, dir, map[string]string{Recording: "ab"})
 	d.Begin()
+	must(t, finish(d))
 	wantFiles(t, dir, map[string]string{Recording: "new"})
 }
 
@@ -92,8 +100,8 @@ func TestLinksAreNotFollowed(t *testing.T) {
 	for _, name := range []string{Heap, Recording, "." + Heap + ".tmp"} {
 		must(t, os.Symlink("victim", filepath.Join(dir, name)))
 	}
-	must(t, d.Write(Heap, []byte("new")))
-	must(t, d.Write(Recording, []byte("piece")))
+	must(t, write(d, Heap, "new"))
+	must(t, write(d, Recording, "piece"))
 	wantFiles(t, dir, map[string]string{Heap: "new", Recording: "piece", "victim": "intact"})
 }
 

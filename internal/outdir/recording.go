@@ -1,65 +1,125 @@
 package outdir
 
 import (
+	"bytes"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
 )
 
-// recordingFile keeps what a full disk refuses, and tries it again with the next piece.
+// recordingFile is the run.vram that we have open.
 type recordingFile struct {
-	file      *os.File
-	lasting   int64 // how much of the file is no draft
-	hasDraft  bool
-	unwritten []byte
-	draft     []byte
+	file    *os.File
+	lasting int // how much of the file is no draft
+	draft   []byte
+	// size is that of the file, or -1 after a write that failed part of the way.
+	size int64
+	// heads has the first bytes of each file that we have started.
+	heads []string
 }
 
-func (r *recordingFile) add(data []byte, isDraft bool) {
-	if r.draft = data; !isDraft {
-		r.unwritten, r.draft = append(r.unwritten, data...), nil
-	}
-}
+// headBytes takes in the checksum of the first chunk, which has the run's start time.
+const headBytes = 24
 
-func (r *recordingFile) flush(d *Dir) error {
-	if len(r.unwritten)+len(r.draft) == 0 {
-		return nil
-	}
-	if r.lasting == 0 {
-		return r.start(d)
-	}
-	// Writing over it would leave a mixture if we were killed meanwhile.
-	if r.hasDraft {
-		if err := r.file.Truncate(r.lasting); err != nil {
-			return err
-		}
-	}
-	n, err := r.file.WriteAt(r.unwritten, r.lasting)
-	r.lasting, r.unwritten = r.lasting+int64(n), r.unwritten[n:]
-	if r.hasDraft = err == nil && len(r.draft) > 0; r.hasDraft {
-		_, err = r.file.WriteAt(r.draft, r.lasting)
-	}
-	return err
-}
+func headOf(data []byte) string { return string(data[:min(len(data), headBytes)]) }
 
-// start puts a new file in place in one step, since an empty one would not open.
-func (r *recordingFile) start(d *Dir) error {
-	const temporary = "." + Recording + ".tmp"
-	_ = d.root.Remove(temporary)
-	file, err := d.createFile(temporary)
-	if err != nil {
-		return err
-	}
-	if _, err = file.Write(slices.Concat(r.unwritten, r.draft)); err == nil {
-		err = d.root.Rename(temporary, Recording)
-	}
-	if err != nil {
-		file.Close()
-		_ = d.root.Remove(temporary)
-		return err
-	}
+func (r *recordingFile) close() {
 	if r.file != nil {
 		r.file.Close()
 	}
-	*r = recordingFile{file: file, lasting: int64(len(r.unwritten)), hasDraft: len(r.draft) > 0}
+	*r = recordingFile{heads: r.heads}
+}
+
+// wasChanged reports whether somebody has removed, replaced, cut or added to the file.
+func (r *recordingFile) wasChanged(root *os.Root) bool {
+	if r.file == nil {
+		return false
+	}
+	named, err := root.Lstat(Recording)
+	if err != nil {
+		return true
+	}
+	ours, err := r.file.Stat()
+	return err != nil || !os.SameFile(named, ours) || ours.Size() < int64(r.lasting) || r.size >= 0 && ours.Size() != r.size
+}
+
+// isCopied reports whether a folder's recording is a copy of this run's.
+func (r *recordingFile) isCopied(root *os.Root) bool {
+	if info, err := root.Lstat(Recording); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := root.OpenFile(Recording, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, headBytes)
+	n, _ := file.ReadAt(head, 0)
+	return slices.ContainsFunc(r.heads, func(ours string) bool { return strings.HasPrefix(string(head[:n]), ours) })
+}
+
+// writeRecording with verify also finds a change that left the size as it was.
+func (d *Dir) writeRecording(wanted contents, verify bool) error {
+	r := &d.recording
+	switch {
+	case len(wanted.recording)+len(wanted.draft) == 0:
+		return nil
+	case r.lasting == 0 || verify && !d.holds(r.file, wanted.recording[:r.lasting]):
+		return d.startRecording(wanted)
+	case r.size >= 0 && r.lasting == len(wanted.recording) && bytes.Equal(r.draft, wanted.draft):
+		return nil
+	}
+	// Writing over a draft would leave a mixture if we were killed meanwhile.
+	hasTail := r.size != int64(r.lasting)
+	if r.size = -1; hasTail {
+		if err := r.file.Truncate(int64(r.lasting)); err != nil {
+			return err
+		}
+	}
+	if err := d.writeAt(r.file, wanted.recording[r.lasting:], r.lasting); err != nil {
+		return err
+	}
+	r.lasting = len(wanted.recording)
+	if err := d.writeAt(r.file, wanted.draft, r.lasting); err != nil {
+		return err
+	}
+	r.draft, r.size = wanted.draft, int64(r.lasting+len(wanted.draft))
+	return nil
+}
+
+func (d *Dir) holds(file *os.File, data []byte) bool {
+	buffer, offset := make([]byte, min(len(data), stepBytes)), int64(0)
+	for step := range slices.Chunk(data, stepBytes) {
+		n, _ := file.ReadAt(buffer[:len(step)], offset)
+		if d.progress(); !bytes.Equal(buffer[:n], step) {
+			return false
+		}
+		offset += int64(n)
+	}
+	return true
+}
+
+// startRecording puts a new file in place in one step, since an empty one would not open.
+func (d *Dir) startRecording(wanted contents) error {
+	file, err := d.writeTemporary(Recording, wanted.recording, wanted.draft)
+	if err != nil {
+		return err
+	}
+	if err := d.rename(Recording, nil); err != nil {
+		file.Close()
+		return err
+	}
+	r := &d.recording
+	r.close()
+	r.file, r.lasting, r.draft = file, len(wanted.recording), wanted.draft
+	r.size = int64(r.lasting + len(r.draft))
+	head := headOf(wanted.recording)
+	if head == "" {
+		head = headOf(wanted.draft)
+	}
+	if !slices.Contains(r.heads, head) {
+		r.heads = append(r.heads, head)
+	}
 	return nil
 }

@@ -61,7 +61,7 @@ func TestHostileNamesStayText(t *testing.T) {
 
 func TestHostileNamesStayTextInTheTerminal(t *testing.T) {
 	for name, write := range map[string]func(io.Writer, *report.Report){
-		"run":    func(w io.Writer, r *report.Report) { _, _ = io.WriteString(w, r.Summary().Brief("out")) },
+		"run":    func(w io.Writer, r *report.Report) { _, _ = io.WriteString(w, r.Summary().Brief()) },
 		"report": func(w io.Writer, r *report.Report) { _, _ = io.WriteString(w, r.Summary().Report()) },
 		"diff":   func(w io.Writer, r *report.Report) { report.Diff(w, newStudio(t, "").report(), r) },
 		"check": func(w io.Writer, r *report.Report) {

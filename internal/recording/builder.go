@@ -2,6 +2,8 @@ package recording
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/decode"
@@ -41,6 +43,21 @@ func newBuilder() builder {
 		Recording: &Recording{Snapshot: &snapshot.Snapshot{Ended: map[uint32]snapshot.Amount{}}, Stacks: stacks.NewSet()},
 		peaks:     map[peakKey]storedMoment{},
 	}
+}
+
+// clone copies what add and finish change in place. Lists that only grow are shared.
+func (b *builder) clone() *builder {
+	c := new(*b)
+	c.Recording, c.peaks = new(*b.Recording), maps.Clone(b.peaks)
+	c.Snapshot, c.Stacks = new(*b.Snapshot), stacks.NewSet()
+	c.Accounts, c.Devices, c.Ended = slices.Clone(b.Accounts), slices.Clone(b.Devices), maps.Clone(b.Ended)
+	if b.OOM != nil {
+		c.OOM = new(*b.OOM)
+	}
+	for id := range event.StackID(b.Stacks.Len()) {
+		c.Stacks.Add(b.Stacks.Whole(id))
+	}
+	return c
 }
 
 var errReference = errors.New("it refers to something that it does not have")

@@ -100,10 +100,15 @@ func (w *Writer) prepare(u Update) (data []byte) {
 	return data
 }
 
-// Recording returns what has been written. The next Encode changes it.
-func (w *Writer) Recording() *Recording {
-	w.echo.Run, w.echo.Status.Live = w.run, !w.echo.Complete
-	return w.echo.finish()
+// Recording returns a copy of what has been written.
+func (w *Writer) Recording() *Recording { return w.Freeze()() }
+
+// Freeze is Recording in two steps. The second replays the timeline, and may run
+// while the writer goes on.
+func (w *Writer) Freeze() func() *Recording {
+	b := w.echo.clone()
+	b.Run, b.Status.Live = w.run, !b.Complete
+	return b.finish
 }
 
 // number returns a thing's position in a list, and adds it if it is new.

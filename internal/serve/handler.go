@@ -1,11 +1,11 @@
 package serve
 
 import (
-	"bytes"
 	"context"
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strconv"
@@ -18,31 +18,36 @@ import (
 
 // Backend is a run in progress.
 type Backend interface {
+	// Totals is Now with all stacks as one. It does not wait for their names.
+	Totals(context.Context) (*report.Report, error)
 	// Now returns what is held at this moment. It has no timeline.
 	Now(context.Context) (*report.Report, error)
-	// History lends out the recording so far.
-	History(context.Context, func(*report.Report) error) error
+	// History returns a copy of the recording so far.
+	History(context.Context) (*report.Report, error)
 	// Lost returns how many events have been dropped since the start.
 	Lost() uint64
-	// Alive reports whether calls are still being captured.
-	Alive() bool
+	// Health returns why calls are not being captured or files not written, or nil.
+	Health() error
 }
 
 const (
 	// MaxRequests is how many answers may be in the making or on their way.
+	// The metrics have as many places again, which other clients cannot take.
 	MaxRequests = 32
 	// maxDeltas leaves room for others beside requests that take minutes.
 	maxDeltas = MaxRequests / 4
 )
 
 type handler struct {
-	backend          Backend
-	requests, deltas limit
+	backend                   Backend
+	requests, scrapes, deltas limit
+	// Cheap answers do not wait for costly ones.
+	reports, profiles, totals *lane
 }
 
 // answer is made in full before any of it is sent, so that a slow client holds nothing else.
 type answer struct {
-	bytes.Buffer
+	body   []byte // which other answers may share
 	header http.Header
 }
 
@@ -60,25 +65,30 @@ func refuse(status int, format string, args ...any) error {
 }
 
 func newHandler(b Backend, o Options) http.Handler {
-	h := &handler{backend: b, requests: make(limit, MaxRequests), deltas: make(limit, maxDeltas)}
+	h := &handler{backend: b, requests: make(limit, MaxRequests), scrapes: make(limit, MaxRequests), deltas: make(limit, maxDeltas)}
+	h.reports, h.profiles, h.totals = newLane(), newLane(), newLane()
 	mux := http.NewServeMux()
 	for pattern, r := range map[string]route{
 		"/{$}": h.page, "/report.json": h.json, "/metrics": h.metrics,
 		"/debug/pprof/{$}": index, "/debug/pprof/{name}": h.profile,
 	} {
+		places := h.requests
+		if pattern == "/metrics" {
+			places = h.scrapes
+		}
 		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, request *http.Request) {
 			if err := o.admit(request); err != nil {
 				fail(w, err)
 			} else {
-				h.respond(w, request, r)
+				respond(w, request, r, places)
 			}
 		})
 	}
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if b.Alive() {
-			fmt.Fprintln(w, "ok")
+		if err := b.Health(); err != nil {
+			fail(w, err)
 		} else {
-			fail(w, errors.New("capturing has failed"))
+			fmt.Fprintln(w, "ok")
 		}
 	})
 	return mux
@@ -121,12 +131,12 @@ func (l limit) enter(what string) error {
 
 func (l limit) leave() { <-l }
 
-func (h *handler) respond(w http.ResponseWriter, r *http.Request, makeAnswer route) {
-	if err := h.requests.enter("requests"); err != nil {
+func respond(w http.ResponseWriter, r *http.Request, makeAnswer route, places limit) {
+	if err := places.enter("requests"); err != nil {
 		fail(w, err)
 		return
 	}
-	defer h.requests.leave()
+	defer places.leave()
 	// The deadline would end a request that waits for minutes. That for reading stays:
 	// net/http lifts it once a request is whole, and waits for any body before it answers.
 	connection := http.NewResponseController(w)
@@ -139,8 +149,8 @@ func (h *handler) respond(w http.ResponseWriter, r *http.Request, makeAnswer rou
 		return
 	}
 	a.header.Set("X-Content-Type-Options", "nosniff")
-	a.header.Set("Content-Length", strconv.Itoa(a.Len()))
-	_, _ = a.WriteTo(w)
+	a.header.Set("Content-Length", strconv.Itoa(len(a.body)))
+	_, _ = w.Write(a.body)
 }
 
 func fail(w http.ResponseWriter, err error) {
@@ -158,10 +168,21 @@ func fail(w http.ResponseWriter, err error) {
 
 func (h *handler) json(a *answer, r *http.Request) error {
 	a.header.Set("Content-Type", "application/json")
-	return h.backend.History(r.Context(), func(history *report.Report) error { return history.WriteJSON(a) })
+	return h.report(a, r, func(w io.Writer, history *report.Report) error { return history.WriteJSON(w) })
 }
 
 func (h *handler) page(a *answer, r *http.Request) error {
 	a.header.Set("Content-Type", "text/html; charset=utf-8")
-	return h.backend.History(r.Context(), func(history *report.Report) error { return page.Write(a, history) })
+	return h.report(a, r, page.Write)
+}
+
+func (h *handler) report(a *answer, r *http.Request, write func(io.Writer, *report.Report) error) (err error) {
+	a.body, err = h.reports.share(r.Context(), r.Pattern, func(ctx context.Context, w io.Writer) error {
+		history, err := h.backend.History(ctx)
+		if err != nil {
+			return err
+		}
+		return write(w, history)
+	})
+	return err
 }

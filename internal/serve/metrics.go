@@ -1,7 +1,9 @@
 package serve
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -112,8 +114,16 @@ func (r registry) addDevices(now *report.Report, samples []snapshot.Sample) {
 	}
 }
 
-func (h *handler) metrics(a *answer, request *http.Request) error {
-	now, err := h.backend.Now(request.Context())
+var metricsFormat = expfmt.NewFormat(expfmt.TypeTextPlain)
+
+func (h *handler) metrics(a *answer, r *http.Request) (err error) {
+	a.header.Set("Content-Type", string(metricsFormat))
+	a.body, err = h.totals.share(r.Context(), r.Pattern, h.writeMetrics)
+	return err
+}
+
+func (h *handler) writeMetrics(ctx context.Context, w io.Writer) error {
+	now, err := h.backend.Totals(ctx)
 	if err != nil {
 		return err
 	}
@@ -122,8 +132,6 @@ func (h *handler) metrics(a *answer, request *http.Request) error {
 	r.counter("lost_events_total", "Events that were dropped because the ring was full.").WithLabelValues().Add(float64(h.backend.Lost()))
 	r.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	families, err := r.Gather()
-	format := expfmt.NewFormat(expfmt.TypeTextPlain)
-	a.header.Set("Content-Type", string(format))
 	for _, family := range families {
 		for _, series := range family.Metric {
 			labels := series.Label[:0:0]
@@ -134,7 +142,7 @@ func (h *handler) metrics(a *answer, request *http.Request) error {
 			}
 			series.Label = labels
 		}
-		err = errors.Join(err, expfmt.NewEncoder(a, format).Encode(family))
+		err = errors.Join(err, expfmt.NewEncoder(w, metricsFormat).Encode(family))
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -32,12 +33,12 @@ var kinds = []kind{
 
 func index(a *answer, _ *http.Request) error {
 	a.header.Set("Content-Type", "text/html; charset=utf-8")
-	fmt.Fprint(a, `<!doctype html><html lang="en"><title>vramprof</title><h1>GPU memory profiles</h1>
+	a.body = fmt.Append(nil, `<!doctype html><html lang="en"><title>vramprof</title><h1>GPU memory profiles</h1>
 <p>Open one with <code>go tool pprof URL</code>. Add <code>?pid=N</code> for one process.<dl>`)
 	for _, k := range kinds {
-		fmt.Fprintf(a, "\n<dt><a href=%q>%s</a><dd>%s", k.name, k.name, k.about)
+		a.body = fmt.Appendf(a.body, "\n<dt><a href=%q>%s</a><dd>%s", k.name, k.name, k.about)
 	}
-	fmt.Fprintln(a, `</dl><p>See also the <a href="../../">report</a>, as <a href="../../report.json">JSON</a> too,
+	a.body = fmt.Appendln(a.body, `</dl><p>See also the <a href="../../">report</a>, as <a href="../../report.json">JSON</a> too,
 and the <a href="../../metrics">metrics</a>.`)
 	return nil
 }
@@ -64,7 +65,6 @@ func (h *handler) profile(a *answer, r *http.Request) error {
 	if i < 0 {
 		return refuse(http.StatusNotFound, "there is no such profile; /debug/pprof/ lists them")
 	}
-	k := kinds[i]
 	pid, err := number(r, "pid", maxPID)
 	if err != nil {
 		return err
@@ -73,28 +73,52 @@ func (h *handler) profile(a *answer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var p *pprof.Profile
-	name := k.name
+	debug, _ := strconv.Atoi(r.URL.Query().Get("debug"))
+	q, name := query{kind: i, pid: uint32(pid), asText: debug > 0}, kinds[i].name
 	if seconds == 0 {
-		p, err = h.take(r.Context(), k, uint32(pid))
+		a.body, err = h.encoded(r.Context(), q)
 	} else {
-		p, err = h.delta(r.Context(), k, uint32(pid), time.Duration(seconds)*time.Second)
+		a.body, err = h.delta(r.Context(), q, time.Duration(seconds)*time.Second)
 		name += "-delta"
 	}
 	if err != nil {
 		return err
 	}
-	if k.name == "allocs" {
-		p.DefaultSampleType = "alloc_space"
-	}
-	if debug, _ := strconv.Atoi(r.URL.Query().Get("debug")); debug > 0 {
+	if q.asText {
 		a.header.Set("Content-Type", "text/plain; charset=utf-8")
-		_, err = a.WriteString(p.String())
-		return err
+		return nil
 	}
 	a.header.Set("Content-Type", "application/octet-stream")
 	a.header.Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
-	return p.Write(a)
+	return nil
+}
+
+// query is all that a profile of one moment depends on.
+type query struct {
+	kind   int // among kinds
+	pid    uint32
+	asText bool
+}
+
+func (q query) write(w io.Writer, p *pprof.Profile) error {
+	if kinds[q.kind].name == "allocs" {
+		p.DefaultSampleType = "alloc_space"
+	}
+	if q.asText {
+		_, err := io.WriteString(w, p.String())
+		return err
+	}
+	return p.Write(w)
+}
+
+func (h *handler) encoded(ctx context.Context, q query) ([]byte, error) {
+	return h.profiles.share(ctx, q, func(ctx context.Context, w io.Writer) error {
+		p, err := h.take(ctx, kinds[q.kind], q.pid)
+		if err != nil {
+			return err
+		}
+		return q.write(w, p)
+	})
 }
 
 func (h *handler) take(ctx context.Context, k kind, pid uint32) (*pprof.Profile, error) {
@@ -116,15 +140,16 @@ func (h *handler) take(ctx context.Context, k kind, pid uint32) (*pprof.Profile,
 	return p, nil
 }
 
-func (h *handler) delta(ctx context.Context, k kind, pid uint32, wait time.Duration) (*pprof.Profile, error) {
-	if k.at != "end" {
+func (h *handler) delta(ctx context.Context, q query, wait time.Duration) ([]byte, error) {
+	if k := kinds[q.kind]; k.at != "end" {
 		return nil, refuse(http.StatusBadRequest, "the %s profile is one moment, and takes no seconds", k.name)
 	}
 	if err := h.deltas.enter("requests with seconds"); err != nil {
 		return nil, err
 	}
 	defer h.deltas.leave()
-	before, err := h.take(ctx, k, pid)
+	moment := query{kind: q.kind, pid: q.pid}
+	before, err := h.encoded(ctx, moment)
 	if err != nil {
 		return nil, err
 	}
@@ -133,16 +158,31 @@ func (h *handler) delta(ctx context.Context, k kind, pid uint32, wait time.Durat
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	after, err := h.take(ctx, k, pid)
+	after, err := h.encoded(ctx, moment)
 	if err != nil {
 		return nil, err
 	}
-	return subtract(after, before)
+	// The key is this request's own, so it only takes its turn.
+	return h.profiles.share(ctx, &q, func(_ context.Context, w io.Writer) error {
+		d, err := subtract(after, before)
+		if err != nil {
+			return err
+		}
+		return q.write(w, d)
+	})
 }
 
 // subtract leaves caches and older memory out. A leak is carved out of those,
 // and their shrinking would cancel it.
-func subtract(after, before *pprof.Profile) (*pprof.Profile, error) {
+func subtract(later, earlier []byte) (*pprof.Profile, error) {
+	after, err := pprof.ParseData(later)
+	if err != nil {
+		return nil, err
+	}
+	before, err := pprof.ParseData(earlier)
+	if err != nil {
+		return nil, err
+	}
 	before.Scale(-1)
 	d, err := pprof.Merge([]*pprof.Profile{after, before})
 	if err != nil {

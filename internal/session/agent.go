@@ -84,6 +84,7 @@ func (m *machine) update() []state {
 }
 
 func (m *machine) publish(states []state) {
+	m.engine.naming.Lock()
 	for _, s := range states {
 		if !s.final || hasFailure(s) {
 			_, _ = s.record() // a recording that is broken stays as it was
@@ -93,6 +94,7 @@ func (m *machine) publish(states []state) {
 			m.untidy = true
 		}
 	}
+	m.engine.naming.Unlock()
 	// Files are closed when they are collected, and an idle agent never collects.
 	if m.untidy && time.Since(m.tidiedAt) >= tidyInterval {
 		m.untidy, m.tidiedAt = slices.ContainsFunc(states, func(s state) bool { return s.final }), time.Now()

@@ -29,7 +29,7 @@ type fleet interface {
 	running() []*pipeline
 	// update returns the states to publish.
 	update() []state
-	// publish runs under the naming lock.
+	// publish records some states. It is called from one goroutine.
 	publish([]state)
 	// look returns the states that a client should see.
 	look() []state
@@ -41,10 +41,12 @@ type engine struct {
 	source      source.Source
 	description string
 	server      *serve.Server // may be nil
+	out         Output        // may be nil
 	run         recording.Run
 	gpus        gpus
 
-	// naming guards all that works with names. That can take seconds, so the pump never does.
+	// naming guards namers and writers. Naming can take seconds, so neither the pump nor
+	// the metrics take this lock. Whatever is rendered is rendered from a copy, without it.
 	naming sync.Mutex
 	files  stacks.Files
 	idle   atomic.Bool // the publisher is
@@ -96,9 +98,7 @@ func (e *engine) start(f fleet) {
 	updates := make(chan []state, 1)
 	e.workers.Go(func() {
 		for states := range updates {
-			e.naming.Lock()
 			f.publish(states)
-			e.naming.Unlock()
 			e.idle.Store(true)
 		}
 	})

@@ -3,10 +3,12 @@ package session
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/report"
+	"github.com/vramprof/vramprof/internal/stacks"
 )
 
 // lookShare is the most of the pump's time that clients can take, as a divisor.
@@ -57,50 +59,75 @@ func (e *engine) look(ctx context.Context) ([]state, error) {
 	}
 }
 
-// Alive implements serve.Backend.
-func (e *engine) Alive() bool {
+// Health implements serve.Backend.
+func (e *engine) Health() error {
 	select {
 	case <-e.failed:
-		return false
+		return errors.New("capturing has failed")
 	default:
-		return true
 	}
+	if e.out != nil {
+		return e.out.Fault()
+	}
+	return nil
+}
+
+// present returns a state as a recording without a timeline.
+func (s state) present(names *stacks.Set) *recording.Recording {
+	present := *s.snapshot
+	present.Ended, s.status.Live = nil, true
+	return &recording.Recording{Run: s.run, Snapshot: &present, Status: s.status, Stacks: names, Duration: s.at}
+}
+
+// Totals implements serve.Backend.
+func (e *engine) Totals(ctx context.Context) (*report.Report, error) {
+	return e.merge(ctx, func(s state) *recording.Recording {
+		blank := stacks.NewSet()
+		blank.Add(stacks.Whole{})
+		r := s.present(blank)
+		r.Accounts = slices.Clone(r.Accounts)
+		for i := range r.Accounts {
+			r.Accounts[i].Stack = 0
+		}
+		return r
+	})
 }
 
 // Now implements serve.Backend.
-func (e *engine) Now(ctx context.Context) (now *report.Report, err error) {
-	err = e.merge(ctx, func(s state) *recording.Recording {
+func (e *engine) Now(ctx context.Context) (*report.Report, error) {
+	return e.merge(ctx, func(s state) *recording.Recording {
+		e.naming.Lock()
+		defer e.naming.Unlock()
 		if s.namer.Update(); s.closed {
 			s.namer.Close()
 		}
-		present := *s.snapshot
-		present.Ended, s.status.Live = nil, true
-		return &recording.Recording{Run: s.run, Snapshot: &present, Status: s.status, Stacks: s.namer.Set, Duration: s.at}
-	}, func(r *report.Report) error {
-		now = r
-		return nil
+		names := stacks.NewSet()
+		s.copyNames(names)
+		return s.present(names)
 	})
-	return now, err
 }
 
 // History implements serve.Backend.
-func (e *engine) History(ctx context.Context, use func(*report.Report) error) error {
-	return e.merge(ctx, func(s state) *recording.Recording { return s.writer.Recording() }, use)
+func (e *engine) History(ctx context.Context) (*report.Report, error) {
+	return e.merge(ctx, func(s state) *recording.Recording {
+		e.naming.Lock()
+		recorded := s.writer.Freeze()
+		e.naming.Unlock()
+		return recorded()
+	})
 }
 
-func (e *engine) merge(ctx context.Context, part func(state) *recording.Recording, use func(*report.Report) error) error {
+func (e *engine) merge(ctx context.Context, part func(state) *recording.Recording) (*report.Report, error) {
 	states, err := e.look(ctx)
 	if err != nil {
-		return err
-	}
-	e.naming.Lock()
-	defer e.naming.Unlock()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		return nil, err
 	}
 	var parts []*recording.Recording
 	var lost uint64
 	for _, s := range states {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		parts, lost = append(parts, part(s)), max(lost, s.status.Lost)
 	}
 	r := report.Merge(parts...)
@@ -112,7 +139,7 @@ func (e *engine) merge(ctx context.Context, part func(state) *recording.Recordin
 			clear(r.Ended)
 		}
 	}
-	return use(r)
+	return r, nil
 }
 
 // Lost implements serve.Backend.

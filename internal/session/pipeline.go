@@ -33,7 +33,8 @@ type pipeline struct {
 	table    stacks.Table
 	recorded atomic.Int64 // bytes
 
-	// These need the engine's naming lock.
+	// naming is the engine's lock, which the rest need.
+	naming *sync.Mutex
 	namer  *stacks.Namer
 	writer *recording.Writer
 	// broken is why the recording could not be encoded, after which it cannot go on.
@@ -55,7 +56,7 @@ type state struct {
 }
 
 func (e *engine) newPipeline() *pipeline {
-	p := &pipeline{started: time.Now(), run: e.run, refusedAt: -1}
+	p := &pipeline{started: time.Now(), run: e.run, naming: &e.naming, refusedAt: -1}
 	p.run.Started = p.started.UnixNano()
 	p.Decoder = decode.New(p.apply, &p.table, sync.OnceValue(e.gpus.inventory))
 	p.namer, p.writer = stacks.NewNamer(&p.table, e.files), recording.NewWriter(p.run)
@@ -158,4 +159,11 @@ func (s state) record() ([]byte, error) {
 func (p *pipeline) close() {
 	p.namer.Close()
 	p.closed = true
+}
+
+// copyNames adds to a set the stacks that it lacks. It needs the naming lock.
+func (p *pipeline) copyNames(to *stacks.Set) {
+	for id := to.Len(); id < p.namer.Len(); id++ {
+		to.Add(p.namer.Whole(event.StackID(id)))
+	}
 }

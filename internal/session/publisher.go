@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/vramprof/vramprof/internal/page"
 	"github.com/vramprof/vramprof/internal/report"
 	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/stacks"
 	"github.com/vramprof/vramprof/internal/summary"
 	"github.com/vramprof/vramprof/profile"
 )
@@ -24,15 +26,18 @@ const (
 // tree is a fleet of one pipeline, whose states become files.
 type tree struct {
 	*pipeline
-	out        Output
-	lost       *atomic.Uint64
+	out  Output
+	lost *atomic.Uint64
+
+	// Profiles are made beside the recording, which would otherwise fall behind.
+	// rendering is held meanwhile, and guards the rest.
+	rendering  sync.Mutex
+	names      *stacks.Set
 	profilesAt time.Time // when they are next due
-	// report is made from the recording at the end, so it says what a later one will.
-	report *report.Report
 }
 
 func newTree(p *pipeline, out Output, lost *atomic.Uint64) *tree {
-	return &tree{pipeline: p, out: out, lost: lost, profilesAt: time.Now().Add(profileInterval)}
+	return &tree{pipeline: p, out: out, lost: lost, names: stacks.NewSet(), profilesAt: time.Now().Add(profileInterval)}
 }
 
 func (p *tree) running() []*pipeline { return []*pipeline{p.pipeline} }
@@ -50,33 +55,60 @@ func (p *tree) Lost(total uint64) {
 	p.pipeline.Lost(total)
 }
 
-// publish tries again what fails now. It is reported if it fails at the end.
-func (p *tree) publish(states []state) { _ = p.write(states[0]) }
-
-func (p *tree) write(s state) error {
-	err := p.writeRecording(s)
-	if began := time.Now(); s.final || p.profilesAt.Sub(began) < updateInterval/2 {
-		err = cmp.Or(err, p.writeProfiles(s))
-		p.profilesAt = began.Add(max(profileInterval, profileShare*time.Since(began)))
+// publish leaves errors to the end, where they come again.
+func (p *tree) publish(states []state) {
+	_ = p.record(states[0])
+	if !p.rendering.TryLock() {
+		return
 	}
-	if s.final {
-		err = cmp.Or(err, p.writePage())
+	go func() {
+		defer p.rendering.Unlock()
+		if began := time.Now(); p.profilesAt.Sub(began) < updateInterval/2 {
+			_ = p.writeProfiles(states[0])
+			p.profilesAt = began.Add(max(profileInterval, profileShare*time.Since(began)))
+		}
+	}()
+}
+
+// conclude writes every file for the last state.
+func (p *tree) conclude(s state) (Result, error) {
+	err := p.record(s)
+	p.rendering.Lock()
+	defer p.rendering.Unlock()
+	err = cmp.Or(err, p.writeProfiles(s))
+	// The report is made from the recording, so it says what a later one will.
+	p.naming.Lock()
+	recorded := p.writer.Freeze()
+	p.naming.Unlock()
+	r := report.Merge(recorded())
+	var data bytes.Buffer
+	if pageErr := page.Write(&data, r); pageErr != nil {
+		err = cmp.Or(err, pageErr)
+	} else {
+		p.out.Write(outdir.Page, data.Bytes())
+	}
+	words := r.Summary()
+	return Result{words.Brief(), words.Profile()}, err
+}
+
+func (p *tree) record(s state) error {
+	p.naming.Lock()
+	recorded, err := s.record()
+	p.naming.Unlock()
+	switch {
+	case len(recorded) == 0:
+	case s.draft:
+		p.out.Write(outdir.Draft, recorded)
+	default:
+		p.out.Write(outdir.Recording, recorded)
 	}
 	return err
 }
 
-func (p *tree) writeRecording(s state) error {
-	switch recorded, err := s.record(); {
-	case len(recorded) == 0:
-		return err
-	case s.draft:
-		return p.out.Write(outdir.Draft, recorded)
-	default:
-		return p.out.Write(outdir.Recording, recorded)
-	}
-}
-
 func (p *tree) writeProfiles(s state) (err error) {
+	p.naming.Lock()
+	p.copyNames(p.names)
+	p.naming.Unlock()
 	held := snapshot.View(s.snapshot.Held(), snapshot.Used)
 	var atOOM []snapshot.Sample
 	if s.snapshot.OOM != nil && !s.snapshot.OOM.Pinned {
@@ -96,30 +128,11 @@ func (p *tree) writeProfiles(s state) (err error) {
 	} {
 		var data bytes.Buffer
 		if file.exists {
-			heap := profile.Heap(file.samples, p.namer.Stack)
+			heap := profile.Heap(file.samples, p.names.Stack)
 			heap.TimeNanos, heap.Comments = time.Now().UnixNano(), summary.Comments(s.snapshot, s.status)
 			err = errors.Join(err, heap.Write(&data))
 		}
-		if writeErr := p.out.Write(file.name, data.Bytes()); err == nil {
-			err = writeErr
-		}
+		p.out.Write(file.name, data.Bytes())
 	}
 	return err
-}
-
-func (p *tree) writePage() error {
-	p.report = report.Merge(p.writer.Recording())
-	var data bytes.Buffer
-	if err := page.Write(&data, p.report); err != nil {
-		return err
-	}
-	return p.out.Write(outdir.Page, data.Bytes())
-}
-
-func (p *tree) summary(written bool) string {
-	dir := ""
-	if written {
-		dir = p.out.Dir
-	}
-	return p.report.Summary().Brief(dir)
 }

@@ -11,15 +11,17 @@ import (
 	"github.com/vramprof/vramprof/internal/snapshot"
 )
 
+type memoryOutput map[string][]byte
+
+func (m memoryOutput) Write(name string, data []byte) { m[name] = data }
+func (memoryOutput) Fault() error                     { return nil }
+
 // pprof prints comments as they are, and they hold names that a program chose.
 func TestCommentsArePrintable(t *testing.T) {
-	files := map[string][]byte{}
-	p := newTree(new(engine).newPipeline(), Output{Write: func(name string, data []byte) error {
-		files[name] = data
-		return nil
-	}}, nil)
+	files := memoryOutput{}
+	p := newTree(new(engine).newPipeline(), files, nil)
 	status := decode.Status{SawCall: true, Incomplete: []string{"a\x1b"}, Notes: []string{"b\xff"}}
-	if err := p.write(state{pipeline: p.pipeline, snapshot: &snapshot.Snapshot{}, status: status, final: true}); err != nil {
+	if _, err := p.conclude(state{pipeline: p.pipeline, snapshot: &snapshot.Snapshot{}, status: status, final: true}); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{outdir.Heap, outdir.Peak, outdir.Objects} {

@@ -11,11 +11,18 @@ import (
 )
 
 // Output is where a session's results go.
-type Output struct {
-	// Dir is the folder's name, for the summary.
-	Dir string
-	// Write is that of outdir.Dir.
-	Write func(name string, data []byte) error
+type Output interface {
+	// Write does as outdir.Dir.Put. It does not wait for the folder, and may be called from any goroutine.
+	Write(name string, data []byte)
+	// Fault returns why the files are out of date, or nil.
+	Fault() error
+}
+
+// Result is what there is to say at the end.
+type Result struct {
+	Summary string
+	// Profile is the file to look at first, if any.
+	Profile string
 }
 
 // Describer is what the user is told at the start.
@@ -34,7 +41,7 @@ type Tracer interface {
 	// Follow starts tracing a process that is about to exec a program.
 	Follow(pid int, program string, out Output) error
 	// Finish writes the final profiles and returns the summary. exit may be nil.
-	Finish(exit *recording.Exit) (string, error)
+	Finish(exit *recording.Exit) (Result, error)
 	Close()
 }
 
@@ -70,14 +77,14 @@ func (s *Session) Attach(pid int, out Output) error {
 }
 
 func (s *Session) begin(out Output) {
-	s.tree = newTree(s.newPipeline(), out, &s.lost)
+	s.out, s.tree = out, newTree(s.newPipeline(), out, &s.lost)
 	// There is then a recording to open, however soon we are killed.
-	_ = s.tree.writeRecording(s.tree.peek())
+	_ = s.tree.record(s.tree.peek())
 	s.start(s.tree)
 }
 
 // Finish implements Tracer.
-func (s *Session) Finish(exit *recording.Exit) (string, error) {
+func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 	s.halt()
 	// Only NVML shows how much older memory is left.
 	var usage gpu.Usage
@@ -91,12 +98,9 @@ func (s *Session) Finish(exit *recording.Exit) (string, error) {
 	if usage != nil {
 		s.tree.EndReading(usage)
 	}
-	s.naming.Lock()
-	defer s.naming.Unlock()
 	last := s.tree.finish()
 	last.exit = exit
-	err := s.tree.write(last)
-	return s.tree.summary(err == nil), err
+	return s.tree.conclude(last)
 }
 
 // Close implements Tracer.

@@ -5,7 +5,6 @@ package summary
 import (
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -45,8 +44,8 @@ type Run struct {
 // its place in the short form.
 const peakRatio = 10
 
-// Brief returns the lines that end a run. dir is empty if nothing could be written.
-func (r *Run) Brief(dir string) string {
+// Brief returns the lines that end a run.
+func (r *Run) Brief() string {
 	var b strings.Builder
 	held := snapshot.View(r.Held(), snapshot.Used)
 	r.writeEndings(&b, "vramprof: ")
@@ -56,9 +55,6 @@ func (r *Run) Brief(dir string) string {
 	}
 	r.writeFailures(&b, Short)
 	r.writeRemarks(&b, "vramprof: ")
-	if dir != "" && r.hasMemory() {
-		r.writeCommands(&b, dir, held)
-	}
 	return b.String()
 }
 
@@ -131,16 +127,32 @@ func (r *Run) writeRemarks(b *strings.Builder, prefix string) {
 	}
 }
 
-func (r *Run) writeCommands(w io.Writer, dir string, held []snapshot.Sample) {
-	file := outdir.Heap
+// Profile returns the file that explains the most, or nothing if there was no memory.
+func (r *Run) Profile() string {
+	held := snapshot.View(r.Held(), snapshot.Used)
+	usedDevice := slices.ContainsFunc(held, func(s snapshot.Sample) bool { return s.OnDevice() && s.IsUsed() })
+	usedPinned := slices.ContainsFunc(held, func(s snapshot.Sample) bool { return s.IsPinned() })
 	switch {
+	case !r.hasMemory():
+		return ""
 	case slices.ContainsFunc(r.Findings, func(f findings.Finding) bool { return f.Kind == findings.OOM && f.Device != nil }):
-		file = outdir.OOM
-	case slices.ContainsFunc(r.Findings, isPinnedLeak), !slices.ContainsFunc(held, func(s snapshot.Sample) bool { return s.OnDevice() && s.IsUsed() }):
-		file = outdir.Pinned
-	case totalUsed(held).Objects == 0:
-		file = outdir.Peak
+		return outdir.OOM
+	case slices.ContainsFunc(r.Findings, isPinnedLeak), usedPinned && !usedDevice:
+		return outdir.Pinned
+	case usedDevice && totalUsed(held).Objects == 0:
+		return outdir.Peak
+	default:
+		return outdir.Heap
 	}
-	fmt.Fprintf(w, "\nTo see more:\n  vramprof report %s\n  xdg-open %s\n  go tool pprof -top -lines %s\n",
-		shellWord(dir), shellWord(filepath.Join(dir, outdir.Page)), shellWord(filepath.Join(dir, file)))
+}
+
+// Commands returns what to run next, given a folder that has been written and a run's Profile.
+func Commands(dir, profile string) string {
+	if profile == "" {
+		return ""
+	}
+	// Join would drop a .. that follows a link.
+	within := strings.TrimRight(dir, "/") + "/"
+	return fmt.Sprintf("\nTo see more:\n  vramprof report %s\n  xdg-open %s\n  go tool pprof -top -lines %s\n",
+		shellWord(dir), shellWord(within+outdir.Page), shellWord(within+profile))
 }

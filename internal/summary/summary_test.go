@@ -106,14 +106,14 @@ To see more:
   xdg-open out/report.html
   go tool pprof -top -lines out/heap.pb.gz
 `
-	if diff := cmp.Diff(want, example("").Brief("out")); diff != "" {
+	if diff := cmp.Diff(want, example("").Brief()+Commands("out", example("").Profile())); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestProgramCannotSteerTheTerminal(t *testing.T) {
 	for name, write := range map[string]func(suffix string) string{
-		"brief":  func(suffix string) string { return example(suffix).Brief("out" + suffix) },
+		"brief":  func(suffix string) string { return example(suffix).Brief() + Commands("out"+suffix, "heap") },
 		"report": func(suffix string) string { return example(suffix).Report() },
 	} {
 		text := write("\x1b[2J\r\n\t\u009b\u202e\xff")

@@ -1,0 +1,178 @@
+package outdir
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// contents is what the folder should hold. Nothing in it is changed in place.
+type contents struct {
+	begun            bool
+	recording, draft []byte
+	files            map[string]*[]byte
+}
+
+// Replaces reports whether data that is put under a name makes earlier data needless.
+func Replaces(name, earlier string) bool {
+	return earlier == Draft && name == Recording || earlier == name && name != Recording && name != ""
+}
+
+// Begin says that there will be something to record. Until then an earlier
+// recording stays, and a draft counts for nothing.
+func (d *Dir) Begin() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.wanted.begun = true
+}
+
+// Put takes a file's data over for the next Flush. With no data the file is to
+// go. Data for the recording is appended. All but a draft imply Begin.
+func (d *Dir) Put(name string, data []byte) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch name {
+	case Draft:
+		d.wanted.draft = data
+		return
+	case Recording:
+		d.wanted.recording, d.wanted.draft = append(d.wanted.recording, data...), nil
+	default:
+		d.wanted.files[name] = &data
+	}
+	d.wanted.begun = true
+}
+
+// WriteError is why a folder does not hold what was put.
+type WriteError struct {
+	Folder, Name string // Name is empty if the folder itself is at fault
+	Err          error
+}
+
+func (e *WriteError) Error() string {
+	return fmt.Sprintf("cannot write %s: %v", filepath.Join(e.Folder, e.Name), e.Err)
+}
+
+// WithoutPath is Error for those who are not to know the folder's name.
+func (e *WriteError) WithoutPath() string {
+	return fmt.Sprintf("cannot write %s: %v", cmp.Or(e.Name, "the output folder"), e.Err)
+}
+
+// removalPause keeps new files out of a folder that is being emptied. They would
+// make `rm -r` fail.
+const removalPause = 5 * time.Second
+
+// Flush writes what the folder lacks, and tries again what has failed before. It
+// calls progress whenever the file system has answered. Unless it is the last,
+// it waits for a folder that is gone or being emptied, and that is no error.
+func (d *Dir) Flush(last bool, progress func()) error {
+	d.mu.Lock()
+	wanted := d.wanted
+	wanted.files = maps.Clone(wanted.files)
+	d.mu.Unlock()
+	if d.begun, d.progress = wanted.begun, progress; d.occupied && !d.begun {
+		return nil
+	}
+	if err := d.follow(last); errors.Is(err, errAbsent) {
+		return nil
+	} else if err != nil {
+		return &WriteError{Folder: d.Path, Err: cause(err)}
+	}
+	if d.occupied {
+		d.occupied = false
+		for _, stale := range outputs {
+			_ = d.root.Remove(stale)
+		}
+	}
+	if d.recording.wasChanged(d.root) {
+		d.recording.close()
+		clear(d.written)
+		d.pausedUntil = time.Now().Add(removalPause)
+	}
+	if !last && time.Now().Before(d.pausedUntil) {
+		return nil
+	}
+
+	var first error
+	done := func(name string, err error) {
+		if progress(); err != nil && first == nil {
+			first = &WriteError{d.Path, name, cause(err)}
+		}
+	}
+	done(Recording, d.writeRecording(wanted, last))
+	for _, name := range slices.Sorted(maps.Keys(wanted.files)) {
+		if data := wanted.files[name]; d.written[name] != data {
+			err := d.replace(name, *data)
+			if done(name, err); err == nil {
+				d.written[name] = data
+			}
+		}
+	}
+	return first
+}
+
+// replace takes one step, so that a reader never sees half of a file.
+func (d *Dir) replace(name string, data []byte) error {
+	if len(data) == 0 {
+		_ = d.root.Remove(name)
+		return nil
+	}
+	file, err := d.writeTemporary(name, data)
+	if err != nil {
+		return err
+	}
+	return d.rename(name, file.Close())
+}
+
+func temporary(name string) string { return "." + name + ".tmp" }
+
+// rename puts a temporary file in place, or removes it after an error.
+func (d *Dir) rename(name string, err error) error {
+	if err == nil {
+		err = d.root.Rename(temporary(name), name)
+	}
+	if err != nil {
+		_ = d.root.Remove(temporary(name))
+	}
+	return err
+}
+
+// writeTemporary never follows a link that someone has put in its way.
+func (d *Dir) writeTemporary(name string, parts ...[]byte) (*os.File, error) {
+	_ = d.root.Remove(temporary(name))
+	file, err := d.root.OpenFile(temporary(name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	if d.owner != nil {
+		err = file.Chown(d.owner.UID, d.owner.GID)
+	}
+	for size := 0; err == nil && len(parts) > 0; parts = parts[1:] {
+		err = d.writeAt(file, parts[0], size)
+		size += len(parts[0])
+	}
+	if err != nil {
+		file.Close()
+		return nil, d.rename(name, err)
+	}
+	return file, nil
+}
+
+// stepBytes is small enough that a slow file system is not taken for a stalled one.
+const stepBytes = 1 << 20
+
+func (d *Dir) writeAt(file *os.File, data []byte, offset int) error {
+	for step := range slices.Chunk(data, stepBytes) {
+		if _, err := file.WriteAt(step, int64(offset)); err != nil {
+			return err
+		}
+		offset += len(step)
+		d.progress()
+	}
+	return nil
+}
