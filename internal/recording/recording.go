@@ -46,7 +46,7 @@ func Open(named string) (*Recording, error) {
 	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist; name a folder that `vramprof run` wrote, or the %s in it", path, outdir.Recording)
+		return nil, fmt.Errorf("%s does not exist; name a folder that `vramprof run` wrote, its parent, or the %s in it", path, outdir.Recording)
 	}
 	if err != nil {
 		return nil, err

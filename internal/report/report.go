@@ -3,15 +3,12 @@
 package report
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/decode"
 	"github.com/vramprof/vramprof/internal/event"
 	"github.com/vramprof/vramprof/internal/findings"
-	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/snapshot"
 	"github.com/vramprof/vramprof/internal/stacks"
 	"github.com/vramprof/vramprof/internal/summary"
@@ -27,25 +24,6 @@ type Report struct {
 	devices map[deviceKey]*event.Device
 	// found reads the timelines once, though both the page and the summary ask.
 	found func() []findings.Finding
-}
-
-// Open reads the recordings at some paths.
-func Open(paths []string) (*Report, error) {
-	var all []*recording.Recording
-	for _, path := range paths {
-		r, err := recording.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(all, func(o *recording.Recording) bool { return o.Run.Started == r.Run.Started && o.Run.Host == r.Run.Host }) {
-			return nil, fmt.Errorf("%s holds a recording that was named before, which would count twice", path)
-		}
-		all = append(all, r)
-	}
-	if len(all) == 0 {
-		return nil, errors.New("name a folder that `vramprof run` wrote")
-	}
-	return Merge(all...), nil
 }
 
 // Findings returns those of all recordings, in no particular order.
