@@ -60,6 +60,9 @@ func (b *builder) addRuns() {
 	for _, note := range summary.Notes(&b.Snapshot, b.Status) {
 		b.doc.Notes = append(b.doc.Notes, text(note))
 	}
+	for _, ending := range b.summary.Endings {
+		b.doc.Endings = append(b.doc.Endings, text(ending))
+	}
 	b.doc.Verdict = b.summary.Verdict()
 }
 

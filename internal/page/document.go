@@ -9,9 +9,11 @@ import (
 // document is all that the script is given. web/src/data.ts has the same types.
 // Things refer to each other by position, and times are nanoseconds.
 type document struct {
-	Runs     []run    `json:"runs"`
-	Live     bool     `json:"live"`
-	Attached bool     `json:"attached"`
+	Runs     []run `json:"runs"`
+	Live     bool  `json:"live"`
+	Attached bool  `json:"attached"`
+	// Endings says how each command ended that did not succeed.
+	Endings  []string `json:"endings"`
 	Warnings []string `json:"warnings"`
 	Notes    []string `json:"notes"`
 	// Verdict is what to say if there is no finding.

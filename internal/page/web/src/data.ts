@@ -109,6 +109,7 @@ export interface Data {
   runs: Run[];
   live: boolean;
   attached: boolean;
+  endings: string[];
   warnings: string[];
   notes: string[];
   verdict: string;

@@ -39,6 +39,14 @@ export function header(): HTMLElement {
   );
 }
 
+export function endings(): HTMLElement {
+  return h(
+    "div",
+    { id: "endings" },
+    data.endings.map((ending) => h("p", { class: "warning", role: "alert" }, `${format.sentence(ending)}.`)),
+  );
+}
+
 export function remarks(): HTMLElement {
   const notes = data.notes.map(format.sentence);
   if (data.live) notes.unshift("The recording is in progress. Reload the page to see more");
