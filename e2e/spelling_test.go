@@ -16,6 +16,8 @@ func TestOutputThatCannotBeWritten(t *testing.T) {
 		} {
 			wantMatches(t, "the output of "+command, j.wrapped(status, strings.Fields(command)...), "^vramprof: .*no space left on device\n$")
 		}
+		j.wrapper = []string{"sh", "-c", `exec "$@" >&-`, "sh"}
+		wantMatches(t, "the output of diff", j.wrapped(1, "diff", "out", "out"), "cannot write to standard output: bad file descriptor")
 	})
 }
 
@@ -46,7 +48,8 @@ func TestFormatFollowsTheFileName(t *testing.T) {
 
 func TestOtherSpellingsGiveTheSameResult(t *testing.T) {
 	onSource(t, shimSource, func(t *testing.T, j *job) {
-		j.run("sh", "-c", `"$0" leaf; sleep 0.4`, program("tree"))
+		j.source.name = "Shim"
+		j.run("sh", "-c", `"$0" leaf; sleep 0.4`, program("tree")).wantStderr("tracing with the shim")
 		for typed, plain := range map[string]string{
 			"report --format JSON":                              "report --format json",
 			"Report --format TXT":                               "report",

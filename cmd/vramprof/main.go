@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vramprof/vramprof/bpf"
 	"github.com/vramprof/vramprof/internal/launch"
 	"github.com/vramprof/vramprof/internal/preflight"
 	"github.com/vramprof/vramprof/internal/report"
@@ -29,6 +28,8 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 var buildCommands []*cobra.Command
 
 func main() {
+	launch.LimitHeap()
+	bpf.LimitThreads(launch.SpareThreads())
 	root := &cobra.Command{
 		Use:           "vramprof",
 		Short:         "Show which call stacks hold a CUDA program's GPU memory",
@@ -46,7 +47,11 @@ func main() {
 		topCommand(), doctorCommand(), versionCommand(), tracerCommand(), writerCommand())
 	root.AddCommand(buildCommands...)
 	cmd, err := root.ExecuteC()
-	os.Exit(statusOf(cmd, cmp.Or(stdout.finish(), err)))
+	status := statusOf(cmd, cmp.Or(stdout.finish(), err))
+	if cutShort(cmd) {
+		launch.ExitInterrupted()
+	}
+	launch.Exit(status)
 }
 
 func checkStart(cmd *cobra.Command, _ []string) error {
@@ -69,11 +74,7 @@ func statusOf(cmd *cobra.Command, err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	// Some libraries pass on only an error's text.
-	if strings.Contains(err.Error(), syscall.EMFILE.Error()) {
-		err = fmt.Errorf("%w; raise the limit with ulimit -n", err)
-	}
-	say("%v", err)
+	say("%v", launch.NameLimit(err))
 	if failure, ok := errors.AsType[*launch.StartError](err); ok {
 		return failure.Status
 	}

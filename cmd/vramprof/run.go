@@ -52,7 +52,7 @@ func (o *runOptions) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	o.Command = args
+	o.Command, o.Source = args, word(o.Source)
 	if o.Listen, err = o.listen.options(); err != nil {
 		return err
 	}
@@ -84,6 +84,9 @@ func (o *runOptions) run(args []string) error {
 			"the command runs as user %d without them. `vramprof run --sudo` keeps them", user.UID)
 	}
 	describe(tracer)
+	if warning := launch.Crowding(); warning != "" {
+		say("warning: %s", warning)
+	}
 	if err := child.Exec(); err != nil {
 		return err
 	}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
+
+	"github.com/vramprof/vramprof/internal/launch"
 )
 
 // stdout remembers its first error, so that no command can lose its output and still succeed.
@@ -30,6 +33,9 @@ func (o *checkedOutput) finish() error {
 		return nil
 	}
 	err := cmp.Or(o.err, os.Stdout.Close())
+	if launch.StdoutWasClosed() {
+		err = syscall.EBADF
+	}
 	if err == nil {
 		return nil
 	}

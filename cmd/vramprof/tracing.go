@@ -8,6 +8,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"github.com/vramprof/vramprof/bpf"
 	"github.com/vramprof/vramprof/internal/session"
 )
@@ -31,6 +33,16 @@ func needsEBPF(what string, err error) error {
 	return err
 }
 
+// interrupts keeps a SIGINT that came after untilSignal.
+var interrupts = make(chan os.Signal, 1)
+
+// cutShort reports whether Ctrl-C interrupted an attach that would have ended by
+// itself. Without --duration, Ctrl-C is the normal way to end one.
+func cutShort(cmd *cobra.Command) bool {
+	duration := cmd.Flags().Lookup("duration")
+	return len(interrupts) > 0 && duration != nil && duration.Value.String() != ""
+}
+
 // untilSignal ends when the user or the system asks us to.
 func untilSignal() (context.Context, context.CancelFunc) {
 	outliveStderr()
@@ -38,6 +50,7 @@ func untilSignal() (context.Context, context.CancelFunc) {
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
+	signal.Notify(interrupts, syscall.SIGINT)
 	return signal.NotifyContext(context.Background(), signals...)
 }
 

@@ -1,6 +1,6 @@
 package launch
 
-// #include "spawn.h"
+// #include "job.h"
 import "C"
 
 import (
@@ -17,7 +17,7 @@ func (c *Child) Ending() *unix.WaitStatus { return c.ending }
 
 // AskedToEnd reports whether vramprof has received SIGHUP, SIGINT, SIGQUIT or
 // SIGTERM since Exec, whether or not the command was still there to take it.
-func (c *Child) AskedToEnd() bool { return C.was_asked_to_end() != 0 }
+func (c *Child) AskedToEnd() bool { return bool(C.job_asked_to_end()) }
 
 // Ending returns how the process ended, or nil if it runs on. It is also nil if
 // the parent has collected the status, which Linux keeps for us only from 6.15.

@@ -1,8 +1,12 @@
 // Package launch starts the user's command as a shell would have, but in two
-// steps, so that tracing can be set up between fork and exec.
+// steps, so that tracing can be set up between fork and exec. It also keeps the
+// command's signals, limits and exit status independent of the profiler, which
+// takes C that runs before Go's runtime; start.c is the place to begin.
 package launch
 
-// #include "spawn.h"
+// #include "job.h"
+// #include "resources.h"
+// #include "child.h"
 import "C"
 
 import (
@@ -20,15 +24,18 @@ import (
 
 // Child is a process that has been forked to run a command.
 type Child struct {
-	PID     int
-	command *Command
-	gate    *os.File
-	relay   *relay
-	ending  *unix.WaitStatus
+	PID       int
+	command   *Command
+	gate      *os.File
+	stopRelay func()
+	ending    *unix.WaitStatus
 }
 
 // Fork makes the process, which waits for Exec. A nil user means ours.
 func (c *Command) Fork(env []string, user *User) (*Child, error) {
+	if err := reserve(); err != nil {
+		return nil, err
+	}
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
@@ -58,7 +65,7 @@ func (c *Command) Fork(env []string, user *User) (*Child, error) {
 		gate.Close()
 		return nil, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
 	}
-	return &Child{PID: int(pid), command: c, gate: gate}, nil
+	return &Child{PID: int(pid), command: c, gate: gate, stopRelay: func() {}}, nil
 }
 
 func cString(pins *runtime.Pinner, s string) *C.char {
@@ -87,9 +94,11 @@ func (c *Child) Abandon() {
 // error is a *StartError if the command is at fault.
 func (c *Child) Exec() error {
 	defer c.gate.Close()
-	c.relay = startRelay(c.PID)
-	C.forward_signals(C.pid_t(c.PID), C.int(c.relay.entrance))
 	suspendLate()
+	// From here on, the command may use up a soft limit without stopping us.
+	C.raise_soft_limit(unix.RLIMIT_NPROC)
+	C.job_start(C.pid_t(c.PID))
+	c.stopRelay = startRelay()
 	if _, err := c.gate.Write([]byte{1}); err != nil {
 		return nil // it was killed, as Wait will tell
 	}
@@ -103,8 +112,8 @@ func (c *Child) Exec() error {
 
 // Wait returns the command's exit status as a shell gives it.
 func (c *Child) Wait() (int, error) {
-	// wait4 would also take the ptrace stops that another of our threads is
-	// waiting for, so it is called only once the process has ended.
+	// A wait would also take the ptrace stops that another of our threads is
+	// waiting for, so it starts only once the process has ended.
 	if pidfd, err := unix.PidfdOpen(c.PID, 0); err == nil {
 		_ = retry(func() error {
 			_, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1)
@@ -112,20 +121,13 @@ func (c *Child) Wait() (int, error) {
 		})
 		unix.Close(pidfd)
 	}
-	var status unix.WaitStatus
-	err := retry(func() error {
-		_, err := unix.Wait4(c.PID, &status, 0, nil)
-		return err
-	})
-	C.forward_signals(0, -1)
-	c.relay.stop()
-	if err != nil {
+	reaped, err := C.job_reap(C.pid_t(c.PID))
+	c.stopRelay()
+	if reaped < 0 {
 		return 0, fmt.Errorf("cannot wait for %s: %w", c.command.Args[0], err)
 	}
-	if c.ending = &status; status.Signaled() {
-		return 128 + int(status.Signal()), nil
-	}
-	return status.ExitStatus(), nil
+	c.ending = new(unix.WaitStatus(reaped))
+	return int(C.shell_status(reaped)), nil
 }
 
 func retry(call func() error) error {
@@ -135,3 +137,6 @@ func retry(call func() error) error {
 		}
 	}
 }
+
+// StdoutWasClosed reports whether standard output is the /dev/null that Go opens in place of a closed one.
+func StdoutWasClosed() bool { return bool(C.was_closed(1)) }

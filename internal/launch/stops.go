@@ -1,6 +1,6 @@
 package launch
 
-// #include "spawn.h"
+// #include "child.h"
 import "C"
 
 import (

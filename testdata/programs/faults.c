@@ -217,10 +217,24 @@ SCENARIO(branches) {
         descend(5, path);
 }
 
+static void *sleep_for_good(void *unused) {
+    pause();
+    return unused;
+}
+
+// Takes every thread that a limit allows, and allocates then.
+SCENARIO(crowds) {
+    int started = 0;
+    for (pthread_t thread; pthread_create(&thread, NULL, sleep_for_good, NULL) == 0;)
+        ASSERT(++started < 1000);
+    keep(MIB);
+    printf("allocated\n");
+}
+
 int main(int argc __attribute__((unused)), char **argv) {
     static const struct scenario table[] = {
         ROW(leaf),         ROW(works), ROW(saves),    ROW(reuses_pid),
-        ROW(frees_unseen), ROW(soaks), ROW(branches),
+        ROW(frees_unseen), ROW(soaks), ROW(branches), ROW(crowds),
     };
     self = argv[0];
     return run_scenario(table, COUNT(table), argv);

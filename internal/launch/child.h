@@ -1,6 +1,7 @@
-#ifndef VRAMPROF_SPAWN_H
-#define VRAMPROF_SPAWN_H
+#ifndef VRAMPROF_CHILD_H
+#define VRAMPROF_CHILD_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -19,15 +20,13 @@ struct spawn {
     int child_end, parent_end;
 };
 
+// Notes the signal dispositions, limits and closed streams that the command is to start with.
+void remember_initial_state(void);
+bool was_ignored(int signal);
+bool was_closed(int standard_stream);
+
 // Returns the child's PID, or -1.
 pid_t spawn_gated(const struct spawn *spawn);
-
-// Passes signals that are sent to this process on to another: as bytes on a descriptor, or directly
-// if that takes none. With 0, they are ignored.
-void forward_signals(pid_t to, int through);
-
-// Says whether SIGHUP, SIGINT, SIGQUIT or SIGTERM has come since, unless it was ignored at first.
-int was_asked_to_end(void);
 
 // Stops this process as an uncaught SIGTSTP would.
 void suspend_self(void);

@@ -1,8 +1,7 @@
-// This is C because the command must start with the signal dispositions, signal mask and
-// descriptor limit that vramprof was given, and the Go runtime changes them before any Go code
-// runs.
+// This is C because the command must start with the signal dispositions, signal mask and limits
+// that vramprof was given, and those change before any Go code runs.
 #define _GNU_SOURCE
-#include "spawn.h"
+#include "child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,26 +11,39 @@
 #include <unistd.h>
 
 static sigset_t initially_ignored, initial_mask;
-static struct rlimit initial_files;
+// Go raises the first of these, and we raise the others.
+static const int raised[] = {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU, RLIMIT_NPROC};
+#define RAISED (sizeof raised / sizeof *raised)
+static struct rlimit initial_limits[RAISED];
 // Go opens /dev/null in place of a standard stream that is closed.
 static int initially_closed[3];
 
-__attribute__((constructor)) static void remember_initial_state(void) {
+void remember_initial_state(void) {
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
             sigaddset(&initially_ignored, number);
     }
     sigprocmask(SIG_SETMASK, NULL, &initial_mask);
-    getrlimit(RLIMIT_NOFILE, &initial_files);
+    for (size_t i = 0; i < RAISED; i++)
+        getrlimit(raised[i], &initial_limits[i]);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         initially_closed[fd] = fcntl(fd, F_GETFD) < 0;
 }
 
+bool was_ignored(int number) {
+    return sigismember(&initially_ignored, number);
+}
+
+bool was_closed(int fd) {
+    return initially_closed[fd];
+}
+
 static void restore_initial_state(void) {
     for (int number = 1; number < NSIG; number++)
-        signal(number, sigismember(&initially_ignored, number) ? SIG_IGN : SIG_DFL);
-    setrlimit(RLIMIT_NOFILE, &initial_files);
+        signal(number, was_ignored(number) ? SIG_IGN : SIG_DFL);
+    for (size_t i = 0; i < RAISED; i++)
+        setrlimit(raised[i], &initial_limits[i]);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (initially_closed[fd])
             close(fd);
@@ -73,40 +85,8 @@ pid_t spawn_gated(const struct spawn *spawn) {
     return pid;
 }
 
-static volatile pid_t forward_to;
-static volatile int forward_through;
-static volatile sig_atomic_t asked_to_end;
-
-int was_asked_to_end(void) { return asked_to_end; }
-
-static void forward(int number, siginfo_t *info, void *context) {
-    (void)context;
-    int saved_errno = errno;
-    if ((number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM) &&
-        !sigismember(&initially_ignored, number))
-        asked_to_end = 1;
-    // The terminal signals the whole process group, so the command has its own copy. Only a
-    // hang-up goes to the session's leader alone.
-    int for_us_alone = info->si_code == SI_KERNEL ? number == SIGHUP && getsid(0) == getpid()
-                                                  : info->si_pid != forward_to;
-    char byte = number;
-    if (forward_to && for_us_alone && write(forward_through, &byte, 1) != 1)
-        kill(forward_to, number);
-    errno = saved_errno;
-}
-
-void forward_signals(pid_t to, int through) {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
-    struct sigaction action = {.sa_sigaction = forward,
-                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    forward_through = through;
-    forward_to = to;
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-        sigaction(numbers[i], &action, NULL);
-}
-
 void suspend_self(void) {
-    if (sigismember(&initially_ignored, SIGTSTP))
+    if (was_ignored(SIGTSTP))
         return;
     struct sigaction stop = {.sa_handler = SIG_DFL}, previous;
     sigaction(SIGTSTP, &stop, &previous);

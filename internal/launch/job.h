@@ -1,0 +1,42 @@
+// The state of the command, which whoever waits for it needs: the profiler, or what is left of
+// vramprof when the profiler has stopped.
+#ifndef VRAMPROF_JOB_H
+#define VRAMPROF_JOB_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define STATUS_OWN_FAILURE 125
+
+// Makes the state common to this process and the ones that it forks.
+bool job_share(void);
+bool job_is_shared(void);
+
+void job_start(pid_t command);
+// Returns the command's PID from its start until its end, and otherwise 0.
+pid_t job_running(void);
+// Returns the command's wait status, or -1 if it has not ended.
+int job_ending(void);
+void job_end(int wait_status);
+// Waits for a child, and returns its wait status or -1. The command's is recorded before the
+// kernel forgets it.
+int job_reap(pid_t child);
+// From now on, job_reap leaves the child for the program that this process is about to exec.
+void job_stop_reaping(void);
+
+// Records that a signal has asked vramprof to end.
+void job_ask_to_end(void);
+bool job_asked_to_end(void);
+
+// Records that the profiler is about to exit in the normal way.
+void job_finish(int exit_status);
+// Returns what job_finish was given, or -1.
+int job_result(void);
+
+// Returns the exit status that a shell gives for a wait status.
+int shell_status(int wait_status);
+bool is_interrupt(int wait_status);
+// Returns only in PID 1, which cannot send itself a fatal signal.
+void die_of_interrupt(void);
+
+#endif

@@ -1,0 +1,96 @@
+package launch
+
+// #cgo LDFLAGS: -Wl,--wrap=pthread_create -Wl,--wrap=mmap
+// #include "resources.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// fewTasks is a limit that a command may well use up.
+	fewTasks = 256
+	// keptThreads is enough for the shim source on two CPUs.
+	keptThreads = 15
+	// leastMemory is what must be left under a limit for a run to be worth starting.
+	leastMemory = 16 << 20
+)
+
+// LimitHeap makes the garbage collector work harder before a limit on memory is reached.
+func LimitHeap() {
+	if left := uint64(C.memory_left()); left < math.MaxInt64 {
+		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(max(left/4*3, leastMemory))))
+	}
+}
+
+// SpareThreads returns how many threads we may start for work that could also wait.
+func SpareThreads() uint64 { return max(uint64(C.task_limit().most)/16, 1) }
+
+// reserve makes sure that we can go on once the command has started.
+func reserve() error {
+	if C.task_limit().most <= fewTasks {
+		startThreads(keptThreads)
+	}
+	if C.memory_left() < leastMemory {
+		return errors.New(C.GoString(C.limit_on_memory()))
+	}
+	return nil
+}
+
+// startThreads makes Go start threads until it has so many. It keeps them for later.
+func startThreads(total uint64) {
+	release := make(chan struct{})
+	var holders sync.WaitGroup
+	for threads() < total {
+		holding := make(chan struct{})
+		holders.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			close(holding)
+			<-release
+		})
+		<-holding
+	}
+	close(release)
+	holders.Wait()
+}
+
+func threads() uint64 {
+	sample := []metrics.Sample{{Name: "/sched/threads/total:threads"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+// Crowding returns a warning if we take a large part of the command's processes and threads.
+func Crowding() string {
+	limit, taken := C.task_limit(), threads()+1 // and the relay's witness
+	if taken*4 < uint64(limit.most) {
+		return ""
+	}
+	return fmt.Sprintf("vramprof takes about %d of the %d processes and threads that %s allows; raise it if the command needs them",
+		taken, limit.most, C.GoString(limit.name))
+}
+
+// NameLimit adds the limit to an error that one of them may have caused.
+func NameLimit(err error) error {
+	// Some libraries pass on only an error's text.
+	switch text := err.Error(); {
+	case strings.Contains(text, unix.EMFILE.Error()):
+		return fmt.Errorf("%w; raise the limit with ulimit -n", err)
+	case strings.Contains(text, unix.ENOMEM.Error()) && C.memory_left() != math.MaxUint64:
+		return fmt.Errorf("%w; %s", err, C.GoString(C.limit_on_memory()))
+	case strings.Contains(text, unix.EAGAIN.Error()):
+		return fmt.Errorf("%w; %s", err, C.GoString(C.limit_on_tasks()))
+	}
+	return err
+}
