@@ -111,9 +111,12 @@ func TestNamespaceWithoutThreads(t *testing.T) {
 }
 
 func TestLargeShareOfALimitIsNamed(t *testing.T) {
-	onEachSource(t, func(_ *testing.T, j *job) {
-		j.limited("-u 40")
-		j.run(program("tree"), "leaf").wantExact().wantStderr(`warning: vramprof takes about [12]\d of the 40 .*ulimit -u`)
+	eachCase(t, []string{"-u", "pids.max"}, func(_ *testing.T, j *job, limit string) {
+		j.limited(limit + " 40")
+		p := j.start(program("tree"), "pauses")
+		p.awaitOutput("holding")
+		j.wantEqual("the processes that write for it", len(childrenOf(p.pid, "vramprof-writer")), 0)
+		p.wait().wantStatus(0).wantExact().wantStderr(`warning: vramprof takes about [12]\d of the 40 .*` + limit)
 	})
 }
 

@@ -98,7 +98,9 @@ func TestStalledFolder(t *testing.T) {
 			web.closeStdin()
 			web.awaitStderr("waiting for disk/out, .*Ctrl-C or SIGTERM gives up")
 			must(t, syscall.Kill(-web.pid, syscall.SIGINT))
-			d.wantGivenUp(web.process, statusOwnFailure)
+			// It dies of the signal, so that a shell's loop stops.
+			d.wantGivenUp(web.process, -1)
+			web.wantInterrupted()
 		}
 	})
 }

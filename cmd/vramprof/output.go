@@ -45,6 +45,7 @@ type folder struct {
 // a folder that has stalled is not waited for.
 func (o *outputFlags) claim(s subject, user *launch.User, signalled func() bool) (f folder, err error) {
 	options := spool.Options{Path: fmt.Sprintf("vramprof-%s-%d", s.name, s.pid), Force: o.force, GiveUp: signalled, Say: say}
+	options.InProcess = launch.HasFewTasks()
 	if user != nil {
 		options.Owner = &outdir.Owner{UID: user.UID, GID: user.GID}
 	}

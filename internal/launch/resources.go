@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	// fewTasks is a limit that a command may well use up.
 	fewTasks = 256
 	// keptThreads is enough for the shim source on two CPUs.
 	keptThreads = 15
@@ -36,9 +35,12 @@ func LimitHeap() {
 // SpareThreads returns how many threads we may start for work that could also wait.
 func SpareThreads() uint64 { return max(uint64(C.task_limit().most)/16, 1) }
 
+// HasFewTasks reports whether the limit on processes and threads is so low that the command may use it up.
+func HasFewTasks() bool { return C.task_limit().most <= fewTasks }
+
 // reserve makes sure that we can go on once the command has started.
 func reserve() error {
-	if C.task_limit().most <= fewTasks {
+	if HasFewTasks() {
 		startThreads(keptThreads)
 	}
 	if C.memory_left() < leastMemory {

@@ -20,6 +20,8 @@ type Options struct {
 	Path  string
 	Force bool
 	Owner *outdir.Owner
+	// InProcess does without the other process, whose threads might take what the command needs.
+	InProcess bool
 	// GiveUp says that a stalled folder is not to be waited for. One that answers always is.
 	GiveUp func() bool
 	// Say tells the user why we are waiting.
@@ -46,7 +48,7 @@ type Spool struct {
 }
 
 // Claim starts a writer, which does as outdir.Claim.
-func Claim(o Options) (*Spool, error) { return claimThrough(start(), o) }
+func Claim(o Options) (*Spool, error) { return claimThrough(start(o.InProcess), o) }
 
 func newSpool(l *link, o Options) *Spool {
 	s := &Spool{Options: o, link: l, placed: make(chan struct{}, 1), heard: make(chan struct{}, 1)}

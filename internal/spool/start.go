@@ -11,10 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// fewProcesses is a limit on processes under which the writer's threads might
-// take what the command needs.
-const fewProcesses = 256
-
 // link is a connection to a writer that has started.
 type link struct {
 	net.Conn
@@ -25,9 +21,8 @@ type link struct {
 func newLink(conn net.Conn, pid int) *link { return &link{conn, gob.NewDecoder(conn), pid} }
 
 // start falls back on a goroutine, whose one drawback is that it cannot stay behind.
-func start() *link {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NPROC, &limit) == nil && limit.Cur > fewProcesses {
+func start(inProcess bool) *link {
+	if !inProcess {
 		if l, err := startProcess(); err == nil {
 			return l
 		}
