@@ -137,7 +137,8 @@ func TestLimitThatIsReachedLater(t *testing.T) {
 	eachCase(t, keys(endings), func(t *testing.T, j *job, name string) {
 		j.limited("-c 0")
 		j.user = nil // only a process of the same user may change the limit
-		p := j.start("sh", "-c", `trap 'exit 33' TERM; echo ready; read line
+		// The command is killed if the thread that started it ends.
+		p := j.start(testenv.Tool(t, "setpriv"), "--pdeathsig=KILL", "sh", "-c", `trap 'exit 33' TERM; echo ready; read line
 			"$0" branches >/dev/null && "$1" forks && echo finished; read line; exit 7`, program("faults"), program("tree"))
 		p.awaitOutput("ready")
 		must(t, unix.Prlimit(p.pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: 60 << 20, Max: 60 << 20}, nil))

@@ -14,6 +14,7 @@ static struct job {
 } own = {.ending = -1, .result = -1}, *job = &own;
 
 static _Atomic bool reaping = true;
+static _Atomic pid_t parent_thread;
 
 bool job_share(void) {
     struct job *shared =
@@ -30,7 +31,12 @@ bool job_is_shared(void) {
 }
 
 void job_start(pid_t command) {
+    parent_thread = gettid();
     job->command = command;
+}
+
+pid_t job_parent_thread(void) {
+    return parent_thread;
 }
 
 pid_t job_running(void) {

@@ -12,7 +12,9 @@
 bool job_share(void);
 bool job_is_shared(void);
 
+// Must be called on the thread that forked the command.
 void job_start(pid_t command);
+pid_t job_parent_thread(void);
 // Returns the command's PID from its start until its end, and otherwise 0.
 pid_t job_running(void);
 // Returns the command's wait status, or -1 if it has not ended.

@@ -18,6 +18,8 @@
 #include "resources.h"
 
 #define WAITER_ARGUMENT "waiting-for-command"
+// Go keeps this signal unblocked in its threads.
+#define HAND_OVER SIGABRT
 #define RUNS_ON "the command runs on without profiling, and the results end here"
 
 // Unlike fprintf, this needs no memory and no lock.
@@ -107,11 +109,24 @@ void become_init(void) {
     sigprocmask(SIG_SETMASK, &previous, NULL);
 }
 
+static char command_pid[16];
+
+// An exec ends the other threads and frees their memory, but the command stays our child.
+static _Noreturn void become_waiter(int number) {
+    (void)number;
+    execl("/proc/self/exe", "vramprof", WAITER_ARGUMENT, command_pid, NULL);
+    say("cannot wait for the command: %s", strerror(errno));
+    _exit(STATUS_OWN_FAILURE);
+}
+
 void stop_profiling(const char *cause) {
     static atomic_flag stopping = ATOMIC_FLAG_INIT;
     block_signals(NULL);
+    sigset_t others;
+    sigfillset(&others);
+    sigdelset(&others, HAND_OVER);
     while (atomic_flag_test_and_set(&stopping))
-        pause();
+        sigsuspend(&others);
     job_stop_reaping();
     pid_t command = job_running();
     if (!command && job_ending() < 0) {
@@ -123,12 +138,17 @@ void stop_profiling(const char *cause) {
         _exit(STATUS_OWN_FAILURE); // the init waits
     if (!command)
         end_like(job_ending());
-    // An exec ends the other threads and frees their memory, but the command stays our child.
-    char pid[16];
-    snprintf(pid, sizeof pid, "%d", command);
-    execl("/proc/self/exe", "vramprof", WAITER_ARGUMENT, pid, NULL);
-    say("cannot wait for the command: %s", strerror(errno));
-    _exit(STATUS_OWN_FAILURE);
+    snprintf(command_pid, sizeof command_pid, "%d", command);
+    // Only the thread that execs lives on, and that must be the command's parent. Another one might
+    // hold a process in a ptrace stop for good, or set off the command's PR_SET_PDEATHSIG.
+    if (gettid() != job_parent_thread()) {
+        struct sigaction action = {.sa_handler = become_waiter, .sa_flags = SA_ONSTACK};
+        sigfillset(&action.sa_mask);
+        sigaction(HAND_OVER, &action, NULL);
+        tgkill(getpid(), job_parent_thread(), HAND_OVER);
+        sleep(5); // the exec ends this thread
+    }
+    become_waiter(0);
 }
 
 void resume_waiting(int argc, char **argv) {
