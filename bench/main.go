@@ -27,6 +27,7 @@ var parts = []struct {
 	{"startup", startUp},
 	{"analyzer", analyzerAlone},
 	{"scaling", scaling},
+	{"clients", clientsOfThePage},
 }
 
 // root is the checkout, and scratch a folder for the runs' output.
