@@ -128,12 +128,12 @@ func TestReferenceHasEachCommandAndFlag(t *testing.T) {
 	})
 }
 
-// commands returns a page's command lines, without sudo or a comment.
+// commands returns a page's command lines, without sudo, srun or a comment.
 func (p page) commands() []string {
 	if p.name() == "docs/commands.md" {
 		return nil // its lines are synopses, which have a test of their own
 	}
-	return groups(`(?m)^(?:\$ |sudo |exec )*(?:bin/)?((?:vramprof|go tool pprof) .*?)(?: +#.*)?$`, strings.Join(p.code, "\n"))
+	return groups(`(?m)^(?:\$ |sudo |exec |srun )*(?:bin/)?((?:vramprof|go tool pprof) .*?)(?: +#.*)?$`, strings.Join(p.code, "\n"))
 }
 
 // The manual's commands run in a shell, page by page and in order, in a folder
