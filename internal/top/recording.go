@@ -86,7 +86,9 @@ func (f *recordingFile) stat() (map[string]os.FileInfo, error) {
 	return files, nil
 }
 
-func isUnchanged(a, b os.FileInfo) bool { return a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) }
+func isUnchanged(a, b os.FileInfo) bool {
+	return a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+}
 
 // load reads the present into last. For a recording that is new to us, it also
 // returns earlier moments.
