@@ -12,7 +12,8 @@ import (
 
 // Output is where a session's results go.
 type Output interface {
-	// Write does as outdir.Dir.Put. It does not wait for the folder, and may be called from any goroutine.
+	// Write does as outdir.Dir.Put. Only the first draft waits for the folder.
+	// It may be called from any goroutine.
 	Write(name string, data []byte)
 	// Fault returns why the files are out of date, or nil.
 	Fault() error

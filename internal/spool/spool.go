@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/outdir"
@@ -32,7 +33,8 @@ type Options struct {
 // stall: it keeps the recording, and only the latest version of each other file.
 type Spool struct {
 	Options
-	link *link
+	link     *link
+	hasDraft atomic.Bool
 
 	mu      sync.Mutex
 	unsent  []order
@@ -119,8 +121,14 @@ func (s *Spool) receive() {
 	}
 }
 
-// Write does as outdir.Dir.Put, and takes the data over. It never waits.
-func (s *Spool) Write(name string, data []byte) { s.place(order{Name: name, Data: data}) }
+// Write does as outdir.Dir.Put, and takes the data over. Only the first draft,
+// which comes before the command starts, waits as Begin does. There is then a
+// recording to open, however soon vramprof is killed.
+func (s *Spool) Write(name string, data []byte) {
+	if s.place(order{Name: name, Data: data}); name == outdir.Draft && !s.hasDraft.Swap(true) {
+		s.settle()
+	}
+}
 
 // Begin does as outdir.Dir.Begin. It waits until that is done or the folder has stalled.
 func (s *Spool) Begin() {

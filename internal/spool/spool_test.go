@@ -144,6 +144,7 @@ func TestOnlyTheLatestVersionsWait(t *testing.T) {
 			t.Errorf("%d orders wait, want the profile and the piece", len(s.unsent))
 		}
 		theirs.Close()
+		synctest.Wait()
 		wantError(t, s.Flush(), "has ended unexpectedly")
 		wantError(t, s.Fault(), "has ended")
 		s.Close()
@@ -163,5 +164,14 @@ func TestFaultNamesNoPath(t *testing.T) {
 		if strings.Contains(f.Fault().Error(), f.Path) {
 			t.Errorf("the fault is %v", f.Fault())
 		}
+	})
+}
+
+func TestFirstDraftIsThereAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, time.Second)
+		defer f.Close()
+		f.Write(outdir.Draft, []byte("first"))
+		f.wantFile(outdir.Recording, "first")
 	})
 }
