@@ -144,7 +144,7 @@ func holdAtExec(t *testing.T) (k *kernel, s *subject, next func() probesNotice) 
 	notices, err := ringbuf.NewReader(k.Notices)
 	must(t, err)
 	s = startSubject(t)
-	tr, p := &tracer{kernel: k}, &process{Tracee: &source.Tracee{}, probes: map[*space.Module]probes{}}
+	tr, p := &tracer{kernel: k}, &process{Tracee: &source.Tracee{}, probes: placed{}}
 	t.Cleanup(func() {
 		atomic.StoreUint32(&k.control.TracerGone, 1)
 		tr.detach(p)

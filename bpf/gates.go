@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/gpu"
 	"github.com/vramprof/vramprof/internal/hooks"
@@ -25,8 +24,6 @@ const (
 	scanInterval = time.Second
 	// An unused gate is taken down, since its file may keep a container's image mounted.
 	gateLifetime = 10 * time.Minute
-	// clockTicks is the unit of a process's start time, per second.
-	clockTicks = 100
 )
 
 type gate struct {
@@ -62,9 +59,7 @@ func (t *tracer) gate(module *space.Module) error {
 	if err != nil {
 		return fmt.Errorf("attaching a probe: %w", err)
 	}
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
-	t.gates.byDriver[module] = &gate{probes: l, since: uint64(now.Nano() / (1e9 / clockTicks)), usedAt: time.Now()}
+	t.gates.byDriver[module] = &gate{probes: l, since: source.TicksSinceBoot(), usedAt: time.Now()}
 	return nil
 }
 
@@ -126,7 +121,7 @@ func (t *tracer) watch() {
 			gate.permanent = true
 		}
 		// What starts from now on must not share the gate's clock tick.
-		time.Sleep(time.Second / clockTicks)
+		time.Sleep(source.ClockTick)
 	}
 	seen := t.scan(nil)
 	t.gates.scanning.Go(func() {

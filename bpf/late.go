@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
 )
 
 // presentOrder is on the clock that the probes use.
@@ -20,12 +19,20 @@ func presentOrder() uint64 {
 
 // adopt starts to follow a running process that has been enrolled. It is a job
 // of that process's queue.
-func (t *tracer) adopt(order uint64, pid uint32, late bool, carried map[*space.Module]probes) *process {
+func (t *tracer) adopt(order uint64, pid uint32, late bool, carried placed) *process {
 	p := t.begin(order, source.Process{PID: pid, Late: late}, carried)
+	if late {
+		_ = t.Muted.Put(pid, uint8(1)) // if the map is full, its threads only wait longer
+	}
+	p.Refresh(order)
+	p.noteLaunchers()
 	if late {
 		// A library that it loaded before the loader's probe was in place shows only now.
 		p.Refresh(order)
-		p.Join(presentOrder())
+		p.Join(func() uint64 {
+			defer t.Muted.Delete(pid) //nolint:errcheck // it fails only if Put did
+			return presentOrder()
+		})
 	}
 	p.readyAt = presentOrder()
 	t.endIfGone(p)
@@ -65,6 +72,7 @@ func (t *tracer) adoptLate(pid uint32) (err error) {
 // Attach goes from parents to children, so that each child is either found
 // here or reported by its parent's fork.
 func (t *tracer) Attach(root int) error {
+	source.AnswerPromptly()
 	if err := t.adoptLate(uint32(root)); err != nil {
 		return fmt.Errorf("cannot attach to %d: %w", root, err)
 	}

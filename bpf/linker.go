@@ -13,8 +13,8 @@ import (
 	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/link"
 
+	"github.com/vramprof/vramprof/internal/descriptors"
 	"github.com/vramprof/vramprof/internal/safepath"
-	"github.com/vramprof/vramprof/internal/source"
 	"github.com/vramprof/vramprof/internal/space"
 )
 
@@ -74,7 +74,11 @@ func executable(module *space.Module) (*link.Executable, error) {
 	if module.File == nil {
 		return nil, errors.New("it is not a file")
 	}
-	return link.OpenExecutable(safepath.Through(module.File))
+	file, err := module.File.Keep()
+	if err != nil {
+		return nil, err
+	}
+	return link.OpenExecutable(safepath.Through(file))
 }
 
 // multiLinker has one link for all of a file's entries, and one for its returns.
@@ -98,7 +102,7 @@ func (m *multiLinker) link(module *space.Module, program *ebpf.Program, pid uint
 			options.Addresses, options.Cookies = append(options.Addresses, p.offset), append(options.Cookies, p.cookie)
 		}
 		// The kernel finds out last that there is no descriptor; see longestWait.
-		if err = source.SpareDescriptors(); err != nil {
+		if err = descriptors.CheckSpare(); err != nil {
 			return
 		}
 		var l link.Link

@@ -17,7 +17,13 @@ import (
 // process on the machine that maps the same file.
 type process struct {
 	*source.Tracee
-	probes map[*space.Module]probes
+	probes placed
+	stage  stage
+	loader loader
+	// postponed says that it has no probes on fork and exec yet; see bursts.go.
+	postponed atomic.Bool
+	// waitsUnder is its tracer meanwhile.
+	waitsUnder atomic.Pointer[tracingThread]
 	// warns says that it forks and execs through the C library, where probes
 	// give warning. Any other process has to stay under ptrace.
 	warns  atomic.Bool
@@ -28,10 +34,18 @@ type process struct {
 	lateGuest bool
 }
 
+// placed is the probes of a process.
+type placed map[*space.Module]struct {
+	links probes
+	sites []hooks.Site
+}
+
 // hook is a Tracee's Hook.
 func (t *tracer) hook(p *process, module *space.Module, sites []hooks.Site) ([]hooks.Site, error) {
 	// The kernel would take the links, and never set a probe.
-	if p.Space().Leaderless {
+	if p.Space().Leaderless && p.stage == barred {
+		return nil, nil // it is exiting, and an exec would be reported as late
+	} else if p.Space().Leaderless {
 		return nil, errors.New("it was loaded after the main thread had ended, which eBPF cannot follow; use --source shim")
 	}
 	if t.options.Scope != nil {
@@ -44,15 +58,22 @@ func (t *tracer) hook(p *process, module *space.Module, sites []hooks.Site) ([]h
 		// The gate stands at cuInit, and the agent follows no child.
 		sites = slices.DeleteFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == hooks.Init || s.Hook().Library == hooks.CLibrary })
 	}
+	// Where the C library has _Fork, its fork calls that.
+	hasInnerFork := slices.ContainsFunc(sites, func(s hooks.Site) bool { return s.Hook().Symbol == "_Fork" })
+	sites = slices.DeleteFunc(sites, func(s hooks.Site) bool {
+		return !p.needs(s.Hook().Op) || hasInnerFork && s.Hook().Symbol == "fork"
+	})
 	if err := t.attach(p, module, sites); err != nil {
 		return nil, err
 	}
 	return sites, nil
 }
 
-// attach puts probes on a module's hooked functions, unless they have outlasted an exec.
+// attach puts probes on a module's hooked functions, unless they are there. They can outlast an exec.
 func (t *tracer) attach(p *process, module *space.Module, sites []hooks.Site) error {
-	if p.probes[module] != nil || len(sites) == 0 {
+	has := p.probes[module]
+	sites = slices.DeleteFunc(slices.Clone(sites), func(s hooks.Site) bool { return slices.Contains(has.sites, s) })
+	if len(sites) == 0 {
 		return nil
 	}
 	var entries, returns []place
@@ -74,7 +95,8 @@ func (t *tracer) attach(p *process, module *space.Module, sites []hooks.Site) er
 	if err != nil {
 		return fmt.Errorf("attaching probes: %w", err)
 	}
-	p.probes[module] = links
+	has.links, has.sites = slices.Concat(has.links, links), slices.Concat(has.sites, sites)
+	p.probes[module] = has
 	return nil
 }
 
@@ -86,7 +108,7 @@ func filtered(pid uint32) bool {
 // unhook is needed because a probe is on a file's offset. Were the file written
 // over and loaded again, the probe would land in the middle of other code.
 func (t *tracer) unhook(p *process, module *space.Module) {
-	if links := p.probes[module]; links != nil {
+	if links := p.probes[module].links; links != nil {
 		delete(p.probes, module)
 		t.linker.unlinkNow(links)
 	}
@@ -94,7 +116,7 @@ func (t *tracer) unhook(p *process, module *space.Module) {
 
 // detach removes a process's probes, and does not wait for that.
 func (t *tracer) detach(p *process) {
-	for _, links := range p.probes {
-		t.linker.unlink(links)
+	for _, has := range p.probes {
+		t.linker.unlink(has.links)
 	}
 }

@@ -31,9 +31,13 @@ const (
 	agentsLongestWait = 2 * time.Second
 )
 
-// LimitThreads bounds the threads that remove probes, which would otherwise take
+// LimitThreads bounds the threads that remove probes or trace children, which would otherwise take
 // all that a limit leaves for the command. It must be called before Open.
-func LimitThreads(most uint64) { closers = make(chan struct{}, min(most, uint64(cap(closers)))) }
+func LimitThreads(most uint64) {
+	closers, threadsAreScarce = make(chan struct{}, min(most, uint64(cap(closers)))), most < maxWaiting
+}
+
+var threadsAreScarce bool
 
 // kernel is all that has been loaded into the kernel.
 type kernel struct {

@@ -13,24 +13,59 @@ import (
 	"github.com/vramprof/vramprof/internal/space"
 )
 
+// serveNotices serves a waiting thread itself, and leaves the next notices to
+// another goroutine. Waking one for the job would take longer than most jobs.
 func (t *tracer) serveNotices() {
-	defer close(t.served)
 	var record ringbuf.Record
 	for {
 		switch err := t.notices.ReadInto(&record); {
 		case errors.Is(err, ringbuf.ErrFlushed):
 			t.flushed <- struct{}{}
 		case err != nil:
+			close(t.served)
 			return
 		default:
 			var n probesNotice
 			copy(unsafe.Slice((*byte)(unsafe.Pointer(&n)), unsafe.Sizeof(n)), record.RawSample)
-			t.queues.add(n.Pid, func() {
-				t.serve(&n)
-				t.answer(&n)
-			})
+			if n.Ticket == 0 {
+				t.queues.add(n.Pid, func() { t.serve(&n) })
+				continue
+			}
+			t.serveWaiting(&n)
+			return
 		}
 	}
+}
+
+func (t *tracer) serveWaiting(n *probesNotice) {
+	follow, release := func() {}, func() {}
+	run, _ := t.queues.reserve(n.Pid, func() {
+		if op := heldAt(n); op == hooks.Fork || op == hooks.Exec {
+			// A child that has just got these probes must not lose its tracer in the middle of this call.
+			if p := t.process(n.Pid); p != nil {
+				p.waitsUnder.Load().release()
+			}
+			// This fails if the thread has a tracer already. The notice of its fork
+			// or exec then says whether that was us.
+			follow = t.brakeHere(int(n.Tid))
+		} else {
+			t.serve(n)
+		}
+		release()
+		t.answer(n)
+	})
+	release = t.parkSoon(n)
+	go t.serveNotices()
+	run()
+	follow()
+}
+
+// heldAt returns the meaning of the function at whose entry a thread waits, or 0.
+func heldAt(n *probesNotice) hooks.Op {
+	if n.Kind != probesNoticeKindNOTICE_HOLD {
+		return 0
+	}
+	return hooks.Table[n.Argument].Op
 }
 
 func (t *tracer) answer(n *probesNotice) {
@@ -77,32 +112,29 @@ func (t *tracer) end(order uint64, p *process) {
 	t.mu.Lock()
 	delete(t.processes, p.PID)
 	t.mu.Unlock()
-	t.detach(p)
+	t.detachAfterBurst(p)
 }
 
 func (t *tracer) serveHold(n *probesNotice, p *process) {
-	switch op := hooks.Table[n.Argument].Op; op {
+	switch op := heldAt(n); op {
 	default:
 		p.Held(n.Order, op)
-	case hooks.Load:
-		if t.options.Scope == nil {
-			defer t.parkSoon(n)()
-		}
+	case hooks.Init:
+		p.trace(n.Order)
 		p.Held(n.Order, op)
-	case hooks.Fork, hooks.Exec:
-		// This fails if the thread has a tracer already. The notice of its fork
-		// or exec then says whether that was us.
-		_ = t.brake(int(n.Tid))
+	case hooks.Load:
+		p.serveLoad(n.Order)
 	}
 }
 
-// begin announces a process and hooks what it has mapped. It takes over some probes.
-func (t *tracer) begin(order uint64, identity source.Process, carried map[*space.Module]probes) *process {
+// begin announces a process. It takes over some probes.
+func (t *tracer) begin(order uint64, identity source.Process, carried placed) *process {
 	identity.ArenasOnly = t.options.ArenasOnly
-	p := &process{Tracee: source.NewTracee(order, identity, &t.backlog, t.rules), probes: map[*space.Module]probes{}}
+	p := &process{Tracee: source.NewTracee(order, identity, &t.backlog, t.rules), probes: placed{}}
 	maps.Copy(p.probes, carried)
 	p.Memory, p.Usage = source.ProcMemory(p.PID), t.options.Usage
 	p.Hook = func(m *space.Mapping, sites []hooks.Site) ([]hooks.Site, error) { return t.hook(p, m.Module, sites) }
+	p.Added = p.traceUnlessGuarded
 	p.Unhook = func(m *space.Module) { t.unhook(p, m) }
 	for module := range carried {
 		if module.IsRewritten() {
@@ -112,10 +144,10 @@ func (t *tracer) begin(order uint64, identity source.Process, carried map[*space
 	t.mu.Lock()
 	t.processes[p.PID] = p
 	t.mu.Unlock()
-	p.Refresh(order)
-	p.warns.Store(p.Space().Any(isDynamic) && !p.Space().Any(isGo))
 	return p
 }
+
+func (p *process) noteLaunchers() { p.warns.Store(p.Space().Any(isDynamic) && !p.Space().Any(isGo)) }
 
 func (t *tracer) start(n *probesNotice, previous *process) {
 	identity := source.Process{PID: n.Pid}
@@ -123,7 +155,7 @@ func (t *tracer) start(n *probesNotice, previous *process) {
 	if forked {
 		identity.ParentPID, identity.ParentTID = uint32(n.Argument), n.Tid
 	}
-	var carried map[*space.Module]probes
+	var carried placed
 	if previous != nil {
 		if forked && previous.Late {
 			return // an attach found it first
@@ -137,8 +169,24 @@ func (t *tracer) start(n *probesNotice, previous *process) {
 		}
 	}
 	p := t.begin(n.Order, identity, carried)
+	if t.options.Scope == nil {
+		p.stage = stageAfter(n)
+	}
+	if parent := t.process(identity.ParentPID); parent != nil {
+		p.Inherit(parent.Tracee)
+		// Its tracer decides when it gets the rest.
+		p.postponed.Store(n.Braked != 0 && n.Guest == 0 && parent.mayWait())
+		if p.postponed.Load() && p.stage == barred {
+			return
+		}
+	}
+	if forked && n.Braked == 0 {
+		p.NoteBirth()
+	}
+	p.Refresh(n.Order)
+	p.noteLaunchers()
 
-	heldByLoader := p.Space().Any(func(m *space.Mapping) bool { return m.Defines(hooks.Load) && carried[m.Module] != nil })
+	heldByLoader := p.Space().Any(func(m *space.Mapping) bool { return m.Defines(hooks.Load) && carried[m.Module].links != nil })
 	// The probes of a late guest may have come after its exec, too.
 	if n.Braked == 0 && (!heldByLoader || previous.lateGuest) {
 		// It has been running. A library that it loaded before the loader's
@@ -147,7 +195,8 @@ func (t *tracer) start(n *probesNotice, previous *process) {
 		// A guest, such as a vfork child or a sanitizer's helper, has no C
 		// library of its own to call CUDA with until it execs.
 		p.lateGuest = n.Guest != 0
-		if !p.lateGuest && (p.Space() == nil || p.Space().Any((*space.Mapping).HasCUDA)) {
+		if !p.lateGuest && n.Barred == 0 && (p.Space() == nil || p.Space().Any((*space.Mapping).HasCUDA)) {
+			p.trace(n.Order) // it may be past cuInit
 			p.Gap(n.Order, "it was started under a debugger or another tracer, or by a raw system call, "+
 				"and ran before the probes were in place; its first calls may be missing")
 		}

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vramprof/vramprof/internal/hooks"
 )
 
 // parkAfter is longer than most libraries take to be looked at.
@@ -16,23 +18,47 @@ const parkAfter = time.Millisecond
 // lock. Placing a probe needs that lock in every process that maps the file, so
 // a few such threads can stretch milliseconds into seconds.
 func (t *tracer) parkSoon(n *probesNotice) (release func()) {
+	// Probes are placed only at these two.
+	if op := heldAt(n); t.options.Scope != nil || op != hooks.Load && op != hooks.Init {
+		return func() {}
+	}
 	done, released := make(chan struct{}), make(chan struct{})
-	park := func() {
-		defer close(released)
-		tid := int(n.Tid)
+	tid := int(n.Tid)
+	// interrupt runs on the thread's tracer. The thread stops as it leaves the kernel.
+	interrupt := func() bool {
 		// A thread that has given up may be in a system call, which the stop would interrupt.
-		// One that has a tracer goes on polling.
-		if presentOrder()-n.Order > uint64(patience/2) || ptrace(unix.PTRACE_SEIZE, tid, 0) != nil {
+		if presentOrder()-n.Order > uint64(patience/2) || ptrace(unix.PTRACE_INTERRUPT, tid, 0) != nil {
+			return false
+		}
+		t.answer(n)
+		return true
+	}
+	seizeAndPark := func() {
+		defer close(released)
+		// A thread that has another tracer goes on polling.
+		if ptrace(unix.PTRACE_SEIZE, tid, 0) != nil {
 			return
 		}
-		if ptrace(unix.PTRACE_INTERRUPT, tid, 0) == nil {
-			t.answer(n) // it stops as it leaves the kernel
+		if interrupt() {
 			<-done
 		}
 		// If it has yet to stop, the end of this thread lets it go.
 		_ = ptrace(unix.PTRACE_DETACH, tid, 0)
 	}
-	timer := time.AfterFunc(parkAfter, func() { onOwnThread(park) })
+	timer := time.AfterFunc(parkAfter, func() {
+		var ours *tracingThread
+		if p := t.process(n.Pid); p != nil {
+			ours = p.waitsUnder.Load()
+		}
+		// As at any stop, that tracer lets the thread go on when its process's jobs have run.
+		if !ours.send(func() error {
+			interrupt()
+			close(released)
+			return ours.serveUntil(done)
+		}) {
+			onOwnThread(seizeAndPark)
+		}
+	})
 	return func() {
 		close(done)
 		if !timer.Stop() {

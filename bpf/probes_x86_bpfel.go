@@ -36,17 +36,18 @@ const (
 
 type probesHook struct {
 	_            structs.HostLayout
-	Flags        uint8
+	Flags        uint16
 	Op           uint8
 	StackWords   uint8
 	OperandCount uint8
+	_            [1]byte
 	Operands     [8]struct {
 		_      structs.HostLayout
 		Word   uint8
 		Load   uint8
 		Offset uint16
 	}
-	_        [4]byte
+	_        [2]byte
 	ReportIf struct {
 		_       structs.HostLayout
 		Mask    uint64
@@ -80,8 +81,10 @@ type probesNotice struct {
 	Tid         uint32
 	Braked      uint32
 	Guest       uint32
+	Barred      uint32
 	Ticket      uint32
 	Kind        probesNoticeKind
+	_           [4]byte
 }
 
 type probesNoticeKind uint32
@@ -101,7 +104,8 @@ const (
 type probesThread struct {
 	_            structs.HostLayout
 	Self         probesMember
-	Announced    uint32
+	Announced    uint16
+	HasUsedCuda  uint16
 	WalkComplete uint16
 	Sent         uint16
 	Evictions    uint64
@@ -214,8 +218,10 @@ type probesThread struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	probesMapControl       = "control"
+	probesMapCudaStarted   = "cuda_started"
 	probesMapHooks         = "hooks"
 	probesMapMembers       = "members"
+	probesMapMuted         = "muted"
 	probesMapNotices       = "notices"
 	probesMapRecords       = "records"
 	probesMapRules         = "rules"
@@ -289,13 +295,15 @@ type probesProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesMapSpecs struct {
-	Control *ebpf.MapSpec `ebpf:"control"`
-	Hooks   *ebpf.MapSpec `ebpf:"hooks"`
-	Members *ebpf.MapSpec `ebpf:"members"`
-	Notices *ebpf.MapSpec `ebpf:"notices"`
-	Records *ebpf.MapSpec `ebpf:"records"`
-	Rules   *ebpf.MapSpec `ebpf:"rules"`
-	Threads *ebpf.MapSpec `ebpf:"threads"`
+	Control     *ebpf.MapSpec `ebpf:"control"`
+	CudaStarted *ebpf.MapSpec `ebpf:"cuda_started"`
+	Hooks       *ebpf.MapSpec `ebpf:"hooks"`
+	Members     *ebpf.MapSpec `ebpf:"members"`
+	Muted       *ebpf.MapSpec `ebpf:"muted"`
+	Notices     *ebpf.MapSpec `ebpf:"notices"`
+	Records     *ebpf.MapSpec `ebpf:"records"`
+	Rules       *ebpf.MapSpec `ebpf:"rules"`
+	Threads     *ebpf.MapSpec `ebpf:"threads"`
 }
 
 // probesVariableSpecs contains global variables before they are loaded into the kernel.
@@ -331,20 +339,24 @@ func (o *probesObjects) Close() error {
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesMaps struct {
-	Control *ebpf.Map `ebpf:"control"`
-	Hooks   *ebpf.Map `ebpf:"hooks"`
-	Members *ebpf.Map `ebpf:"members"`
-	Notices *ebpf.Map `ebpf:"notices"`
-	Records *ebpf.Map `ebpf:"records"`
-	Rules   *ebpf.Map `ebpf:"rules"`
-	Threads *ebpf.Map `ebpf:"threads"`
+	Control     *ebpf.Map `ebpf:"control"`
+	CudaStarted *ebpf.Map `ebpf:"cuda_started"`
+	Hooks       *ebpf.Map `ebpf:"hooks"`
+	Members     *ebpf.Map `ebpf:"members"`
+	Muted       *ebpf.Map `ebpf:"muted"`
+	Notices     *ebpf.Map `ebpf:"notices"`
+	Records     *ebpf.Map `ebpf:"records"`
+	Rules       *ebpf.Map `ebpf:"rules"`
+	Threads     *ebpf.Map `ebpf:"threads"`
 }
 
 func (m *probesMaps) Close() error {
 	return _ProbesClose(
 		m.Control,
+		m.CudaStarted,
 		m.Hooks,
 		m.Members,
+		m.Muted,
 		m.Notices,
 		m.Records,
 		m.Rules,

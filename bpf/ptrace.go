@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -19,17 +20,72 @@ import (
 // at once, so that debuggers and sanitizers still work.
 func (t *tracer) brake(tid int) error {
 	seized := make(chan error)
-	// The tracer is that thread, and its end lets go of whatever it still traces.
 	onOwnThread(func() {
-		const options = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK |
-			unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC
-		err := ptrace(unix.PTRACE_SEIZE, tid, options)
-		seized <- err
-		for err == nil {
-			err = t.serveStop(0)
+		err := seize(tid)
+		if seized <- err; err == nil {
+			t.follow(tid)
 		}
 	})
 	return <-seized
+}
+
+// brakeHere is brake with the caller's thread as the tracer, which saves the
+// time to wake another. The goroutine must end with the function that it returns.
+func (t *tracer) brakeHere(tid int) (follow func()) {
+	runtime.LockOSThread()
+	isMain := unix.Gettid() == unix.Getpid()
+	if !isMain && seize(tid) == nil {
+		return func() { t.follow(tid) }
+	}
+	if runtime.UnlockOSThread(); isMain {
+		_ = t.brake(tid)
+	}
+	return func() {}
+}
+
+func seize(tid int) error {
+	return ptrace(unix.PTRACE_SEIZE, tid,
+		unix.PTRACE_O_TRACEFORK|unix.PTRACE_O_TRACEVFORK|unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACEEXEC)
+}
+
+// follow runs on the thread that has seized another. The end of that thread lets
+// go of whatever it still traces.
+func (t *tracer) follow(tid int) {
+	tracingThreads.Add(1)
+	defer tracingThreads.Add(-1)
+	th := &tracingThread{tracer: t, id: unix.Gettid(), seen: map[int]bool{tid: true}, errands: make(chan func() error)}
+	var err error
+	for err == nil {
+		if th.released.Load() && th.hasWaitingChild.Load() && th.unborn == 0 {
+			return
+		}
+		err = th.serveStop(0)
+	}
+	th.hasWaitingChild.Store(false)
+	// It traces nothing now, and the next fork need not wait for a new thread to start.
+	if errors.Is(err, unix.ECHILD) && !threadsAreScarce && !th.released.Load() && tracingThreads.Load() < keptThreads {
+		runtime.UnlockOSThread()
+	}
+}
+
+// After a burst of forks, Go keeps up to this many of its tracing threads for other work.
+const keptThreads = 256
+
+var tracingThreads atomic.Int32
+
+// tracingThread is a thread of ours that traces one thread, and what that starts.
+type tracingThread struct {
+	*tracer
+	id int
+	// seen has the threads that have stopped for it. unborn counts those that have been announced and have not.
+	seen   map[int]bool
+	unborn int
+	// keepsOthers says that it traces a process that has to stay under ptrace.
+	keepsOthers bool
+	// hasWaitingChild says that it stays only for a child that waits for its probes; see bursts.go.
+	hasWaitingChild, released atomic.Bool
+	// errands are requests to ptrace, which only this thread can make.
+	errands chan func() error
 }
 
 // onOwnThread starts a function on a thread that ends with it.
@@ -71,7 +127,12 @@ func waitid(idType, id, options int) (info childInfo, err error) {
 var errRootExited = errors.New("the command has exited")
 
 // serveStop returns ECHILD once the thread has let everything go.
-func (t *tracer) serveStop(options int) error {
+func (t *tracingThread) serveStop(options int) error {
+	select {
+	case errand := <-t.errands:
+		return errand()
+	default:
+	}
 	// Look before reaping: the command's exit status is for whoever started it.
 	info, err := waitid(unix.P_ALL, 0, unix.WEXITED|unix.WNOWAIT|options)
 	pid := int(info.pid)
@@ -86,14 +147,22 @@ func (t *tracer) serveStop(options int) error {
 	case pid == t.root:
 		return errRootExited
 	default:
+		delete(t.seen, pid)
 		_, _ = waitid(unix.P_PID, pid, unix.WEXITED|unix.WNOHANG)
 	}
 	return nil
 }
 
 // resume ignores ptrace's errors, which only mean that the thread has been killed.
-func (t *tracer) resume(tid, event int, signal unix.Signal) error {
+func (t *tracingThread) resume(tid, event int, signal unix.Signal) error {
+	// A thread that execs takes the main thread's ID.
+	isBirth := !t.seen[tid] && event != unix.PTRACE_EVENT_EXEC
+	if t.seen[tid] = true; isBirth {
+		t.unborn--
+	}
 	switch {
+	case event == unix.PTRACE_EVENT_FORK || event == unix.PTRACE_EVENT_VFORK || event == unix.PTRACE_EVENT_CLONE:
+		t.unborn++
 	case event == 0:
 		_ = ptrace(unix.PTRACE_CONT, tid, uintptr(signal))
 		return nil
@@ -105,22 +174,36 @@ func (t *tracer) resume(tid, event int, signal unix.Signal) error {
 	if err := t.serveUntil(t.settle(pid)); err != nil {
 		return err
 	}
-	if p := t.process(pid); p != nil && p.warns.Load() {
+	p := t.process(pid)
+	if p != nil && p.postponed.Load() {
+		if p.waitsUnder.Load() == t || isBirth && !t.hasWaitingChild.Load() && !t.keepsOthers && t.postpone(p) {
+			_ = ptrace(unix.PTRACE_CONT, tid, 0)
+			return nil
+		}
+		if err := t.serveUntil(t.queues.add(pid, func() { t.catchUp(p) })); err != nil {
+			return err
+		}
+	}
+	if p != nil && p.warns.Load() && !p.postponed.Load() {
+		delete(t.seen, tid)
 		_ = ptrace(unix.PTRACE_DETACH, tid, 0)
 	} else {
+		t.keepsOthers = true
+		t.hasWaitingChild.Store(false)
 		_ = ptrace(unix.PTRACE_CONT, tid, 0)
 	}
 	return nil
 }
 
-// serveUntil keeps reaping while it waits. An exec waits until the threads that
-// it kills are reaped, and meanwhile blocks a job that tries to seize one.
-func (t *tracer) serveUntil(done <-chan struct{}) error {
+// serveUntil keeps serving while it waits, so that a parent does not wait for
+// its child. Also, an exec waits until the threads that it kills are reaped, and
+// meanwhile blocks a job that tries to seize one.
+func (t *tracingThread) serveUntil(done <-chan struct{}) error {
 	for {
 		select {
 		case <-done:
 			return nil
-		case <-time.After(pollInterval):
+		case <-time.After(time.Millisecond):
 			if err := t.serveStop(unix.WNOHANG); err != nil {
 				return err
 			}
@@ -129,6 +212,10 @@ func (t *tracer) serveUntil(done <-chan struct{}) error {
 }
 
 func processOf(tid int) uint32 {
+	// This sends no signal, and finds only a main thread.
+	if unix.Tgkill(tid, tid, 0) == nil {
+		return uint32(tid)
+	}
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
 	_, line, _ := strings.Cut(string(status), "\nTgid:")
 	var pid uint32

@@ -12,6 +12,13 @@ type queues struct {
 
 // add returns a channel that is closed once the job has run.
 func (q *queues) add(pid uint32, job func()) <-chan struct{} {
+	run, done := q.reserve(pid, job)
+	go run()
+	return done
+}
+
+// reserve is add for a caller that runs the job itself. run waits for its turn.
+func (q *queues) reserve(pid uint32, job func()) (run func(), finished <-chan struct{}) {
 	done := make(chan struct{})
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -20,7 +27,7 @@ func (q *queues) add(pid uint32, job func()) <-chan struct{} {
 	}
 	previous := q.last[pid]
 	q.last[pid] = done
-	go func() {
+	return func() {
 		if previous != nil {
 			<-previous
 		}
@@ -31,8 +38,7 @@ func (q *queues) add(pid uint32, job func()) <-chan struct{} {
 			delete(q.last, pid)
 		}
 		close(done)
-	}()
-	return done
+	}, done
 }
 
 // wait returns once the jobs added so far have run.

@@ -45,6 +45,7 @@ type tracer struct {
 	mu        sync.Mutex
 	processes map[uint32]*process
 	gates     gates
+	bursts    bursts
 
 	missedHolds uint64 // that have been reported
 	lostRecords uint64
@@ -74,6 +75,7 @@ func Open(options source.Options) (source.Source, error) {
 	go t.serveNotices()
 	t.beating.Go(t.beat)
 	if options.Scope != nil {
+		source.AnswerPromptly()
 		t.watch()
 	}
 	return t, nil
@@ -129,6 +131,7 @@ func (t *tracer) Follow(pid int, _ string) error {
 		return fmt.Errorf("cannot follow process %d: %w", pid, err)
 	}
 	t.root = pid
+	source.AnswerPromptly()
 	if err := t.brake(pid); err != nil {
 		return fmt.Errorf("the eBPF source holds new processes with ptrace, which is refused (%w); "+
 			"check kernel.yama.ptrace_scope, and that no debugger follows vramprof's children", err)
@@ -223,8 +226,10 @@ func (t *tracer) stop() {
 	t.notices.Close()
 	<-t.served
 	t.gates.scanning.Wait()
+	t.bursts.wait()
 	t.queues.wait()
 	t.queues.wait() // an adoption may have added the end of its process
+	t.bursts.detaching.Wait()
 	t.gates.closeAll(t.linker)
 	for _, p := range t.processes {
 		t.detach(p)

@@ -63,6 +63,25 @@ func TestAttach(t *testing.T) {
 	})
 }
 
+// The service works all through the attach. What it allocates meanwhile is either older or has a stack, and never both.
+func TestAttachToABusyProcess(t *testing.T) {
+	onSource(t, ebpfSource, func(t *testing.T, j *job) {
+		needSimulator(t)
+		s := j.startService(program("service"))
+		j.varies = true
+		tracer := j.spawn(j.command(vramprof(), "attach", "-o", j.out, strconv.Itoa(s.pid)))
+		j.await("the attach", func() bool {
+			s.order("l")
+			return matches(tracer.stderr(), "attached to")
+		})
+		s.order("l")
+		r := tracer.detach()
+		r.wantComplete()
+		j.wantEqual("the total", inUse(r.heap.samples()), s.figure)
+		wantCalls(t, r.heap.only(t, "keep_result"), "keep_result", "obey", "serve")
+	})
+}
+
 func TestResetEndsOlderMemory(t *testing.T) {
 	onSource(t, ebpfSource, func(t *testing.T, j *job) {
 		needSimulator(t)

@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -49,6 +52,27 @@ func TestLibraryReplacedOnDisk(t *testing.T) {
 		// Code that is gone before it is named keeps its address, and never gets its successor's names.
 		allowed := map[string]string{"renames_over": "^static_worker$", "writes_over": `^static_worker$|^plugin\.so\+0x`}
 		wantMatches(t, "the earlier leaf", r.ofSize(mib).functions()[0], allowed[scenario])
+	})
+}
+
+// The first library's file has been closed by the time that it is in a stack. The last brings its own runtime.
+func TestMoreLibrariesThanDescriptors(t *testing.T) {
+	onEachSource(t, func(t *testing.T, j *job) {
+		j.limited("-n 1024")
+		j.hideDriver()
+		command := []string{program("loader"), "loads_many"}
+		for i := range 1200 {
+			command = append(command, j.copy(program("libplugin-shared.so"), fmt.Sprint("many/", i, ".so")))
+		}
+		p := j.start(append(command, program("libplugin-other.so"))...)
+		p.awaitOutput("loaded")
+		open := slices.DeleteFunc(descriptorsOf(p.pid), func(target string) bool { return !strings.Contains(target, "/many/") })
+		if len(open) > 1024/4 {
+			t.Errorf("%d of the libraries are open", len(open))
+		}
+		r := p.wait().wantStatus(0).wantExact()
+		wantLine(t, r.heap.only(t, "shared_worker"), 0, "programs/plugin.c", "// ALLOCATES")
+		wantCalls(t, r.heap.only(t, "other_worker"), "other_worker", "plugin_run", "run_plugin", "loads_many")
 	})
 }
 

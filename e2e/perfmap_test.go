@@ -33,9 +33,9 @@ func TestPerfMap(t *testing.T) {
 
 func TestPerfMapOfAForkedChild(t *testing.T) {
 	onEachSource(t, func(_ *testing.T, j *job) {
-		r := j.run(program("generated"), "forked")
+		r := j.run(program("generated"), "forked").wantExact()
 		r.wantGenerated(1000, "parent's")
-		r.wantInReport(`allocate_in_vain .*\n +child's`)
+		r.wantGenerated(2000, "child's")
 	})
 }
 

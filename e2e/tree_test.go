@@ -162,3 +162,19 @@ func TestDescendantOutlivesCommand(t *testing.T) {
 		j.await("the descendant to finish", func() bool { return matches(p.stdout(), "finished") })
 	})
 }
+
+func TestDaemonIsSaidToOutliveTheCommand(t *testing.T) {
+	// Each daemon lasts until the test closes its input.
+	commands := map[string][]string{
+		"execs":      {"sh", "-c", `exec setsid -f cat`},
+		"only_forks": {"sh", "-c", `exec 3<&0; { read line <&3; } &`},
+	}
+	eachCase(t, keys(commands), func(_ *testing.T, j *job, name string) {
+		j.varies = true
+		p := j.start(commands[name]...)
+		j.await("vramprof to end", p.hasEnded)
+		r := p.wait().wantStatus(0)
+		r.wantStderr("at least 1 process outlived the command")
+		r.wantComplete()
+	})
+}

@@ -6,6 +6,7 @@ import "C"
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -16,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vramprof/vramprof/internal/quantity"
 	"github.com/vramprof/vramprof/internal/wire"
 )
 
@@ -64,7 +66,10 @@ func openChannel() (*channel, error) {
 
 // extend adds a part to the end of the file, and maps it for good.
 func (c *channel) extend(offset, size int64) ([]byte, error) {
-	if err := c.file.Truncate(offset + size); err != nil {
+	if err := c.file.Truncate(offset + size); errors.Is(err, unix.EFBIG) {
+		return nil, fmt.Errorf("ulimit -f also limits shared memory, of which the shim needs %s and %s for each process; "+
+			"raise that limit, or %s", quantity.Bytes(C.RINGS_OFFSET), quantity.Bytes(ringBytes), useEBPF)
+	} else if err != nil {
 		return nil, err
 	}
 	return unix.Mmap(int(c.file.Fd()), offset, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
@@ -108,6 +113,15 @@ func (c *channel) isClosed() bool {
 	default:
 		return false
 	}
+}
+
+// hasTimedOut says that the shims waited too long for us, and now run unobserved.
+func (c *channel) hasTimedOut() bool { return word32(&c.header.timed_out).Load() != 0 }
+
+// isMapped reports whether some process of the tree is still there. That includes forked children that never connected.
+func (c *channel) isMapped() bool {
+	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: C.PRESENCE_BYTE, Len: 1}
+	return unix.FcntlFlock(c.file.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
 }
 
 // nextOrder places something that we noticed among what the shims report.

@@ -4,6 +4,7 @@ package shim
 import "C"
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -99,16 +100,29 @@ func (t *tracer) deliverRecord(sink source.Sink, c *cursor, cut uint64) {
 	c.ring.advance()
 }
 
+// obstacles explains, by the shim's enum obstacle, why a process did not connect.
+var obstacles = [C.OBSTACLES]string{
+	C.OBSTACLE_UNKNOWN:     "could not reach vramprof, as after changing its user or root folder",
+	C.OBSTACLE_DESCRIPTORS: "had too many open files to reach vramprof (see ulimit -n)",
+	C.OBSTACLE_MEMORY:      "had no address space left for the shim (see ulimit -v)",
+}
+
 func (t *tracer) reportLosses(sink source.Sink) {
 	lost := word64(&t.header.lost_records).Load()
 	sink.Lost(lost + t.malformed)
+	if t.hasTimedOut() {
+		sink.Gap(source.AnyProcess, fmt.Sprintf("the program waited %d s or more for vramprof, which was stopped or stuck, "+
+			"and then ran on unobserved", C.SILENCE_LIMIT_SECONDS))
+		return
+	}
 	if lost > 0 {
 		sink.Gap(source.AnyProcess, "a thread never finished reporting a call, as when a signal handler jumps away, "+
 			"and its process's later calls were lost; "+useEBPF)
 	}
-	if word64(&t.header.unconnected).Load() > 0 {
-		sink.Gap(source.AnyProcess, "a process could not reach vramprof, as after changing its user or root folder, "+
-			"and its calls were not seen; "+useEBPF)
+	for i, obstacle := range obstacles {
+		if word32(&t.header.obstacles[i]).Load() != 0 {
+			sink.Gap(source.AnyProcess, "a process "+obstacle+", and its calls were not seen; "+useEBPF)
+		}
 	}
 	if t.malformed > 0 {
 		sink.Gap(source.AnyProcess, "a program wrote over the shim's records, and some were dropped")

@@ -1,9 +1,11 @@
 package shim
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,8 +20,12 @@ func (t *tracer) openDoor() io.Closer {
 	t.serving.Go(func() {
 		for {
 			conn, err := listener.AcceptUnix()
-			if err != nil {
+			if errors.Is(err, net.ErrClosed) {
 				return
+			} else if err != nil {
+				// We have no descriptor to spare for now, and the shim stays in the socket's queue.
+				time.Sleep(pollInterval)
+				continue
 			}
 			if t.admits(conn) {
 				_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(int(t.file.Fd())), nil)

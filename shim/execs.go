@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -26,9 +27,19 @@ type execs struct {
 	address string
 
 	mu      sync.Mutex
-	awaited map[uint32]string // what to say if it does not, by PID
+	awaited map[uint32]awaitedExec // by PID
 	unseen  map[string]bool
+	settled bool // later execs are after the end of the profile
 }
+
+type awaitedExec struct {
+	reason string // what to say if its shim does not connect
+	// due is when it should have, or zero if it is known that it cannot.
+	due time.Time
+}
+
+// startTime is far more than the loader needs to get to the shim.
+const startTime = time.Second
 
 // harmless lists tools that frameworks and the driver run for their own ends,
 // without the shim, and that use no GPU memory.
@@ -65,31 +76,34 @@ func (e *execs) await(pid uint32, path, obstacle string, keepsEnvironment bool) 
 	if slices.Contains(harmless, name) {
 		return
 	}
-	fix := useEBPF
+	fix, due := useEBPF, time.Time{}
 	switch {
 	case !keepsEnvironment:
 		obstacle = fmt.Sprintf("was started without %s and %s in its environment", auditVariable, addressVariable)
 		fix = "pass them on, or " + fix
 	case obstacle == "":
 		obstacle = "did not reach vramprof, as in a container or under another user"
-		fix = "start vramprof in there, or " + fix
+		fix, due = "start vramprof in there, or "+fix, time.Now().Add(startTime)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.settled {
+		return
+	}
 	if e.awaited == nil {
-		e.awaited, e.unseen = map[uint32]string{}, map[string]bool{}
+		e.awaited, e.unseen = map[uint32]awaitedExec{}, map[string]bool{}
 	}
 	reason := fmt.Sprintf("the shim could not see %s, which %s; %s", name, obstacle, fix)
 	if earlier, ok := e.awaited[pid]; ok {
-		e.giveUp(earlier)
+		e.giveUp(earlier.reason)
 	} else if len(e.awaited) >= maxAwaited {
 		// So many cannot all be on their way.
 		for _, earlier := range e.awaited {
-			e.giveUp(earlier)
+			e.giveUp(earlier.reason)
 		}
 		clear(e.awaited)
 	}
-	e.awaited[pid] = reason
+	e.awaited[pid] = awaitedExec{reason, due}
 }
 
 const (
@@ -110,13 +124,33 @@ func (e *execs) arrived(pid uint32) {
 	delete(e.awaited, pid)
 }
 
+// settle waits for the programs that are starting just as the command ends, as a daemon does.
+func (e *execs) settle() {
+	e.mu.Lock()
+	e.settled = true
+	awaited := maps.Clone(e.awaited)
+	e.mu.Unlock()
+	for pid, exec := range awaited {
+		for time.Now().Before(exec.due) && e.isAwaited(pid) && (identity{pid: pid}).alive() {
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+func (e *execs) isAwaited(pid uint32) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_, ok := e.awaited[pid]
+	return ok
+}
+
 func (e *execs) report(sink source.Sink) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, reason := range slices.Sorted(maps.Keys(e.unseen)) {
-		sink.Gap(source.AnyProcess, reason)
+	for _, exec := range e.awaited {
+		e.giveUp(exec.reason)
 	}
-	for _, reason := range slices.Sorted(maps.Values(e.awaited)) {
+	for _, reason := range slices.Sorted(maps.Keys(e.unseen)) {
 		sink.Gap(source.AnyProcess, reason)
 	}
 }

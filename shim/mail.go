@@ -5,13 +5,13 @@ import "C"
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/hooks"
+	"github.com/vramprof/vramprof/internal/source"
+	"github.com/vramprof/vramprof/internal/space"
 )
 
 const mailPatience = 100 * time.Millisecond
@@ -33,7 +33,9 @@ type inquiry struct {
 	// isGone says whether the thread has died. Where that cannot be told, it says no.
 	isGone func() bool
 	died   bool // a command has found that it has
-	pages  map[int64][]byte
+	// asker is its process, or 0 if it is not certain which that is.
+	asker uint32
+	pages source.Pages
 }
 
 // receipt is kept from an answer until its mailbox is free again.
@@ -48,6 +50,7 @@ type receipts [C.MAILBOXES]atomic.Pointer[receipt]
 // serveMail runs until the channel is closed.
 func (t *tracer) serveMail() {
 	for !t.isClosed() {
+		word32(&t.header.heartbeat).Add(1)
 		bell := word32(&t.header.mail_bell).Load()
 		for i := range t.header.mailboxes {
 			box := &t.header.mailboxes[i]
@@ -82,10 +85,17 @@ func (t *tracer) serve(q *inquiry) (answer [2]uint64) {
 		return answer
 	}
 	q.isGone = func() bool { return t.isOver(p) }
+	if p.isKnown {
+		q.asker = p.PID
+	}
 	p.attend(q, func() {
 		switch q.question {
 		case C.ASK_LOADED:
-			p.Refresh(q.order)
+			if added := (space.Range{First: q.arguments[1], Last: q.arguments[2]}); added.Last != 0 {
+				p.Extend(q.order, added)
+			} else {
+				p.Refresh(q.order)
+			}
 			if q.arguments[0] != 0 {
 				p.patchAgain(q.order)
 			}
@@ -120,7 +130,7 @@ func (t *tracer) serveRingless(q *inquiry) (answer [2]uint64) {
 		q.isGone = func() bool { return false }
 	} else {
 		asker := identify(pid)
-		q.isGone = func() bool { return !asker.alive() }
+		q.asker, q.isGone = pid, func() bool { return !asker.alive() }
 	}
 	if q.question == C.ASK_CONNECT {
 		return t.connect(q, pid)
@@ -160,7 +170,7 @@ func (q *inquiry) command(command C.u32, a, b uint64) (uint64, error) {
 	word32(&q.box.turn).Store(C.TURN_COMMANDED)
 	wake(&q.box.turn)
 	for waits := 0; word32(&q.box.turn).Load() == C.TURN_COMMANDED; waits++ {
-		if q.died || q.channel.isClosed() || waits > 0 && q.isGone() {
+		if q.died || q.channel.isClosed() || q.channel.hasTimedOut() || waits > 0 && q.isGone() {
 			q.died = true
 			return 0, syscall.ESRCH
 		}
@@ -173,36 +183,23 @@ func (q *inquiry) command(command C.u32, a, b uint64) (uint64, error) {
 	return uint64(result), nil
 }
 
-// ReadAt reads the asker's memory. It keeps whole pages, since each command is
-// a round trip and what is read lies close together.
+// ReadAt reads the asker's memory.
 func (q *inquiry) ReadAt(p []byte, address int64) (int, error) {
-	if address < 0 {
-		return 0, errors.New("not a user address")
-	}
-	done := 0
-	for done < len(p) {
-		at := address + int64(done)
-		page := q.page(at &^ (C.PAGE - 1))
-		if page == nil {
-			return done, io.ErrUnexpectedEOF
+	if q.asker != 0 {
+		if n, err := source.ProcMemory(q.asker).ReadAt(p, address); err == nil {
+			return n, nil
 		}
-		done += copy(p[done:], page[at%C.PAGE:])
 	}
-	return done, nil
+	q.pages.From = (*copier)(q)
+	return q.pages.ReadAt(p, address)
 }
 
-func (q *inquiry) page(address int64) []byte {
-	if q.pages == nil {
-		q.pages = map[int64][]byte{}
-	}
-	page, known := q.pages[address]
-	if !known {
-		if n, _ := q.command(C.COMMAND_READ, uint64(address), C.PAGE); n == C.PAGE {
-			page = bytes.Clone(q.data[:C.PAGE])
-		}
-		q.pages[address] = page
-	}
-	return page
+// copier has the asker copy its own memory. That needs no right to debug it, but each read is a round trip.
+type copier inquiry
+
+func (c *copier) ReadAt(p []byte, address int64) (int, error) {
+	n, err := (*inquiry)(c).command(C.COMMAND_READ, uint64(address), uint64(len(p)))
+	return copy(p, c.data[:min(n, uint64(len(c.data)))]), err
 }
 
 func (q *inquiry) workingDirectory() string {

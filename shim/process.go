@@ -36,6 +36,7 @@ func (id identity) alive() bool {
 type process struct {
 	*source.Tracee
 	identity  identity
+	isKnown   bool // the kernel has told us its PID
 	ring      *ring
 	entry     uint64 // of the shim's code for hooks
 	startedAt uint64 // the order at which it connected
@@ -76,7 +77,7 @@ func (t *tracer) connect(q *inquiry, pid uint32) [2]uint64 {
 		t.execs.arrived(pid)
 	}
 	p := &process{
-		identity: identify(pid), entry: q.arguments[2], startedAt: q.order,
+		identity: identify(pid), isKnown: q.asker != 0, entry: q.arguments[2], startedAt: q.order,
 		stubs: map[*space.Module][]stubs{}, sites: map[*space.Module][]hooks.Site{},
 	}
 	q.isGone = func() bool { return t.isOver(p) }
@@ -92,22 +93,26 @@ func (t *tracer) connect(q *inquiry, pid uint32) [2]uint64 {
 		started := source.Process{PID: pid, ParentPID: parent, ParentTID: uint32(q.arguments[1])}
 		p.Tracee = source.NewTracee(q.order, started, &t.backlog, t.rules)
 		p.Hook, p.Usage = p.patch, t.usage
+		if i := slices.IndexFunc(t.processes, func(other *process) bool { return other.PID == parent && other.endedAt == 0 }); i >= 0 {
+			p.Inherit(t.processes[i].Tracee)
+		}
 		t.processes = append(t.processes, p)
 	}
 	t.mu.Unlock()
-	if errors.Is(err, errTooManyProcesses) {
-		t.backlog.Add(q.order, func(s source.Sink) { s.Gap(source.AnyProcess, err.Error()) })
-	}
 	if err != nil {
+		t.backlog.Add(q.order, func(s source.Sink) { s.Gap(source.AnyProcess, "some processes ran unobserved: "+err.Error()) })
 		return [2]uint64{}
 	}
 	// A forked child has its parent's copies of rules, and must ask for its own.
 	t.rules.Forget(pid)
+	if parent != 0 {
+		p.NoteBirth() // it connects only at its first hooked call
+	}
 	p.attend(q, func() { p.Refresh(q.order) })
 	return [2]uint64{uint64(p.ring.number), uint64(pid)}
 }
 
-var errTooManyProcesses = errors.New("there were too many processes at once, and some ran unobserved")
+var errTooManyProcesses = errors.New("there were too many at once")
 
 func (t *tracer) takeRing() (*ring, error) {
 	if n := len(t.spareRings); n > 0 {

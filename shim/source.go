@@ -76,6 +76,7 @@ func (t *tracer) Limits() []string {
 }
 
 func (t *tracer) Follow(pid int, program string) error {
+	source.AnswerPromptly()
 	t.execs.expectCommand(uint32(pid), program)
 	return nil
 }
@@ -91,10 +92,17 @@ func (t *tracer) Poll(sink source.Sink) error {
 }
 
 func (t *tracer) Finish(sink source.Sink) error {
+	t.execs.settle()
 	t.reap()
 	t.stop()
 	t.deliver(sink, true)
-	t.execs.report(sink)
+	if !t.hasTimedOut() {
+		t.execs.report(sink)
+	}
+	// A daemon that has only forked is not known by its PID, and has outlived the command all the same.
+	if len(t.processes) == 0 && t.isMapped() {
+		sink.Start(source.Process{PID: source.AnyProcess})
+	}
 	return nil
 }
 

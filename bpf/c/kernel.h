@@ -17,7 +17,7 @@
 #define OPAQUE(x) __asm__ volatile("" : "+r"(x))
 #define RELOCATED __attribute__((preserve_access_index))
 
-enum { MAP_ARRAY = 2, MAP_RINGBUF = 27, MAP_TASK_STORAGE = 29 };
+enum { MAP_HASH = 1, MAP_ARRAY = 2, MAP_RINGBUF = 27, MAP_TASK_STORAGE = 29 };
 enum { F_NO_PREALLOC = 1, F_MMAPABLE = 1 << 10 };
 enum { STORAGE_CREATE = 1 };
 enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2 };
@@ -94,6 +94,8 @@ struct task_struct {
 #define HELPER(number, result, name, ...) static result (*const name)(__VA_ARGS__) = (void *)number
 
 HELPER(1, void *, bpf_map_lookup_elem, void *map, const void *key);
+HELPER(2, long, bpf_map_update_elem, void *map, const void *key, const void *value, u64 flags);
+HELPER(3, long, bpf_map_delete_elem, void *map, const void *key);
 HELPER(5, u64, bpf_ktime_get_ns, void);
 HELPER(113, long, bpf_probe_read_kernel, void *to, u32 size, const void *from);
 HELPER(130, long, bpf_ringbuf_output, void *ring, void *data, u64 size, u64 flags);

@@ -87,6 +87,10 @@ INLINE void send_record(struct thread *thread) {
         count_lost_record();
 }
 
+INLINE int is_muted(const struct thread *thread) {
+    return !thread->announced && bpf_map_lookup_elem(&muted, &thread->self.pid);
+}
+
 // Reports the call that thread->words and thread->frame describe.
 INLINE void report(struct thread *thread, u32 index, const struct hook *hook, u8 flags) {
     begin_record(thread, index, hook, flags);
@@ -116,7 +120,9 @@ INLINE struct pending *find_pending(struct thread *thread, u64 caller_sp, u32 ho
     return 0;
 }
 
-INLINE void remember_call(struct thread *thread, u64 sp, u32 index, const struct hook *hook) {
+// A silent call looks as if one inside it had been reported.
+INLINE void remember_call(struct thread *thread, u64 sp, u32 index, const struct hook *hook,
+                          int silent) {
     struct pending *call = find_pending(thread, sp, index);
     if (!call)
         call = find_pending(thread, 0, 0);
@@ -126,7 +132,7 @@ INLINE void remember_call(struct thread *thread, u64 sp, u32 index, const struct
     call->caller_sp = sp;
     call->hook = index;
     call->running = 1;
-    call->reported = thread->reported[hook->op % MAX_OPS];
+    call->reported = thread->reported[hook->op % MAX_OPS] - silent;
     __builtin_memcpy(call->words, thread->words, sizeof call->words);
 }
 
@@ -142,22 +148,30 @@ INLINE int enter(struct pt_regs *regs, struct thread *thread, u32 index, const s
     if (stack_words && stack_words <= STACK_WORDS)
         bpf_copy_from_user(&thread->words[REGISTER_WORDS], stack_words * sizeof(u64),
                            caller_sp(regs));
+    int silent = hook->flags & HOOK_ENTRY && is_muted(thread);
     if (hook->flags & HOOK_RETURN)
-        remember_call(thread, caller_sp(regs), index, hook);
+        remember_call(thread, caller_sp(regs), index, hook, silent);
     thread->frame = frame_at_entry(regs);
-    return hook->flags & HOOK_ENTRY;
+    return hook->flags & HOOK_ENTRY && !silent;
 }
 
 INLINE int leave(struct pt_regs *regs, struct thread *thread, u32 index, const struct hook *hook) {
     thread->frame = frame_at_return(regs);
     struct pending *call = find_pending(thread, thread->frame.sp, index);
     if (!call) {
-        count_lost_record();
+        // Otherwise the call is older than the probes: a forked child has its parent's breakpoints,
+        // and gets its own probes inside its first call. The driver's calls within it are reported.
+        if (thread->evictions)
+            count_lost_record();
         return 0;
     }
     call->running = 0;
+    if (!thread->has_used_cuda && hook->flags & HOOK_CUDA && !(u32)call_result(regs)) {
+        thread->has_used_cuda = 1;
+        set_cuda_started(thread->self.pid, 1);
+    }
     u32 *reported = &thread->reported[hook->op % MAX_OPS];
-    if (*reported != call->reported)
+    if (*reported != call->reported || is_muted(thread))
         return 0;
     ++*reported;
 

@@ -39,6 +39,7 @@ struct notice {
     u32 tid;    // the thread that caused it
     u32 braked; // after fork or exec: vramprof is its tracer, so it has yet to run
     u32 guest;  // after fork: it runs in its parent's memory
+    u32 barred; // after fork: CUDA had started in an ancestor, and so refuses it until it execs
     u32 ticket; // 0 if nobody waits
     enum notice_kind kind;
 };
@@ -92,7 +93,7 @@ struct memory {
 // A thread's working memory. The programs sleep, so nothing can be kept per CPU.
 struct thread {
     struct member self;
-    u32 announced;
+    u16 announced, has_used_cuda;
     u16 walk_complete, sent;
     u64 evictions;
     u32 reported[MAX_OPS]; // how many returns have been reported, by op
@@ -148,6 +149,24 @@ struct {
     MAP_TYPE(value, struct thread);
 } threads SEC(".maps");
 
+// The processes that have started CUDA, and those forked from them since. If one is missing here,
+// its children only get probes that they do not need.
+struct {
+    MAP_NUMBER(type, MAP_HASH);
+    MAP_NUMBER(max_entries, 1 << 13);
+    MAP_TYPE(key, u32);
+    MAP_TYPE(value, u8);
+} cuda_started SEC(".maps");
+
+// The running processes that vramprof is placing probes in. They report nothing yet, since a
+// thread with a question about its stack would have to wait until that work is done.
+struct {
+    MAP_NUMBER(type, MAP_HASH);
+    MAP_NUMBER(max_entries, 1 << 10);
+    MAP_TYPE(key, u32);
+    MAP_TYPE(value, u8);
+} muted SEC(".maps");
+
 struct {
     MAP_NUMBER(type, MAP_RINGBUF);
     MAP_NUMBER(max_entries, 1 << 24);
@@ -168,6 +187,13 @@ INLINE void *array_element(void *map, u32 index) {
 
 INLINE const struct cache *get_rules(void) {
     return array_element(&rules, 0);
+}
+
+INLINE void set_cuda_started(u32 pid, int started) {
+    if (started)
+        bpf_map_update_elem(&cuda_started, &pid, &(u8){1}, 0);
+    else
+        bpf_map_delete_elem(&cuda_started, &pid);
 }
 
 INLINE struct control *get_control(void) {

@@ -89,6 +89,8 @@ int on_fork(u64 *arguments) {
     notice.argument = from->pid;
     notice.tid = visible_id(shared, parent);
     notice.guest = child->mm == parent->mm;
+    notice.barred = bpf_map_lookup_elem(&cuda_started, &from->pid) != 0;
+    set_cuda_started(to->pid, notice.barred);
     announce(shared, child, &notice);
     return 0;
 }
@@ -107,10 +109,11 @@ int on_exec(u64 *arguments) {
     notice.tid = member->tid;
     // Whichever thread called exec now has the process's own ID.
     member->tid = member->pid;
+    set_cuda_started(member->pid, 0);
     struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
     if (thread) {
         thread->self = *member;
-        thread->announced = 0;
+        thread->announced = thread->has_used_cuda = 0;
         thread->python_memo.interpreter = 0;
     }
     announce(shared, task, &notice);
@@ -141,6 +144,7 @@ int on_exit(u64 *arguments) {
     struct member *member = find_member(task);
     if (!member)
         return 0;
+    set_cuda_started(member->pid, 0);
     notice.kind = NOTICE_EXIT;
     notice.pid = member->pid;
     send_notice(&notice);

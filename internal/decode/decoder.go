@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/vramprof/vramprof/internal/environ"
 	"github.com/vramprof/vramprof/internal/event"
 	"github.com/vramprof/vramprof/internal/gpu"
 	"github.com/vramprof/vramprof/internal/hooks"
@@ -107,7 +108,7 @@ func (d *Decoder) Environment(pid uint32, env []string, final bool) {
 		p.env, p.envFinal, p.view = env, final, nil
 		// Snapshots share the identity once it has allocated.
 		if !p.allocated {
-			p.identity.Rank = rank(env)
+			p.identity.Rank = environ.Rank(env)
 		}
 	}
 }
@@ -180,7 +181,7 @@ func (d *Decoder) Call(c *wire.Call) {
 	if p.untilAudit--; p.untilAudit < 0 && !p.audit() {
 		return
 	}
-	if c.Hook.Library == hooks.Driver || c.Hook.Library == hooks.Runtime {
+	if c.Hook.Library.IsCUDA() {
 		d.status.SawCall = true
 	}
 	// The entry is only the moment for a reading of NVML.

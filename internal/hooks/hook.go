@@ -34,6 +34,9 @@ const (
 	Libraries
 )
 
+// IsCUDA reports whether the library is CUDA's driver or runtime.
+func (l Library) IsCUDA() bool { return l == Driver || l == Runtime }
+
 // Op is what a call means.
 type Op uint8
 

@@ -58,7 +58,7 @@ var moments = map[Op]When{
 	PoolFree:       AtEntry,
 	Grow:           0,
 	Finalize:       Hold | AtEntry | AtReturn,
-	Init:           Hold,
+	Init:           Hold | AtReturn,
 	Load:           Hold,
 	Fork:           Hold,
 	Exec:           Hold | Execs,

@@ -98,12 +98,16 @@ static void start_witness(void) {
     int input[2];
     if (pipe2(input, O_CLOEXEC) != 0)
         return;
-    sigset_t none, fatal = relayed_set();
-    sigemptyset(&none);
+    // If Ctrl-Z stopped it before its exec, our thread could not stop, and the shell would wait.
+    sigset_t stops, fatal = relayed_set();
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTSTP);
+    sigaddset(&stops, SIGTTIN);
+    sigaddset(&stops, SIGTTOU);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigmask(&attributes, &stops);
     posix_spawnattr_setsigdefault(&attributes, &fatal);
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);

@@ -42,9 +42,9 @@ func valueOf(placeholder string, pid int, env []string) (string, error) {
 	case "%p":
 		return strconv.Itoa(pid), nil
 	case "%r":
-		rank := rankIn(env)
+		rank := environ.Rank(env)
 		if rank == "" {
-			return "", errors.New("%r needs a launcher that sets one of " + strings.Join(rankVariables, ", ") + "; %h and %p always work")
+			return "", errors.New("%r needs a launcher that sets one of " + strings.Join(environ.RankVariables, ", ") + "; %h and %p always work")
 		} else if _, err := strconv.ParseUint(rank, 10, 64); err != nil {
 			return "", fmt.Errorf("the rank is %.40q, which is not a number", rank)
 		}
@@ -58,22 +58,10 @@ func valueOf(placeholder string, pid int, env []string) (string, error) {
 	}
 }
 
-// rankVariables are those that the label `rank` comes from, in the same order.
-var rankVariables = []string{"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}
-
-func rankIn(env []string) string {
-	for _, name := range rankVariables {
-		if value := environ.Get(env, name); value != "" {
-			return value
-		}
-	}
-	return ""
-}
-
 // ownFolderAdvice gives an example that works in this environment.
 func ownFolderAdvice() string {
 	example := "%h-%p"
-	if rankIn(os.Environ()) != "" {
+	if environ.Rank(os.Environ()) != "" {
 		example = "rank%r"
 	}
 	return "give each its own folder with -o, as in -o job/" + example + ": " + Placeholders

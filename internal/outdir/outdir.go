@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vramprof/vramprof/internal/environ"
 	"github.com/vramprof/vramprof/internal/safepath"
 )
 
@@ -84,7 +85,7 @@ func (d *Dir) claim() error {
 	if d.occupied = slices.ContainsFunc(outputs, d.has); d.occupied && !d.force {
 		err := fmt.Errorf("%s holds an earlier recording; choose another folder with -o, or replace it with --force", d.Path)
 		// A task that starts late finds the folder of one that has ended.
-		if rankIn(os.Environ()) != "" {
+		if environ.Rank(os.Environ()) != "" {
 			err = fmt.Errorf("%w. If several tasks run this command, %s", err, ownFolderAdvice())
 		}
 		return err

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/vramprof/vramprof/internal/descriptors"
 )
 
 // Options say where to listen, and who may ask.
@@ -61,7 +63,7 @@ func Listen(o Options) (*Server, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot listen on %v: %w", address, errors.Unwrap(err))
 	}
-	return &Server{listener: netutil.LimitListener(listener, maxConnections), options: o}, nil
+	return &Server{listener: netutil.LimitListener(listener, descriptors.Share(maxConnections)), options: o}, nil
 }
 
 // URL returns that of the root.

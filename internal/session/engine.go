@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vramprof/vramprof/internal/descriptors"
 	"github.com/vramprof/vramprof/internal/gpu"
 	"github.com/vramprof/vramprof/internal/recording"
 	"github.com/vramprof/vramprof/internal/serve"
@@ -62,7 +63,7 @@ type engine struct {
 func (e *engine) open(options Options) (err error) {
 	e.stop, e.failed = make(chan struct{}), make(chan struct{})
 	e.looks, e.files = make(chan chan []state, serve.MaxRequests), stacks.Files{}
-	if err := source.CheckDescriptors(); err != nil {
+	if err := descriptors.CheckLimit(); err != nil {
 		return err
 	}
 	if options.Listen.Address != "" {

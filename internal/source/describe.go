@@ -3,14 +3,15 @@ package source
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/hooks"
 	"github.com/vramprof/vramprof/internal/space"
@@ -38,6 +39,16 @@ func Stat(pid uint32) (procfs.ProcStat, error) {
 		return procfs.ProcStat{}, err
 	}
 	return proc.Stat()
+}
+
+// ClockTick is the unit of a process's start time.
+const ClockTick = 10 * time.Millisecond
+
+// TicksSinceBoot returns the start time of a process that starts now.
+func TicksSinceBoot() uint64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
+	return uint64(time.Duration(now.Nano()) / ClockTick)
 }
 
 // CommandLine returns a process's arguments.
@@ -73,7 +84,7 @@ func (t *Tracee) environment() []string {
 	} {
 		for i := range t.space.Mappings {
 			if m := &t.space.Mappings[i]; m.Module != nil && owns(m.Path) {
-				if env, found := environAt(t.Memory, m); found {
+				if env, found := environAt(&Pages{From: t.Memory}, m); found {
 					return env
 				}
 			}
@@ -127,24 +138,12 @@ func ReadWord(memory io.ReaderAt, address uint64) (uint64, error) {
 
 // ReadString reads a C string of a traced process, or its first 4 KiB.
 func ReadString(memory io.ReaderAt, address uint64) string {
-	text := make([]byte, 4096)
-	n, _ := memory.ReadAt(text, int64(address))
-	text, _, _ = bytes.Cut(text[:n], []byte{0})
-	return string(text)
-}
-
-// ProcMemory reads a process through /proc, which needs the right to debug it.
-type ProcMemory uint32
-
-// ReadAt implements io.ReaderAt.
-func (pid ProcMemory) ReadAt(p []byte, address int64) (int, error) {
-	if address < 0 {
-		return 0, errors.New("not a user address")
+	const short, longest = 256, 4096
+	for size := short; ; size = longest {
+		text := make([]byte, size)
+		n, _ := memory.ReadAt(text, int64(address))
+		if text, _, ends := bytes.Cut(text[:n], []byte{0}); ends || size == longest {
+			return string(text)
+		}
 	}
-	file, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
-	if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	return file.ReadAt(p, address)
 }

@@ -10,11 +10,12 @@ import (
 func (t *Tracee) followGeneratedCode() {
 	pid, rules := t.PID, t.rules
 	t.compilers, t.Generated = jit.NewProcess(pid, func(pc uint64) { rules.ForgetRule(pid, pc) })
-	// The shim meets a forked child only at its first hooked call.
-	if t.ParentPID != 0 {
-		if birth, err := birthOf(pid); err == nil {
-			t.compilers.ForkedAt(birth)
-		}
+}
+
+// NoteBirth is for a forked child that has been running since its fork.
+func (t *Tracee) NoteBirth() {
+	if stat, err := Stat(t.PID); err == nil {
+		t.compilers.ForkedAt(time.Now().Add(-time.Duration(TicksSinceBoot()-stat.Starttime) * ClockTick))
 	}
 }
 
@@ -31,13 +32,4 @@ func (t *Tracee) rule(order uint64, pc uint64) unwind.Rule {
 		return answer.Rule
 	}
 	return rule
-}
-
-func birthOf(pid uint32) (time.Time, error) {
-	stat, err := Stat(pid)
-	if err != nil {
-		return time.Time{}, err
-	}
-	seconds, err := stat.StartTime()
-	return time.Unix(int64(seconds), 0), err
 }

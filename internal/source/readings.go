@@ -61,6 +61,33 @@ func (t *Tracee) Measure(order uint64, op hooks.Op, thread uint32, returned bool
 	}
 }
 
+// Join notes what a late process has, once its hooks are in place. unmute lets
+// the process report its calls, and returns the order from which it does.
+//
+// A thread that then makes a call waits for the reading, so that no allocation is
+// both in NVML's figure and reported. If NVML is slow, a few allocations may be
+// in neither instead, which is better than a long pause.
+func (t *Tracee) Join(unmute func() (order uint64)) {
+	const longestPause = 20 * time.Millisecond
+	t.initialised = true // it may be
+	if t.Usage == nil {
+		unmute()
+		return
+	}
+	r, slow := Reading{Occasion: AtAttach}, true
+	// The first reading may have to start NVML.
+	for try := 0; try < 2 && slow; try++ {
+		began := time.Now()
+		r.Usage = t.Usage(t.readings.env)
+		slow = time.Since(began) > longestPause
+	}
+	order := unmute()
+	if !slow {
+		r.Usage = t.Usage(t.readings.env)
+	}
+	t.backlog.Add(order, func(s Sink) { s.Usage(t.PID, r) })
+}
+
 // readBeforeTeardown takes what may be the last reading, and in a short process
 // the only one. The runtime's own release at exit is too late for that, since by
 // then the driver may have shut down.

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,10 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/vramprof/vramprof/internal/container"
 	"github.com/vramprof/vramprof/internal/cpython"
+	"github.com/vramprof/vramprof/internal/descriptors"
 	"github.com/vramprof/vramprof/internal/elffile"
 	"github.com/vramprof/vramprof/internal/gpu"
 	"github.com/vramprof/vramprof/internal/hooks"
@@ -32,6 +35,8 @@ type Tracee struct {
 	Hook func(*space.Mapping, []hooks.Site) ([]hooks.Site, error)
 	// Unhook, if not nil, is told of a module that is mapped no more.
 	Unhook func(*space.Module)
+	// Added, if not nil, is told of new mappings once Hook has had them.
+	Added func(order uint64, added []*space.Mapping)
 	// Usage is that of Options.
 	Usage func(env []string) gpu.Usage
 
@@ -43,6 +48,10 @@ type Tracee struct {
 	backlog  *Backlog
 	rules    *wire.RuleCache
 	space    *space.Space
+	// shared is the same, for the goroutines that serve its children.
+	shared atomic.Pointer[space.Space]
+	// inherited is the parent's space, whose files need not be opened again.
+	inherited *space.Space
 	// compilers knows what the process has said about its generated code.
 	compilers *jit.Process
 	// transient says that rules were given for addresses in no file, where a
@@ -64,6 +73,12 @@ func NewTracee(order uint64, p Process, backlog *Backlog, rules *wire.RuleCache)
 
 // Space returns the mappings as last read.
 func (t *Tracee) Space() *space.Space { return t.space }
+
+// SharedSpace is Space for any goroutine.
+func (t *Tracee) SharedSpace() *space.Space { return t.shared.Load() }
+
+// Inherit makes a forked child's first Refresh cheaper. The parent may be in use meanwhile.
+func (t *Tracee) Inherit(parent *Tracee) { t.inherited = parent.SharedSpace() }
 
 // End announces that the program is gone, by exit or by exec.
 func (t *Tracee) End(order uint64) {
@@ -96,8 +111,6 @@ func (t *Tracee) Gap(order uint64, format string, args ...any) {
 // Held serves a thread that waits at the entry of a hooked function.
 func (t *Tracee) Held(order uint64, op hooks.Op) {
 	switch {
-	case op == hooks.Load:
-		t.Refresh(order)
 	case op != hooks.Init:
 		t.readBeforeTeardown(order, op)
 	case !t.sentFinal:
@@ -106,15 +119,9 @@ func (t *Tracee) Held(order uint64, op hooks.Op) {
 	}
 }
 
-// Join notes what a late process has, once its hooks are in place. order is the present.
-func (t *Tracee) Join(order uint64) {
-	t.initialised = true // it may be
-	t.read(order, hooks.Init, Reading{Occasion: AtAttach})
-}
-
 // Refresh reads the mappings again and hooks the new modules.
 func (t *Tracee) Refresh(order uint64) {
-	now, err := space.Read(t.PID, t.space)
+	now, err := space.Read(t.PID, cmp.Or(t.space, t.inherited))
 	t.noteShortage(order)
 	if err == nil && len(now.Mappings) == 0 {
 		return // the process is exiting
@@ -131,7 +138,28 @@ func (t *Tracee) Refresh(order uint64) {
 			t.Unhook(m.Module)
 		}
 	}
-	stale := len(removed) > 0 || t.transient && len(added) > 0
+	t.remap(order, now, added, len(removed) > 0)
+}
+
+// Extend is Refresh for when code has only been added, and only in a range.
+func (t *Tracee) Extend(order uint64, within space.Range) {
+	if now, added := t.space.Extend(t.PID, within); now != nil {
+		t.noteShortage(order)
+		t.remap(order, now, added, false)
+	} else {
+		t.Refresh(order)
+	}
+}
+
+// Rehook offers every module to Hook again.
+func (t *Tracee) Rehook(order uint64) {
+	for _, m := range t.space.Without(nil) {
+		t.hookModule(order, m)
+	}
+}
+
+func (t *Tracee) remap(order uint64, now *space.Space, added []*space.Mapping, removed bool) {
+	stale := removed || t.transient && len(added) > 0
 	if stale {
 		t.rules.Forget(t.PID)
 		t.transient = false
@@ -139,12 +167,13 @@ func (t *Tracee) Refresh(order uint64) {
 	if len(added) > 0 {
 		t.rules.ForgetLayout(t.PID) // one of them may be Python
 	}
-	t.space = now
+	t.space, t.inherited = now, nil
+	t.shared.Store(now)
 	t.backlog.Add(order, func(s Sink) { s.Remap(t.PID, now, stale) })
 
 	// The program waits, so the libraries are searched side by side.
-	for _, m := range added {
-		if m.Module != nil {
+	for i, m := range added {
+		if i > 0 && m.Module != nil {
 			go m.Module.Sites() //nolint:errcheck // hookModule gets the same result
 		}
 	}
@@ -153,6 +182,9 @@ func (t *Tracee) Refresh(order uint64) {
 		if m.Module != nil {
 			t.compilers.Load(m.Path, m.Module.ELF, m.Bias)
 		}
+	}
+	if t.Added != nil {
+		t.Added(order, added)
 	}
 	if !t.initialised && slices.ContainsFunc(added, (*space.Mapping).HasCUDA) {
 		t.sendEnvironment(order)
@@ -176,8 +208,8 @@ func (t *Tracee) hookModule(order uint64, m *space.Mapping) {
 	case err == nil || Gone(err):
 	case errors.Is(err, elffile.ErrNotELF) || errors.Is(err, elffile.ErrArchitecture):
 		// Code in another format, or for another machine, is not CUDA's.
-	case errors.Is(err, syscall.EMFILE) || errors.Is(err, ErrDescriptors):
-		t.Gap(order, "calls may be missing: %v", ErrDescriptors)
+	case errors.Is(err, syscall.EMFILE) || errors.Is(err, descriptors.ErrTooFew):
+		t.Gap(order, "calls may be missing: %v", descriptors.ErrTooFew)
 	default:
 		t.Gap(order, "calls into %s may be missing: %v", filepath.Base(m.Path), err)
 	}
@@ -241,4 +273,11 @@ func Cause(err error) error {
 		return pathErr.Err
 	}
 	return err
+}
+
+// noteShortage speaks for the many small reads that would fail without a word.
+func (t *Tracee) noteShortage(order uint64) {
+	if err := descriptors.CheckSpare(); err != nil {
+		t.backlog.Add(order, func(s Sink) { s.Gap(t.PID, "anything may be missing: "+err.Error()) })
+	}
 }

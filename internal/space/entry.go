@@ -23,6 +23,11 @@ func (m *Module) findSites() ([]hooks.Site, error) {
 			}
 		}
 	}
+	if m.File != nil && len(sites) == 0 && !m.ELF.IsProgram() {
+		m.File.mayClose()
+	} else if m.File != nil {
+		m.File.keepIfOpen()
+	}
 	return sites, err
 }
 

@@ -1,10 +1,12 @@
 package space
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -24,32 +26,46 @@ type region struct {
 	writable           bool
 }
 
-func readRegions(path string) ([]region, error) {
+// Range is a stretch of addresses, with both ends.
+type Range struct{ First, Last uint64 }
+
+var everywhere = Range{0, math.MaxUint64}
+
+// readRegions returns the regions that reach into a range, and those that follow
+// it directly: a library can have code above the last address that is known of it.
+func readRegions(path string, within Range) ([]region, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if regions, ok := queryRegions(file); ok {
+	if regions, ok := queryRegions(file, within); ok {
 		return regions, nil
 	}
-	text, err := io.ReadAll(file)
-	if err != nil {
-		return nil, err
-	}
-	return parseRegions(text)
+	return parseRegions(file, within)
+}
+
+// regionsBeyond is how many regions after a range are read with it.
+const regionsBeyond = 2
+
+// isComplete reports whether the regions so far, which are in order, are all that a range needs.
+func (r Range) isComplete(regions []region) bool {
+	return len(regions) >= regionsBeyond && regions[len(regions)-regionsBeyond].start > r.Last
 }
 
 // parseRegions keeps a path exactly, spaces and all, and spends nothing on the
-// thousands of lines that hold no code.
-func parseRegions(text []byte) ([]region, error) {
+// thousands of lines that hold no code. The kernel writes the text as it is read,
+// and the latest libraries usually come first, so stopping early saves most of it.
+func parseRegions(text io.Reader, within Range) ([]region, error) {
 	var regions []region
-	for line := range bytes.Lines(text) {
+	lines := bufio.NewScanner(text)
+	for !within.isComplete(regions) && lines.Scan() {
+		line := lines.Bytes()
 		_, permissions, _ := bytes.Cut(line, []byte(" "))
 		if len(permissions) < 3 || permissions[2] != 'x' {
 			continue
 		}
-		fields := strings.SplitN(strings.TrimSuffix(string(line), "\n"), " ", 6)
+		fields := strings.SplitN(string(line), " ", 6)
 		if len(fields) < 5 {
 			return nil, fmt.Errorf("unexpected mapping %q", line)
 		}
@@ -70,7 +86,9 @@ func parseRegions(text []byte) ([]region, error) {
 		if len(fields) == 6 {
 			r.path = strings.TrimSuffix(strings.TrimLeft(fields[5], " "), deletedSuffix)
 		}
-		regions = append(regions, r)
+		if r.end > within.First {
+			regions = append(regions, r)
+		}
 	}
-	return regions, nil
+	return regions, lines.Err()
 }

@@ -17,20 +17,21 @@ import (
 // ShimPrefix begins the name of the shim's library, on disk or in memory.
 const ShimPrefix = "vramprof-shim-"
 
-// Module is one program or library, shared by all processes that map it. It
-// stays open while anything refers to it, since its path may be deleted or
-// replaced.
+// Module is one program or library, shared by all processes that map it. Once
+// it has hooks or is in a stack, it stays open while anything refers to it, since
+// its path may be deleted or replaced.
 type Module struct {
 	Path  string
 	ELF   *elffile.File
 	Rules *unwind.Table
-	File  *os.File // nil for the vDSO
+	File  *File // nil for the vDSO
 	// Sites returns the hooked functions that the module defines.
 	Sites func() ([]hooks.Site, error)
 	// Framework returns the one whose allocator the module holds, or nil.
 	Framework func() *hooks.Framework
+	// HasLeakSanitizer reports whether that tool is in the module.
+	HasLeakSanitizer func() bool
 
-	id   fileID
 	root *os.File // of the first process that mapped it; nil if that is ours
 }
 
@@ -38,6 +39,14 @@ func newModule(path string, elf *elffile.File) *Module {
 	m := &Module{Path: path, ELF: elf, Rules: unwind.NewTable(elf)}
 	m.Sites = sync.OnceValues(m.findSites)
 	m.Framework = sync.OnceValue(func() *hooks.Framework { return hooks.FrameworkIn(path) })
+	m.HasLeakSanitizer = sync.OnceValue(func() bool {
+		const name = "__lsan_do_leak_check"
+		if !elf.MayExport(name) {
+			return false
+		}
+		found, _ := elf.Exports(name)
+		return len(found) > 0
+	})
 	return m
 }
 
@@ -49,7 +58,7 @@ func (m *Module) Open(path string) (*os.File, error) {
 // vdso is the kernel's library. Every 64-bit process has the same one, so it
 // is read from our own memory.
 var vdso = sync.OnceValue(func() *Module {
-	regions, err := readRegions("/proc/self/maps")
+	regions, err := readRegions("/proc/self/maps", everywhere)
 	if err != nil {
 		return nil
 	}

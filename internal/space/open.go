@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"runtime"
-	"sync"
 	"syscall"
-	"weak"
 
 	"golang.org/x/sys/unix"
 
@@ -17,30 +13,18 @@ import (
 	"github.com/vramprof/vramprof/internal/safepath"
 )
 
-// fileID tells a file from another, and from itself after a rewrite in place.
-type fileID struct {
-	device, inode uint64
-	size          int64
-	modified      syscall.Timespec
-}
-
-func idOf(stat *syscall.Stat_t) fileID { return fileID{stat.Dev, stat.Ino, stat.Size, stat.Mtim} }
-
 // IsRewritten reports whether the module's file has been written over since it was opened.
-func (m *Module) IsRewritten() bool {
-	var stat syscall.Stat_t
-	return m.File != nil && syscall.Fstat(int(m.File.Fd()), &stat) == nil && idOf(&stat) != m.id
-}
+func (m *Module) IsRewritten() bool { return m.File != nil && m.File.isRewritten() }
 
 // modules holds them weakly, so that a build which runs thousands of programs
 // does not use up our descriptors.
-var modules = struct {
-	sync.Mutex
-	byID map[fileID]weak.Pointer[Module]
-	// byMapping finds a file that has been deleted since a parent mapped it. It
-	// is still open, so its inode cannot be another's.
-	byMapping map[mappedID]weak.Pointer[Module]
-}{byID: map[fileID]weak.Pointer[Module]{}, byMapping: map[mappedID]weak.Pointer[Module]{}}
+var modules = weakMap[fileID, Module]{}
+
+// byMapping finds a file that has been deleted since a parent mapped it.
+var byMapping = weakMap[mappedID, Module]{}
+
+// roots has the root folders of other mount namespaces, which many modules share.
+var roots = weakMap[fileID, os.File]{}
 
 // mappedID is a file as /proc/PID/maps names it.
 type mappedID struct {
@@ -48,22 +32,23 @@ type mappedID struct {
 	inode  uint64
 }
 
-func openMappedModule(pid uint32, r region) (module *Module, err error) {
-	file, stat, err := openMapped(pid, r)
-	if err == nil {
-		if module, err = moduleIn(file, stat, r.path, func() *os.File { return foreignRoot(pid) }); err != nil {
-			return nil, err
-		}
-	}
+func openMappedModule(pid uint32, r region) (*Module, error) {
 	id := mappedID{r.device, r.inode}
-	modules.Lock()
-	defer modules.Unlock()
-	if module != nil {
-		modules.byMapping[id] = weak.Make(module)
-	} else if module = modules.byMapping[id].Value(); module == nil {
+	open := func() (*os.File, *syscall.Stat_t, error) { return openMapped(pid, r) }
+	file, stat, err := open()
+	if err != nil {
+		// While the file is open, its inode cannot be another's.
+		if module := byMapping.get(id); module != nil && module.File.keepIfOpen() {
+			return module, nil
+		}
 		return nil, err
 	}
-	return module, nil
+	module, err := moduleIn(file, stat, r.path, func() *os.File { return foreignRoot(pid) })
+	if err != nil {
+		return nil, err
+	}
+	module.File.reopenWith(open)
+	return byMapping.add(id, module, true), nil
 }
 
 // OpenModule opens a file that no process need have mapped.
@@ -83,31 +68,23 @@ func OpenModule(path string) (*Module, error) {
 // moduleIn takes over an open file.
 func moduleIn(file *os.File, stat *syscall.Stat_t, path string, root func() *os.File) (*Module, error) {
 	id := idOf(stat)
-	modules.Lock()
-	defer modules.Unlock()
-	if known := modules.byID[id].Value(); known != nil {
+	if known := modules.get(id); known != nil {
 		file.Close()
 		return known, nil
 	}
-	elf, err := elffile.Open(file, stat.Size)
+	contents := &File{id: id, open: file}
+	elf, err := elffile.Open(contents, stat.Size)
 	if err != nil {
 		file.Close()
 		return nil, err
 	}
 	module := newModule(path, elf)
-	module.File, module.id, module.root = file, id, root()
-	modules.byID[id] = weak.Make(module)
-	runtime.AddCleanup(module, forgetModule, id)
-	return module, nil
-}
-
-func forgetModule(id fileID) {
-	modules.Lock()
-	defer modules.Unlock()
-	if modules.byID[id].Value() == nil {
-		delete(modules.byID, id)
+	module.File, module.root = contents, root()
+	first := modules.add(id, module, false)
+	if first != module {
+		file.Close()
 	}
-	maps.DeleteFunc(modules.byMapping, func(_ mappedID, m weak.Pointer[Module]) bool { return m.Value() == nil })
+	return first, nil
 }
 
 // openMapped opens the very file that is mapped. map_files needs privileges;
@@ -122,7 +99,7 @@ func openMapped(pid uint32, r region) (*os.File, *syscall.Stat_t, error) {
 	inOurRoot := func(stat *syscall.Stat_t) bool {
 		return sameInode(stat) && (root == nil || r.device == fmt.Sprintf("%02x:%02x", unix.Major(stat.Dev), unix.Minor(stat.Dev)))
 	}
-	cause := errors.New("it was deleted or replaced")
+	cause := errReplaced
 	for i, place := range []struct {
 		root     *os.File
 		path     string
@@ -163,11 +140,16 @@ func foreignRoot(pid uint32) *os.File {
 	if err != nil {
 		return nil
 	}
-	theirs, err1 := root.Stat()
-	ours, err2 := os.Stat("/")
-	if err1 == nil && err2 == nil && os.SameFile(theirs, ours) {
-		root.Close()
-		return nil
+	var theirs, ours syscall.Stat_t
+	if syscall.Fstat(int(root.Fd()), &theirs) != nil || syscall.Stat("/", &ours) != nil {
+		return root
 	}
-	return root
+	var shared *os.File
+	if theirs.Dev != ours.Dev || theirs.Ino != ours.Ino {
+		shared = roots.add(fileID{device: theirs.Dev, inode: theirs.Ino}, root, false)
+	}
+	if shared != root {
+		root.Close()
+	}
+	return shared
 }

@@ -28,13 +28,13 @@ const (
 
 // queryRegions asks for the executable regions alone, which Linux can from 6.11.
 // A framework's process has ten times as many others, and waits at each dlopen.
-func queryRegions(maps *os.File) (regions []region, ok bool) {
+func queryRegions(maps *os.File, within Range) (regions []region, ok bool) {
 	name := make([]byte, unix.PathMax)
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	pinner.Pin(&name[0])
 	fd := maps.Fd()
-	for address := uint64(0); ; {
+	for address := within.First; !within.isComplete(regions); {
 		q := query{flags: isExecutable | coveringOrNext, address: address, name: &name[0], nameSize: uint32(len(name))}
 		q.size = uint64(unsafe.Sizeof(q))
 		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, fd, procmapQuery, uintptr(unsafe.Pointer(&q))); errno != 0 {
@@ -46,4 +46,5 @@ func queryRegions(maps *os.File) (regions []region, ok bool) {
 		})
 		address = q.end
 	}
+	return regions, true
 }

@@ -10,6 +10,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/vramprof/vramprof/internal/hooks"
 	"github.com/vramprof/vramprof/internal/unwind"
@@ -51,13 +52,23 @@ func (m *Mapping) Defines(op hooks.Op) bool {
 // HasCUDA reports whether the mapping's file holds CUDA's runtime or driver.
 func (m *Mapping) HasCUDA() bool { return m.Defines(hooks.Alloc) }
 
+// HasAllocator reports whether the mapping's file has hooks of CUDA or of a framework.
+func (m *Mapping) HasAllocator() bool {
+	if m.Module == nil {
+		return false
+	}
+	sites, _ := m.Module.Sites()
+	return slices.ContainsFunc(sites, func(s hooks.Site) bool { return s.Hook().Library.IsCUDA() || s.Hook().Library.IsFramework() })
+}
+
 // Space is the executable memory of a process at one moment. It never changes.
 type Space struct {
 	Mappings []Mapping // by address
 	// Leaderless says that the main thread has ended while others run on.
 	Leaderless bool
 
-	placed map[placement]*Mapping // one piece of each
+	placing sync.Once
+	placed  map[placement]*Mapping // one piece of each
 }
 
 // Read returns a process's present space. Files that were in the previous
@@ -79,25 +90,62 @@ func Read(pid uint32, previous *Space) (*Space, error) {
 	return s, nil
 }
 
+func mapsOf(pid uint32) string { return fmt.Sprintf("/proc/%d/maps", pid) }
+
 func readThread(pid uint32, previous *Space) (*Space, error) {
-	regions, err := readRegions(fmt.Sprintf("/proc/%d/maps", pid))
+	regions, err := readRegions(mapsOf(pid), everywhere)
 	if err != nil {
 		return nil, err
 	}
-	known := previous.placements()
-	s := &Space{Mappings: make([]Mapping, len(regions)), placed: make(map[placement]*Mapping, len(regions))}
+	return describeAll(pid, regions, previous.placements()), nil
+}
+
+// Extend returns the space with what has been mapped in a range since, and the
+// new files. That takes far less than Read in a process with many libraries. It
+// returns nil if it finds more changes than additions, or cannot look.
+func (s *Space) Extend(pid uint32, within Range) (extended *Space, added []*Mapping) {
+	regions, err := readRegions(mapsOf(pid), within)
+	if s == nil || err != nil || len(regions) == 0 {
+		return nil, nil
+	}
+	var fresh []region
+	for _, r := range regions {
+		switch i := s.search(r.start); {
+		case i == len(s.Mappings) || s.Mappings[i].Start >= r.end:
+			fresh = append(fresh, r)
+		case s.Mappings[i].placement != r.placement() || s.Mappings[i].End < r.end && r.inode == 0:
+			return nil, nil
+		}
+	}
+	part := describeAll(pid, fresh, nil)
+	all, rest := make([]Mapping, 0, len(s.Mappings)+len(fresh)), 0
+	for _, m := range part.Mappings {
+		i := s.search(m.Start)
+		all, rest = append(append(all, s.Mappings[rest:i]...), m), i
+	}
+	return &Space{Mappings: append(all, s.Mappings[rest:]...)}, part.Without(nil)
+}
+
+func (r region) placement() placement { return placement{r.device, r.inode, r.start - r.offset} }
+
+func describeAll(pid uint32, regions []region, known map[placement]*Mapping) *Space {
+	s := &Space{Mappings: make([]Mapping, len(regions))}
+	opened := map[placement]*Mapping{}
 	for i, r := range regions {
-		place := placement{r.device, r.inode, r.start - r.offset}
-		m := &s.Mappings[i]
-		if same := cmp.Or(s.placed[place], known[place]); same != nil {
+		place, m := r.placement(), &s.Mappings[i]
+		if same := cmp.Or(opened[place], known[place]); same != nil {
 			*m = *same
 		} else {
 			*m = describe(pid, r)
-			m.placement = place
+			m.placement, opened[place] = place, m
+			// A file can be closed only once it has been searched.
+			if len(opened) > spareFiles() && m.Module != nil {
+				_, _ = m.Module.Sites()
+			}
 		}
-		m.Start, m.End, s.placed[place] = r.start, r.end, m
+		m.Start, m.End = r.start, r.end
 	}
-	return s, nil
+	return s
 }
 
 func describe(pid uint32, r region) Mapping {
@@ -120,6 +168,12 @@ func (s *Space) placements() map[placement]*Mapping {
 	if s == nil {
 		return nil
 	}
+	s.placing.Do(func() {
+		s.placed = make(map[placement]*Mapping, len(s.Mappings))
+		for i := range s.Mappings {
+			s.placed[s.Mappings[i].placement] = &s.Mappings[i]
+		}
+	})
 	return s.placed
 }
 
@@ -152,11 +206,16 @@ func (s *Space) Find(address uint64) *Mapping {
 	if s == nil {
 		return nil
 	}
-	i := sort.Search(len(s.Mappings), func(i int) bool { return s.Mappings[i].End > address })
+	i := s.search(address)
 	if i == len(s.Mappings) || address < s.Mappings[i].Start {
 		return nil
 	}
 	return &s.Mappings[i]
+}
+
+// search returns the index of the first mapping that ends above an address.
+func (s *Space) search(address uint64) int {
+	return sort.Search(len(s.Mappings), func(i int) bool { return s.Mappings[i].End > address })
 }
 
 // Rule returns how to leave the frame of the code at an address.
@@ -165,6 +224,10 @@ func (s *Space) Rule(address uint64) unwind.Rule {
 	case m == nil:
 		return unwind.Rule{}
 	case m.Module != nil:
+		if m.Module.File != nil {
+			// Its names are read later, when the process may have ended.
+			_, _ = m.Module.File.Keep()
+		}
 		return m.Module.Rules.Rule(address - m.Bias)
 	case m.Generated():
 		// Generated code has no tables, and JIT compilers keep frame pointers.
@@ -176,7 +239,7 @@ func (s *Space) Rule(address uint64) unwind.Rule {
 
 // DriverOf returns the libcuda that a process has mapped, or nil. It opens no other file.
 func DriverOf(pid uint32) *Module {
-	regions, _ := readRegions(fmt.Sprintf("/proc/%d/maps", pid))
+	regions, _ := readRegions(mapsOf(pid), everywhere)
 	for _, r := range regions {
 		if hooks.IsDriver(filepath.Base(r.path)) {
 			module, _ := openMappedModule(pid, r)

@@ -1,6 +1,7 @@
 package space
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"os/exec"
@@ -9,17 +10,20 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/elffile/elftest"
 )
 
 func TestParseRegions(t *testing.T) {
-	got, err := parseRegions([]byte(`00400000-00401000 r--p 00000000 fd:01 12                         /bin/app
+	got, err := parseRegions(strings.NewReader(`00400000-00401000 r--p 00000000 fd:01 12                         /bin/app
 00401000-00402000 r-xp 00001000 fd:01 12                         /bin/app
 7f0000000000-7f0000001000 r-xp 0001a000 103:02 34                /my  libs/lib x.so (deleted)
 7f0000002000-7f0000003000 rwxp 00000000 00:00 0 
 ffffffffff600000-ffffffffff601000 --xp 00000000 00:00 0                  [vsyscall]
-`))
+`), everywhere)
 	want := []region{
 		{0x401000, 0x402000, 0x1000, "fd:01", 12, "/bin/app", false},
 		{0x7f0000000000, 0x7f0000001000, 0x1a000, "103:02", 34, "/my  libs/lib x.so", false},
@@ -29,7 +33,7 @@ ffffffffff600000-ffffffffff601000 --xp 00000000 00:00 0                  [vsysca
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 	}
-	if regions, err := parseRegions([]byte("nonsense r-xp\n")); err == nil {
+	if regions, err := parseRegions(strings.NewReader("nonsense r-xp\n"), everywhere); err == nil {
 		t.Errorf("nonsense gave %+v", regions)
 	}
 }
@@ -39,8 +43,8 @@ func TestRegionsAreThoseOfTheText(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := readRegions("/proc/self/maps")
-	want, _ := parseRegions(text)
+	got, err := readRegions("/proc/self/maps", everywhere)
+	want, _ := parseRegions(bytes.NewReader(text), everywhere)
 	// The kernel lists that page, which is no mapping, only in the text.
 	isGate := func(r region) bool { return r.path == "[vsyscall]" }
 	if got, want = slices.DeleteFunc(got, isGate), slices.DeleteFunc(want, isGate); err != nil || len(got) == 0 || !slices.Equal(got, want) {
@@ -83,7 +87,7 @@ func TestDeletedProgramWhoseMainThreadHasEnded(t *testing.T) {
 func FuzzParseRegions(f *testing.F) {
 	f.Add([]byte("1000-2000 r-xp 0001a000 103:02 34   /my  libs/lib x.so (deleted)\n3000-4000 rwxp 00000000 00:00 0 \n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		regions, _ := parseRegions(text)
+		regions, _ := parseRegions(bytes.NewReader(text), everywhere)
 		for _, r := range regions {
 			if strings.Contains(r.path, "\n") || !strings.Contains(string(text), r.path) {
 				t.Errorf("the path %q is on no line", r.path)
@@ -103,5 +107,45 @@ func TestAnotherFileAtTheMappedPathIsNotRead(t *testing.T) {
 		if file.Close(); (err == nil) != isMapped {
 			t.Errorf("the inode %d of %d gives %v", inode, stat.Ino, err)
 		}
+	}
+}
+
+// The oracle is a whole reading of the same process.
+func TestExtendFindsWhatReadFinds(t *testing.T) {
+	pid := uint32(os.Getpid())
+	before, err := Read(pid, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	mapCode := func() (Range, []byte) {
+		file, err := os.Open(elftest.Build(t, "cc", "-shared", "-fPIC", "testdata/leaderless.c"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer file.Close()
+		code, err := syscall.Mmap(int(file.Fd()), 0, 4096, syscall.PROT_READ|syscall.PROT_EXEC, syscall.MAP_PRIVATE)
+		if err != nil {
+			t.Fatal(err)
+		}
+		first := uint64(uintptr(unsafe.Pointer(&code[0])))
+		return Range{first, first + 4095}, code
+	}
+	within, code := mapCode()
+	extended, added := before.Extend(pid, within)
+	whole, err := Read(pid, before)
+	if err != nil || extended == nil || len(added) != 1 || added[0].Start != within.First || added[0].Path == "" {
+		t.Fatalf("it added %+v; a whole reading gave the error %v", added, err)
+	}
+	if !slices.EqualFunc(extended.Mappings, whole.Mappings, func(a, b Mapping) bool { return a.Start == b.Start && a.End == b.End && a.Path == b.Path }) {
+		t.Errorf("got %+v\nwant %+v", extended.Mappings, whole.Mappings)
+	}
+
+	// Other code at a known address is more than an addition.
+	if _, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&code[0]), 4096, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_FIXED); err != nil {
+		t.Fatal(err)
+	}
+	defer syscall.Munmap(code) //nolint:errcheck // the test is over
+	if again, _ := extended.Extend(pid, within); again != nil {
+		t.Error("a replaced mapping went unnoticed")
 	}
 }

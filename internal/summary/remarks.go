@@ -55,7 +55,7 @@ func Notes(r *snapshot.Snapshot, s decode.Status) []string {
 	notes := slices.Concat(s.Notes, silenceNotes(r))
 	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	if s.Running > 0 && !s.Attached && !s.Live {
-		add("%s outlived the command, and the profile ends here; to cover more, make the command wait",
+		add("at least %s outlived the command, and the profile ends here; to cover more, make the command wait",
 			quantity.Count(int64(s.Running), "process"))
 	}
 	if r.RefusedFrees > 0 {

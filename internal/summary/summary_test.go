@@ -98,7 +98,7 @@ vramprof: incomplete: 1,200 events lost because the ring was full, so the number
 vramprof: incomplete: a reason
 vramprof: incomplete: in process 42, PyTorch's own count has differed from vramprof's by 512 bytes
 vramprof: note: a note
-vramprof: note: 2 processes outlived the command, and the profile ends here; to cover more, make the command wait
+vramprof: note: at least 2 processes outlived the command, and the profile ends here; to cover more, make the command wait
 vramprof: note: 1 free named memory whose allocation was not seen
 
 To see more:

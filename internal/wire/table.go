@@ -26,7 +26,7 @@ var provided = func() [][]hooks.Field {
 	return rows
 }()
 
-var hookFlags = map[hooks.When]C.u8{
+var hookFlags = map[hooks.When]C.u16{
 	hooks.AtEntry:    C.HOOK_ENTRY,
 	hooks.AtReturn:   C.HOOK_RETURN,
 	hooks.WithStack:  C.HOOK_STACK,
@@ -52,6 +52,9 @@ func WriteHookTable(memory []byte) {
 			if hook.When()&when != 0 {
 				row.flags |= flag
 			}
+		}
+		if hook.Library.IsCUDA() {
+			row.flags |= C.HOOK_CUDA
 		}
 		for j, field := range provided[i] {
 			operand := hook.Operands[field]

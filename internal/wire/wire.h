@@ -39,6 +39,7 @@ enum hook_flag {
     HOOK_OP_NAME = 1 << 5, // the name of the thread's op goes with the stack
     HOOK_EXIT = 1 << 6,    // it ends the process
     HOOK_MEASURE = 1 << 7, // wait before a report until vramprof has read NVML
+    HOOK_CUDA = 1 << 8,    // if it returns 0, CUDA has started in this process
 };
 
 // A test of one operand. With a mask of 0 it always holds.
@@ -50,7 +51,7 @@ struct condition {
 
 // One row of the hook table.
 struct hook {
-    u8 flags;
+    u16 flags;
     u8 op; // a call stays silent at its return if a call inside it reported the same op
     u8 stack_words;
     u8 operand_count;

@@ -24,7 +24,14 @@ EXPORT unsigned la_version(unsigned offered) {
 static const u64 *program_cookie;
 static int started;
 
+// The addresses of the libraries that have come since vramprof was last told.
+static const u64 NO_ADDRESS = -1;
+static u64 first_added = NO_ADDRESS, last_added;
+
 EXPORT unsigned la_objopen(const struct link_map *library, long namespace, u64 *cookie) {
+    u64 last = (u64)library->dynamic, first = library->bias < last ? library->bias : 0;
+    first_added = first < first_added ? first : first_added;
+    last_added = last > last_added ? last : last_added;
     if (!started && namespace == 0) {
         if (!program_cookie)
             program_cookie = cookie;
@@ -38,11 +45,12 @@ EXPORT void la_activity(u64 *cookie, unsigned activity) {
     enum { LA_ACT_CONSISTENT, LA_ACT_ADD, LA_ACT_DELETE };
     // The loader does not say when it has finished emptying a namespace. The same libraries may
     // then come back at the same addresses, and nothing in the mappings shows it.
-    static int deleting, unannounced;
+    static int deleting, deleted, unannounced;
     if (!started && cookie != program_cookie)
         return;
     unannounced |= deleting && activity != LA_ACT_CONSISTENT;
     deleting = activity == LA_ACT_DELETE;
+    deleted |= deleting;
     if (activity != LA_ACT_CONSISTENT)
         return;
     int is_first = !started;
@@ -50,7 +58,9 @@ EXPORT void la_activity(u64 *cookie, unsigned activity) {
     const struct connection *self = connection();
     // Connecting has shown vramprof the first libraries.
     if (self && !is_first)
-        ask(&(struct inquiry){
-            .question = ASK_LOADED, .ring = self->number, .arguments = {unannounced}});
-    unannounced = 0;
+        ask(&(struct inquiry){.question = ASK_LOADED,
+                              .ring = self->number,
+                              .arguments = {unannounced, first_added, deleted ? 0 : last_added}});
+    first_added = NO_ADDRESS;
+    last_added = deleted = unannounced = 0;
 }

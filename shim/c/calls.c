@@ -101,6 +101,8 @@ __attribute__((visibility("hidden"))) void on_return(const struct call *call, u6
     const struct hook *hook = &header->hooks[hook_number(call)];
     const struct connection *self = connection();
     u8 *reported = &thread.reported[hook->op % MAX_OPS];
+    if (!cuda_has_started && hook->flags & HOOK_CUDA && !(u32)result)
+        cuda_has_started = 1;
     if (self && *reported == call->reported) {
         ++*reported;
         report(self, call, hook, RECORD_RETURN, result);

@@ -15,7 +15,15 @@ enum {
     PATCH_BYTES = 40,
     // What the kernel writes into a robust futex whose owner has died.
     OWNER_DIED = 1 << 30,
+    // Each program locks this byte of the file for as long as it, or a fork of it, maps the header.
+    PRESENCE_BYTE = 0,
 };
+
+// A thread waits this long while vramprof shows no sign of life, and this long in all.
+enum { SILENCE_LIMIT_SECONDS = 30, WAIT_LIMIT_SECONDS = 600 };
+
+// Why a process could not get a ring.
+enum obstacle { OBSTACLE_UNKNOWN, OBSTACLE_DESCRIPTORS, OBSTACLE_MEMORY, OBSTACLES };
 
 // A thread claims a mailbox and asks. Until vramprof answers, it may give the thread commands.
 enum turn {
@@ -32,7 +40,9 @@ enum question {
     // arguments: the parent's ring or 0, the thread, the address of the hooks' entry.
     // The answer: the process's ring, and its PID as vramprof sees it.
     ASK_CONNECT,
-    ASK_LOADED,  // the list of libraries has changed. arguments: whether some went unannounced
+    // The list of libraries has changed. arguments: whether some went unannounced, and the first
+    // and last address of the new ones. The last is 0 if that is not the only change.
+    ASK_LOADED,
     ASK_HOLD,    // arguments: the hook, then its first operands
     ASK_RULE,    // arguments: the pc
     ASK_LEAVE,   // the program is about to start again without the shim
@@ -74,8 +84,10 @@ struct header {
     u32 mail_bell;    // rung after each question
     u32 records_bell; // rung when a ring is filling
     u32 reader_asleep;
+    u32 heartbeat; // changes several times a second
+    u32 timed_out; // a thread has reached a limit on waiting, and has marked the owner as dead
     u64 lost_records;
-    u64 unconnected; // forked children that could not get a ring
+    u32 obstacles[OBSTACLES]; // whether a process has met each
     _Alignas(CACHE_LINE) u64 order;
     _Alignas(CACHE_LINE) struct hook hooks[MAX_HOOKS];
     struct mailbox mailboxes[MAILBOXES];

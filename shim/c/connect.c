@@ -4,6 +4,7 @@
 
 struct header *header;
 const struct cache *rules;
+int cuda_has_started;
 
 // VRAMPROF_SHIM is the token, and then a path that leads to the shared file. It is copied, since
 // programs overwrite their environment to set a title.
@@ -55,8 +56,21 @@ static long receive_channel(void) {
     long socket = SYSTEM(socket, AF_UNIX, SOCK_STREAM | O_CLOEXEC);
     if (socket < 0)
         return socket;
-    if (SYSTEM(connect, socket, &peer, sizeof peer) == 0)
-        SYSTEM(recvmsg, socket, &message, MSG_CMSG_CLOEXEC);
+    const u64 limit[] = {SILENCE_LIMIT_SECONDS, 0};
+    SYSTEM(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, limit, sizeof limit);
+    SYSTEM(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, limit, sizeof limit);
+    // With signals blocked, these calls are interrupted only if the process is stopped.
+    u64 mask = block_signals();
+    long result;
+    do
+        result = SYSTEM(connect, socket, &peer, sizeof peer);
+    while (result == -EINTR);
+    if (result == 0) {
+        do
+            result = SYSTEM(recvmsg, socket, &message, MSG_CMSG_CLOEXEC);
+        while (result == -EINTR);
+    }
+    restore_signals(mask);
     SYSTEM(close, socket);
     return control.fd;
 }
@@ -74,8 +88,11 @@ static long checked(long fd) {
 static int map_shared_parts(int fd) {
     if (!rules)
         rules = map(RINGS_OFFSET - RULES_OFFSET, PROT_READ, MAP_SHARED, fd, RULES_OFFSET);
-    if (rules && !header)
+    if (rules && !header) {
         header = map(sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        // This kind of lock belongs to the open file, which the mapping keeps open.
+        lock_byte(fd, F_OFD_SETLK, F_RDLCK, PRESENCE_BYTE);
+    }
     return header != 0;
 }
 
@@ -84,12 +101,14 @@ static int get_ring(struct connection *self, int fd) {
                               .channel = fd,
                               .arguments = {inherited.pid, thread_id(), (u64)hook_entry}};
     if (!ask(&inquiry) || !inquiry.arguments[0])
-        return 0;
+        return 0; // vramprof knows why
     self->number = inquiry.arguments[0];
     self->pid = inquiry.arguments[1];
     self->own_pid = SYSTEM(getpid, 0);
     self->ring = map(sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
                      RINGS_OFFSET + (self->number - 1) * sizeof(struct ring));
+    if (!self->ring)
+        STORE(header->obstacles[OBSTACLE_MEMORY], 1);
     return self->ring != 0;
 }
 
@@ -108,7 +127,8 @@ void ask_without_ring(struct inquiry *inquiry) {
 }
 
 static int connect_process(struct connection *self) {
-    if (header && vramprof_is_gone())
+    // This is a forked child if CUDA has started, and CUDA then refuses it.
+    if (cuda_has_started || (header && vramprof_is_gone()))
         return 0;
     long fd = open_channel();
     int connected = fd >= 0 && map_shared_parts(fd) && get_ring(self, fd);
@@ -116,8 +136,10 @@ static int connect_process(struct connection *self) {
         SYSTEM(close, fd);
     if (connected)
         inherited = *self;
-    else if (header)
-        ADD(header->unconnected, 1);
+    else if (header && fd < 0)
+        STORE(header->obstacles[fd == -EMFILE || fd == -ENFILE ? OBSTACLE_DESCRIPTORS
+                                                               : OBSTACLE_UNKNOWN],
+              1);
     return connected;
 }
 

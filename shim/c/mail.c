@@ -1,50 +1,35 @@
 // Asking vramprof a question, and waiting for the answer.
 #include "shim.h"
 
-u64 block_signals(void) {
-    u64 all = -1, previous = 0;
-    SYSTEM(rt_sigprocmask, SIG_SETMASK, &all, &previous, sizeof all);
-    return previous;
-}
-
-void restore_signals(u64 mask) {
-    SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
-}
-
-void ring_bell(u32 *bell) {
-    ADD(*bell, 1);
-    SYSTEM(futex, bell, FUTEX_WAKE, 1);
-}
-
-// The sleep is short, so that the caller can see whether vramprof is still there.
-void doze(u32 *word, u32 while_equal) {
-    const u64 limit[] = {0, 20 * 1000 * 1000};
-    SYSTEM(futex, word, FUTEX_WAIT, while_equal, limit);
-}
-
 static int claim_mailbox(void) {
+    struct wait wait = {0};
     while (!vramprof_is_gone()) {
         for (int i = 0; i < MAILBOXES; i++) {
             if (EXCHANGE_IF(header->mailboxes[i].turn, TURN_FREE, TURN_CLAIMED))
                 return i;
         }
-        doze(&header->owner, LOAD(header->owner));
+        wait_for_vramprof(&wait, &header->owner, LOAD(header->owner));
     }
     return -1;
+}
+
+int lock_byte(int channel, int command, i16 type, u64 offset) {
+    struct {
+        i16 type, whence;
+        u64 start, length;
+        i32 pid;
+    } lock = {.type = type, .start = offset, .length = 1};
+    return SYSTEM(fcntl, channel, command, &lock) == 0;
 }
 
 // The kernel tells vramprof who holds a lock, in vramprof's own PID namespace. Closing the
 // descriptor drops it.
 static int show_identity(int channel, u64 order) {
-    struct {
-        i16 type, whence;
-        u64 start, length;
-        i32 pid;
-    } lock = {.type = F_WRLCK, .start = order, .length = 1};
-    return SYSTEM(fcntl, channel, F_SETLK, &lock) == 0;
+    return lock_byte(channel, F_SETLK, F_WRLCK, order);
 }
 
 static int await_answer(struct mailbox *box, u8 *data, u64 order) {
+    struct wait wait = {0};
     for (;;) {
         u32 turn = LOAD(box->turn);
         // Were vramprof to take us for dead, it would give the mailbox away.
@@ -55,7 +40,7 @@ static int await_answer(struct mailbox *box, u8 *data, u64 order) {
         if (vramprof_is_gone())
             return 0;
         if (turn != TURN_COMMANDED) {
-            doze(&box->turn, turn);
+            wait_for_vramprof(&wait, &box->turn, turn);
             continue;
         }
         box->arguments[0] = obey(box->topic, box->arguments, data);

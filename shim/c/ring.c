@@ -9,6 +9,7 @@ static void wake_reader(void) {
 }
 
 static int reserve(struct ring *ring, u64 words, u64 *position) {
+    struct wait wait = {0};
     for (;;) {
         u32 bell = LOAD(ring->room_bell);
         u64 consumed = LOAD(ring->consumed);
@@ -25,7 +26,9 @@ static int reserve(struct ring *ring, u64 words, u64 *position) {
         if (vramprof_is_gone() || LOAD(ring->stuck))
             return 0;
         STORE(ring->writer_asleep, 1);
-        doze(&ring->room_bell, bell);
+        u64 mask = block_signals();
+        wait_for_vramprof(&wait, &ring->room_bell, bell);
+        restore_signals(mask);
     }
 }
 

@@ -37,6 +37,7 @@ struct connection {
 
 extern struct header *header; // null if vramprof has never been reached
 extern const struct cache *rules;
+extern int cuda_has_started;
 
 void remember_channel(void);
 const struct connection *connection(void); // null if this process is not observed
@@ -63,10 +64,18 @@ struct inquiry {
 };
 
 int ask(struct inquiry *inquiry); // the answer replaces the arguments
+int lock_byte(int channel, int command, i16 type, u64 offset);
+
+// wait.c
+struct wait {
+    u32 heartbeat, silent_sleeps, sleeps;
+};
+
 u64 block_signals(void);
 void restore_signals(u64 mask);
 void ring_bell(u32 *bell);
-void doze(u32 *word, u32 while_equal);
+long doze(u32 *word, u32 while_equal);
+void wait_for_vramprof(struct wait *wait, u32 *word, u32 while_equal);
 
 // commands.c
 long obey(enum command command, const u64 *arguments, u8 *data);

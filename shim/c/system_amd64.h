@@ -16,6 +16,7 @@ enum {
     SYS_socket = 41,
     SYS_connect = 42,
     SYS_recvmsg = 47,
+    SYS_setsockopt = 54,
     SYS_execve = 59,
     SYS_fcntl = 72,
     SYS_getcwd = 79,
@@ -24,7 +25,7 @@ enum {
     SYS_openat = 257,
 };
 
-enum { EINVAL = 22, ENOMEM = 12 };
+enum { EINTR = 4, ENOMEM = 12, EINVAL = 22, ENFILE = 23, EMFILE = 24, ETIMEDOUT = 110 };
 enum { PROT_READ = 1, PROT_WRITE = 2, PROT_EXEC = 4 };
 enum { MAP_SHARED = 1, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20 };
 enum { MADV_WIPEONFORK = 18 };
@@ -36,8 +37,9 @@ enum {
     O_NONBLOCK = 0x800,
     O_CLOEXEC = 0x80000
 };
-enum { F_SETLK = 6, F_WRLCK = 1 };
+enum { F_SETLK = 6, F_OFD_SETLK = 37, F_RDLCK = 0, F_WRLCK = 1 };
 enum { AF_UNIX = 1, SOCK_STREAM = 1, MSG_CMSG_CLOEXEC = 0x40000000 };
+enum { SOL_SOCKET = 1, SO_RCVTIMEO = 20, SO_SNDTIMEO = 21 };
 enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
 enum { SIG_SETMASK = 2 };
 

@@ -103,14 +103,17 @@ static void set_last_pid(pid_t pid) {
     ASSERT(dprintf(last, "%d", pid) > 0 && close(last) == 0);
 }
 
-// Must be root in a PID namespace of its own. vramprof's threads take some PIDs at each fork.
+// Must be root in a PID namespace of its own. vramprof's threads take some PIDs at each fork, and
+// may keep the one that we want.
 SCENARIO(reuses_pid) {
-    set_last_pid(5000);
-    pid_t first = live_in_child(0, 64 * MIB);
-    for (int attempt = 0; attempt < 1000; attempt++) {
-        set_last_pid(first - 1 - attempt % 8);
-        if (live_in_child(first, 32 * MIB) == first)
-            return;
+    for (pid_t start = 5000; start < 10000; start += 100) {
+        set_last_pid(start);
+        pid_t first = live_in_child(0, 64 * MIB);
+        for (int attempt = 0; attempt < 40; attempt++) {
+            set_last_pid(first - 1 - attempt % 8);
+            if (live_in_child(first, 32 * MIB) == first)
+                return;
+        }
     }
     ASSERT(!"the PID came again");
 }

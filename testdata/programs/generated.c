@@ -57,23 +57,17 @@ SCENARIO(reused) {
     call(code, 3000);
 }
 
-// CUDA does not survive a fork.
-static FRAME void allocate_in_vain(size_t bytes) {
-    void *pointer;
-    ASSERT(cudaMalloc(&pointer, bytes) != cudaSuccess);
-}
-
-// A child has a map of its own.
+// A child has a map of its own. It is forked first, since CUDA does not survive a fork.
 SCENARIO(forked) {
     void *code = generate("parent's");
-    call(code, 1000);
     pid_t child = fork();
     if (child == 0) {
         snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", getpid());
         announce(code, "child's");
-        ((trampoline_type *)code)(allocate_in_vain, 2000);
+        call(code, 2000);
     } else {
         await_child(child);
+        call(code, 1000);
     }
 }
 

@@ -72,6 +72,16 @@ SCENARIO(writes_over) {
     run_plugin(load(arguments[0]), 2 * MIB, true);
 }
 
+// Loads the first library, then all the others, and only then uses the first and the last.
+SCENARIO(loads_many) {
+    void *first = load(arguments[0]), *last = NULL;
+    for (size_t i = 1; arguments[i]; i++)
+        last = load(arguments[i]);
+    pause_at("loaded");
+    run_plugin(first, MIB, true);
+    run_plugin(last, 2 * MIB, true);
+}
+
 #define FROM(library, function) ((__typeof__(&function))dlsym(library, #function))
 
 // The simulator's count goes with its library, so each round reports.
@@ -100,6 +110,7 @@ int main(int argc __attribute__((unused)), char **argv) {
     static const struct scenario table[] = {
         ROW(loads),          ROW(reloads), ROW(deletes),      ROW(deletes_and_forks),
         ROW(reloads_driver), ROW(cublas),  ROW(renames_over), ROW(writes_over),
+        ROW(loads_many),
     };
     return run_scenario(table, COUNT(table), argv);
 }

@@ -1,0 +1,47 @@
+// Package descriptors keeps vramprof within its limit on open files.
+package descriptors
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	fewest = 64
+	// spare is more than serving one thread opens for a moment.
+	spare = 8
+)
+
+func limit() uint64 {
+	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return limit.Cur
+}
+
+// CheckLimit refuses a limit under which errors would name other causes.
+func CheckLimit() error {
+	if n := limit(); n < fewest {
+		return fmt.Errorf("%w: the limit is %d, and vramprof needs %d or more", unix.EMFILE, n, fewest)
+	}
+	return nil
+}
+
+// Share returns how many of the wanted descriptors one use may take, so that tracing keeps enough.
+func Share(wanted int) int { return int(min(uint64(wanted), limit()/4)) }
+
+// ErrTooFew says that vramprof has nearly none left.
+var ErrTooFew = errors.New("vramprof has too many open files; raise the limit with ulimit -n")
+
+// CheckSpare returns nil or ErrTooFew.
+func CheckSpare() error {
+	for range spare {
+		copied, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return ErrTooFew
+		}
+		defer unix.Close(copied)
+	}
+	return nil
+}
