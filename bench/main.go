@@ -27,6 +27,10 @@ var parts = []struct {
 	{"startup", startUp},
 	{"analyzer", analyzerAlone},
 	{"scaling", scaling},
+	{"forks", forkedWorkers},
+	{"loader", dataLoader},
+	{"generated", generatedCode},
+	{"attach", pauseAtAttach},
 	{"clients", clientsOfThePage},
 }
 
