@@ -40,11 +40,12 @@ const (
 	intervalPerProcess = 200 * time.Microsecond
 	// longestPause is the time between two turns in a burst that does not end.
 	longestPause = time.Second
-	// maxWaiting bounds our threads, since each such child has one as its tracer.
-	maxWaiting = 2048
 	// wakeSignal ends the wait of that thread. Linux has no use for it.
 	wakeSignal = unix.SIGSTKFLT
 )
+
+// maxWaiting bounds our threads, since each such child has one as its tracer.
+var maxWaiting int32 = 2048
 
 type bursts struct {
 	mu       sync.Mutex
@@ -62,7 +63,7 @@ func (p *process) mayWait() bool {
 	hasSanitizer := func(m *space.Mapping) bool { return m.Module != nil && m.Module.HasLeakSanitizer() }
 	// So does the child of a debugger, which is why this is only for programs with an allocator.
 	s := p.SharedSpace()
-	return p.warns.Load() && !threadsAreScarce && s.Any((*space.Mapping).HasAllocator) && !s.Any(hasSanitizer)
+	return p.warns.Load() && s.Any((*space.Mapping).HasAllocator) && !s.Any(hasSanitizer)
 }
 
 // postpone reports whether a newborn child has to wait for its probes.
@@ -102,7 +103,8 @@ func (t *tracingThread) isNeededBy(p *process) bool {
 }
 
 func (t *tracer) serveTurns() {
-	for lastTurn, more := time.Now(), true; more; {
+	var served []leaving
+	for lastTurn, more := time.Now(), true; more || len(served) > 0; {
 		t.mu.Lock()
 		interval := turnInterval + time.Duration(len(t.processes))*intervalPerProcess
 		t.mu.Unlock()
@@ -112,14 +114,32 @@ func (t *tracer) serveTurns() {
 		case <-time.After(interval):
 		}
 		var child *process
-		if child, more = t.bursts.next(lastTurn); child != nil {
+		// Once there are no more, the next burst has another goroutine.
+		if more {
+			child, more = t.bursts.next(lastTurn)
+		}
+		if child != nil {
 			<-t.queues.add(child.PID, func() { t.catchUp(child) })
 			if !child.postponed.Load() {
-				child.waitsUnder.Load().release()
+				served = append(served, newLeaving(child))
 			}
 			lastTurn = time.Now()
 		}
+		served = slices.DeleteFunc(served, t.tryRelease)
 	}
+}
+
+// tryRelease reports whether a child needs no further try.
+func (t *tracer) tryRelease(child leaving) bool {
+	tracer := child.waitsUnder.Load()
+	if t.process(child.PID) != child.process || !tracer.hasWaitingChild.Load() {
+		return true
+	}
+	if !child.mayLeave() {
+		return false
+	}
+	tracer.release()
+	return true
 }
 
 // detachAfterBurst is for a process that has ended. Removing probes holds forks up as placing them does.

@@ -2,6 +2,7 @@ package bpf
 
 import (
 	"fmt"
+	"math"
 	"os"
 
 	"github.com/prometheus/procfs"
@@ -22,21 +23,41 @@ func presentOrder() uint64 {
 func (t *tracer) adopt(order uint64, pid uint32, late bool, carried placed) *process {
 	p := t.begin(order, source.Process{PID: pid, Late: late}, carried)
 	if late {
-		_ = t.Muted.Put(pid, uint8(1)) // if the map is full, its threads only wait longer
-	}
-	p.Refresh(order)
-	p.noteLaunchers()
-	if late {
-		// A library that it loaded before the loader's probe was in place shows only now.
+		t.join(order, p)
+	} else {
 		p.Refresh(order)
-		p.Join(func() uint64 {
-			defer t.Muted.Delete(pid) //nolint:errcheck // it fails only if Put did
-			return presentOrder()
-		})
+		p.noteLaunchers()
 	}
 	p.readyAt = presentOrder()
 	t.endIfGone(p)
 	return p
+}
+
+// join places the probes of a process that may have been using CUDA for long.
+func (t *tracer) join(order uint64, p *process) {
+	_ = t.Muted.Put(p.PID, uint8(1)) // if the map is full, its threads only wait longer
+	unmute := func() uint64 {
+		defer t.Muted.Delete(p.PID) //nolint:errcheck // it fails only if Put did
+		return presentOrder()
+	}
+	stat, _ := source.Stat(p.PID)
+	parent := t.process(uint32(stat.PPID))
+	if parent != nil && t.options.Scope == nil && isDormant(p.PID, parent.PID) {
+		p.stage = gated
+		p.Inherit(parent.Tracee)
+	}
+	p.Refresh(order)
+	p.noteLaunchers()
+	// A library that it loaded before the loader's probe was in place shows only now.
+	p.Refresh(order)
+	if p.stage == gated {
+		t.confirmDormant(p, parent.PID)
+	}
+	if p.stage == gated {
+		unmute()
+	} else {
+		p.Join(unmute)
+	}
 }
 
 // endIfGone is for a process that was exiting as it was enrolled, and so sends no notice.
@@ -73,6 +94,8 @@ func (t *tracer) adoptLate(pid uint32) (err error) {
 // here or reported by its parent's fork.
 func (t *tracer) Attach(root int) error {
 	source.AnswerPromptly()
+	t.attachedAt.Store(math.MaxUint64)
+	defer func() { t.attachedAt.Store(presentOrder()) }()
 	if err := t.adoptLate(uint32(root)); err != nil {
 		return fmt.Errorf("cannot attach to %d: %w", root, err)
 	}

@@ -74,11 +74,7 @@ func executable(module *space.Module) (*link.Executable, error) {
 	if module.File == nil {
 		return nil, errors.New("it is not a file")
 	}
-	file, err := module.File.Keep()
-	if err != nil {
-		return nil, err
-	}
-	return link.OpenExecutable(safepath.Through(file))
+	return link.OpenExecutable(safepath.Through(module.File.Descriptor()))
 }
 
 // multiLinker has one link for all of a file's entries, and one for its returns.

@@ -19,7 +19,9 @@ type process struct {
 	*source.Tracee
 	probes placed
 	stage  stage
-	loader loader
+	// What it has mapped so far decides when it leaves its stage.
+	hasAllocator, hasOtherDriver bool
+	loader                       loader
 	// postponed says that it has no probes on fork and exec yet; see bursts.go.
 	postponed atomic.Bool
 	// waitsUnder is its tracer meanwhile.
@@ -32,6 +34,8 @@ type process struct {
 	readyAt uint64
 	// lateGuest says that it ran in its parent's memory before it had probes.
 	lateGuest bool
+	// early says that its fork began before an attach was complete.
+	early bool
 }
 
 // placed is the probes of a process.

@@ -34,10 +34,8 @@ const (
 // LimitThreads bounds the threads that remove probes or trace children, which would otherwise take
 // all that a limit leaves for the command. It must be called before Open.
 func LimitThreads(most uint64) {
-	closers, threadsAreScarce = make(chan struct{}, min(most, uint64(cap(closers)))), most < maxWaiting
+	closers, maxWaiting = make(chan struct{}, min(most, uint64(cap(closers)))), int32(min(most, uint64(maxWaiting)))
 }
-
-var threadsAreScarce bool
 
 // kernel is all that has been loaded into the kernel.
 type kernel struct {

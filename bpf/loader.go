@@ -30,6 +30,7 @@ type (
 const (
 	listConsistent = iota
 	listAdding
+	listDeleting
 )
 
 // maxLibraries ends the walk of a damaged list.
@@ -41,7 +42,7 @@ func (p *process) serveLoad(order uint64) {
 	var header debugHeader
 	known := l.debug != 0 && readAt(p.Memory, l.debug, &header)
 	wasAdding := l.adding
-	if l.adding = known && header.State == listAdding; l.adding {
+	if l.adding = known && header.State == listAdding; l.adding || known && header.State == listDeleting {
 		return
 	}
 	if known && wasAdding && header.State == listConsistent && l.last != 0 {

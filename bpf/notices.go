@@ -168,11 +168,17 @@ func (t *tracer) start(n *probesNotice, previous *process) {
 			t.detach(previous)
 		}
 	}
+	parent := t.process(identity.ParentPID)
+	if parent != nil && t.options.Scope == nil && stageAfter(n) == barred {
+		// It will be in no profile, so reading its own would only delay it.
+		identity.Name, identity.Identity = parent.Name, parent.Identity
+	}
 	p := t.begin(n.Order, identity, carried)
+	p.early = n.Order < t.attachedAt.Load() || !forked && previous != nil && previous.early && previous.lateGuest
 	if t.options.Scope == nil {
 		p.stage = stageAfter(n)
 	}
-	if parent := t.process(identity.ParentPID); parent != nil {
+	if parent != nil {
 		p.Inherit(parent.Tracee)
 		// Its tracer decides when it gets the rest.
 		p.postponed.Store(n.Braked != 0 && n.Guest == 0 && parent.mayWait())
@@ -195,7 +201,8 @@ func (t *tracer) start(n *probesNotice, previous *process) {
 		// A guest, such as a vfork child or a sanitizer's helper, has no C
 		// library of its own to call CUDA with until it execs.
 		p.lateGuest = n.Guest != 0
-		if !p.lateGuest && n.Barred == 0 && (p.Space() == nil || p.Space().Any((*space.Mapping).HasCUDA)) {
+		// One that has ended unseen matters only if it was promised to be seen.
+		if !p.lateGuest && n.Barred == 0 && (p.Space() == nil && !p.early || p.Space().Any((*space.Mapping).HasCUDA)) {
 			p.trace(n.Order) // it may be past cuInit
 			p.Gap(n.Order, "it was started under a debugger or another tracer, or by a raw system call, "+
 				"and ran before the probes were in place; its first calls may be missing")

@@ -63,13 +63,13 @@ func (t *tracer) follow(tid int) {
 	}
 	th.hasWaitingChild.Store(false)
 	// It traces nothing now, and the next fork need not wait for a new thread to start.
-	if errors.Is(err, unix.ECHILD) && !threadsAreScarce && !th.released.Load() && tracingThreads.Load() < keptThreads {
+	if errors.Is(err, unix.ECHILD) && !th.released.Load() && tracingThreads.Load() < maxWaiting/keptShare {
 		runtime.UnlockOSThread()
 	}
 }
 
-// After a burst of forks, Go keeps up to this many of its tracing threads for other work.
-const keptThreads = 256
+// After a burst of forks, Go keeps up to one in this many of maxWaiting threads for other work.
+const keptShare = 8
 
 var tracingThreads atomic.Int32
 

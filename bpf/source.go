@@ -41,6 +41,10 @@ type tracer struct {
 	served   chan struct{} // closed when the last notice has been taken
 	stopping chan struct{}
 	beating  sync.WaitGroup
+	// confirming has the second looks at children that seemed dormant.
+	confirming sync.WaitGroup
+	// attachedAt is the order by which an attach had its probes in place.
+	attachedAt atomic.Uint64
 
 	mu        sync.Mutex
 	processes map[uint32]*process
@@ -227,6 +231,7 @@ func (t *tracer) stop() {
 	<-t.served
 	t.gates.scanning.Wait()
 	t.bursts.wait()
+	t.confirming.Wait()
 	t.queues.wait()
 	t.queues.wait() // an adoption may have added the end of its process
 	t.bursts.detaching.Wait()

@@ -65,15 +65,21 @@ func (p *process) trace(order uint64) {
 // traceUnlessGuarded is for when a process has new libraries. Without a driver
 // that has a probe on cuInit, its first call could be any.
 func (p *process) traceUnlessGuarded(order uint64, added []*space.Mapping) {
+	if p.stage != plain && p.stage != gated {
+		return
+	}
+	hadAllocator := p.hasAllocator
+	p.hasAllocator = hadAllocator || slices.ContainsFunc(added, (*space.Mapping).HasAllocator)
+	p.hasOtherDriver = p.hasOtherDriver || p.stage == gated && slices.ContainsFunc(added, isOtherDriver)
 	switch {
-	case p.stage == plain && slices.ContainsFunc(added, (*space.Mapping).HasAllocator):
-		p.trace(order)
-	case p.stage != gated || p.Space().Any(isGate) || !p.Space().Any((*space.Mapping).HasAllocator):
-	case !driverHasGate():
+	case !p.hasAllocator || p.stage == gated && p.Space().Any(isGate):
+	case p.stage == plain || !driverHasGate():
 		p.trace(order)
 	// Otherwise it cannot allocate before it loads the driver, and the loader's probe shows that.
-	case slices.ContainsFunc(added, isOtherDriver):
-		p.Gap(order, "it loaded a CUDA driver that vramprof does not know, so its first call may be missing")
+	case p.hasOtherDriver:
+		if hadAllocator {
+			p.Gap(order, "it loaded a CUDA driver that vramprof does not know, so its first call may be missing")
+		}
 		p.trace(order)
 	}
 }
@@ -83,7 +89,7 @@ func isGate(m *space.Mapping) bool { return m.Defines(hooks.Init) }
 // isOtherDriver finds a library with the entry that CUDA's runtime looks for first.
 func isOtherDriver(m *space.Mapping) bool {
 	const entry = "cuGetProcAddress_v2"
-	if m.Module == nil || !m.Module.ELF.MayExport(entry) {
+	if m.Module == nil || isGate(m) || !m.Module.ELF.MayExport(entry) {
 		return false
 	}
 	found, _ := m.Module.ELF.Exports(entry)

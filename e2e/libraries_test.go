@@ -55,7 +55,7 @@ func TestLibraryReplacedOnDisk(t *testing.T) {
 	})
 }
 
-// The first library's file has been closed by the time that it is in a stack. The last brings its own runtime.
+// The last library brings its own runtime.
 func TestMoreLibrariesThanDescriptors(t *testing.T) {
 	onEachSource(t, func(t *testing.T, j *job) {
 		j.limited("-n 1024")
@@ -64,10 +64,11 @@ func TestMoreLibrariesThanDescriptors(t *testing.T) {
 		for i := range 1200 {
 			command = append(command, j.copy(program("libplugin-shared.so"), fmt.Sprint("many/", i, ".so")))
 		}
-		p := j.start(append(command, program("libplugin-other.so"))...)
+		must(t, os.Chmod(j.path("many"), 0o777))
+		p := j.start(append(command, j.copy(program("libplugin-other.so"), "many/last.so"))...)
 		p.awaitOutput("loaded")
 		open := slices.DeleteFunc(descriptorsOf(p.pid), func(target string) bool { return !strings.Contains(target, "/many/") })
-		if len(open) > 1024/4 {
+		if len(open) > 1024/4+1 {
 			t.Errorf("%d of the libraries are open", len(open))
 		}
 		r := p.wait().wantStatus(0).wantExact()

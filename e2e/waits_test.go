@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"regexp"
 	"strings"
 	"syscall"
@@ -64,8 +65,7 @@ func TestShimsSocketOutlastsAShortageOfDescriptors(t *testing.T) {
 // Each case takes half a minute, so they all wait side by side.
 func TestNoThreadWaitsForGoodForAStoppedVramprof(t *testing.T) {
 	onSource(t, shimSource, func(t *testing.T, j *job) {
-		flooding := floodWhileStopped(j)
-		waiting := map[string]*process{"ring": flooding}
+		waiting := map[string]*process{"ring": floodWhileStopped(j)}
 		for _, question := range shimQuestions {
 			waiting[question] = startAsking(newJob(t, shimSource), "awaits_askers", question)
 		}
@@ -76,6 +76,17 @@ func TestNoThreadWaitsForGoodForAStoppedVramprof(t *testing.T) {
 		for _, p := range waiting {
 			p.closeStdin()
 		}
+		served := newJob(t, shimSource)
+		served.varies, served.flags = true, []string{"--listen", "0"}
+		live := served.start("sh", "-c", `echo ready; read line; env true; echo finished; read line`).asServer()
+		live.awaitOutput("ready")
+		freeze(live.process)
+		live.send("\n")
+		live.awaitOutput("finished")
+		live.signal(syscall.SIGCONT)
+		j.await("/healthz to fail", func() bool { status, _ := live.ask("/healthz"); return status == http.StatusServiceUnavailable })
+		live.wait().wantNoStderr("no process loaded a CUDA library")
+
 		for name, p := range waiting {
 			j.await("the program that waits for: "+name, func() bool { return matches(p.stdout(), "finished") })
 			p.signal(syscall.SIGCONT)

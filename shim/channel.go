@@ -115,6 +115,8 @@ func (c *channel) isClosed() bool {
 	}
 }
 
+const silenceLimit = C.SILENCE_LIMIT_SECONDS
+
 // hasTimedOut says that the shims waited too long for us, and now run unobserved.
 func (c *channel) hasTimedOut() bool { return word32(&c.header.timed_out).Load() != 0 }
 

@@ -4,7 +4,6 @@ package shim
 import "C"
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -110,11 +109,6 @@ var obstacles = [C.OBSTACLES]string{
 func (t *tracer) reportLosses(sink source.Sink) {
 	lost := word64(&t.header.lost_records).Load()
 	sink.Lost(lost + t.malformed)
-	if t.hasTimedOut() {
-		sink.Gap(source.AnyProcess, fmt.Sprintf("the program waited %d s or more for vramprof, which was stopped or stuck, "+
-			"and then ran on unobserved", C.SILENCE_LIMIT_SECONDS))
-		return
-	}
 	if lost > 0 {
 		sink.Gap(source.AnyProcess, "a thread never finished reporting a call, as when a signal handler jumps away, "+
 			"and its process's later calls were lost; "+useEBPF)

@@ -25,6 +25,8 @@ import (
 // by the shim of the program before, and then the new one's should connect.
 type execs struct {
 	address string
+	// library is the shim's path.
+	library string
 
 	mu      sync.Mutex
 	awaited map[uint32]awaitedExec // by PID
@@ -36,6 +38,8 @@ type awaitedExec struct {
 	reason string // what to say if its shim does not connect
 	// due is when it should have, or zero if it is known that it cannot.
 	due time.Time
+	// isClear says that nothing is in its way, so that only its end can keep it from connecting.
+	isClear bool
 }
 
 // startTime is far more than the loader needs to get to the shim.
@@ -50,7 +54,7 @@ var harmless = []string{
 
 func (e *execs) expectCommand(pid uint32, program string) {
 	if obstacle, runs := obstacleFor(pid, program); runs {
-		e.await(pid, program, obstacle, true)
+		e.await(pid, program, obstacle, true, true)
 	}
 }
 
@@ -68,10 +72,24 @@ func (e *execs) expect(q *inquiry, pid uint32) {
 	if q.died {
 		return
 	}
-	e.await(pid, path, obstacle, environ.Get(env, addressVariable) == e.address && environ.Get(env, auditVariable) != "")
+	auditors := environ.Get(env, auditVariable)
+	e.await(pid, path, obstacle, environ.Get(env, addressVariable) == e.address && auditors != "",
+		q.hasLock && strings.Contains(auditors, e.library) && sees(pid, e.library))
 }
 
-func (e *execs) await(pid uint32, path, obstacle string, keepsEnvironment bool) {
+// sees reports whether a path leads to a file inside a process's root folder.
+func sees(pid uint32, path string) bool {
+	root, err := safepath.RootOf(pid)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	handle, err := safepath.Find(root, path)
+	handle.Close()
+	return err == nil
+}
+
+func (e *execs) await(pid uint32, path, obstacle string, keepsEnvironment, canReachUs bool) {
 	name := filepath.Base(path)
 	if slices.Contains(harmless, name) {
 		return
@@ -103,7 +121,7 @@ func (e *execs) await(pid uint32, path, obstacle string, keepsEnvironment bool) 
 		}
 		clear(e.awaited)
 	}
-	e.awaited[pid] = awaitedExec{reason, due}
+	e.awaited[pid] = awaitedExec{reason, due, canReachUs && !due.IsZero()}
 }
 
 const (
@@ -122,6 +140,15 @@ func (e *execs) arrived(pid uint32) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.awaited, pid)
+}
+
+// forgetEnded forgets the programs that were killed, or failed to load, before they got to the shim.
+func (e *execs) forgetEnded() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	maps.DeleteFunc(e.awaited, func(pid uint32, exec awaitedExec) bool {
+		return exec.isClear && time.Now().Before(exec.due) && !(identity{pid: pid}).alive()
+	})
 }
 
 // settle waits for the programs that are starting just as the command ends, as a daemon does.

@@ -37,7 +37,7 @@ func TestAProgramIsLookedUpInItsOwnRoot(t *testing.T) {
 func TestUnseenProgramsDoNotPileUp(t *testing.T) {
 	var e execs
 	for pid := range uint32(maxAwaited + 1) {
-		e.await(pid, "app", string(rune(pid)), true)
+		e.await(pid, "app", string(rune(pid)), true, false)
 	}
 	if len(e.awaited) != 1 || len(e.unseen) != maxUnseen {
 		t.Errorf("%d are awaited, and %d unseen", len(e.awaited), len(e.unseen))

@@ -181,6 +181,7 @@ func (t *tracer) reap() {
 			t.mu.Unlock()
 		}
 	}
+	t.execs.forgetEnded()
 	t.reclaimMail()
 }
 

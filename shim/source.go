@@ -42,10 +42,11 @@ type tracer struct {
 	processes  []*process
 	spareRings []*ring
 
-	reapedAt  time.Time
-	woken     atomic.Bool
-	malformed uint64 // records
-	call      wire.Call
+	reapedAt      time.Time
+	toldOfTimeout bool
+	woken         atomic.Bool
+	malformed     uint64 // records
+	call          wire.Call
 }
 
 // Open prepares the shim. It is always lossless.
@@ -61,7 +62,7 @@ func Open(options source.Options) (source.Source, error) {
 		return nil, fmt.Errorf("the shim cannot share memory with the program: %w", err)
 	}
 	t := &tracer{channel: channel, library: library, user: options.User, usage: options.Usage}
-	t.execs.address = t.address()
+	t.execs.address, t.execs.library = t.address(), library.path
 	t.door = t.openDoor()
 	t.serving.Go(t.serveMail)
 	return t, nil
@@ -88,7 +89,16 @@ func (t *tracer) Poll(sink source.Sink) error {
 		t.reapedAt = time.Now()
 	}
 	t.deliver(sink, false)
-	return nil
+	return t.newTimeout()
+}
+
+// newTimeout returns an error once, when the shims have given up on us.
+func (t *tracer) newTimeout() error {
+	if t.toldOfTimeout || !t.hasTimedOut() {
+		return nil
+	}
+	t.toldOfTimeout = true
+	return fmt.Errorf("the program waited %d s or more for vramprof, which was stopped or stuck, and then ran on unobserved", silenceLimit)
 }
 
 func (t *tracer) Finish(sink source.Sink) error {
@@ -103,7 +113,7 @@ func (t *tracer) Finish(sink source.Sink) error {
 	if len(t.processes) == 0 && t.isMapped() {
 		sink.Start(source.Process{PID: source.AnyProcess})
 	}
-	return nil
+	return t.newTimeout()
 }
 
 func (t *tracer) stop() {

@@ -35,7 +35,15 @@ type Answer struct {
 // out of date, Names calls askAgain, which must make the next stack walk that
 // meets the address wait for a new Answer.
 func NewProcess(pid uint32, askAgain func(address uint64)) (*Process, *Names) {
-	perf := newPerfMap(pid)
+	return newProcess(newPerfMap(pid), askAgain)
+}
+
+// NewChild is NewProcess for a child that has just been forked. It reads nothing, and tells an older perf map by its time.
+func NewChild(pid uint32, askAgain func(address uint64)) (*Process, *Names) {
+	return newProcess(&perfMap{pid: pid, started: time.Now()}, askAgain)
+}
+
+func newProcess(perf *perfMap, askAgain func(address uint64)) (*Process, *Names) {
 	return &Process{perf: perf}, &Names{perf: perf, askAgain: askAgain, answers: map[uint64]Answer{}}
 }
 

@@ -8,8 +8,11 @@ import (
 )
 
 func (t *Tracee) followGeneratedCode() {
-	pid, rules := t.PID, t.rules
-	t.compilers, t.Generated = jit.NewProcess(pid, func(pc uint64) { rules.ForgetRule(pid, pc) })
+	pid, rules, follow := t.PID, t.rules, jit.NewProcess
+	if t.ParentPID != 0 {
+		follow = jit.NewChild
+	}
+	t.compilers, t.Generated = follow(pid, func(pc uint64) { rules.ForgetRule(pid, pc) })
 }
 
 // NoteBirth is for a forked child that has been running since its fork.

@@ -61,9 +61,12 @@ type Tracee struct {
 	sentFinal   bool // the environment as CUDA reads it
 }
 
-// NewTracee announces a process. The caller sets Memory and Hook.
+// NewTracee announces a process, and reads its name and identity unless it has a name. The caller sets Memory and Hook.
 func NewTracee(order uint64, p Process, backlog *Backlog, rules *wire.RuleCache) *Tracee {
-	p.Name, p.Identity, p.Python = ProcessName(p.PID), container.Of(p.PID), &cpython.Process{}
+	p.Python = &cpython.Process{}
+	if p.Name == "" {
+		p.Name, p.Identity = ProcessName(p.PID), container.Of(p.PID)
+	}
 	t := &Tracee{Process: p, began: order, backlog: backlog, rules: rules}
 	t.Abbreviate = t.abbreviate
 	t.followGeneratedCode()
@@ -104,7 +107,7 @@ func (t *Tracee) abbreviate(digest uint64) {
 
 // Gap reports something about this process that cannot be seen.
 func (t *Tracee) Gap(order uint64, format string, args ...any) {
-	reason := fmt.Sprintf("%s: ", t.Name) + fmt.Sprintf(format, args...)
+	reason := cmp.Or(t.Name, fmt.Sprint("process ", t.PID)) + ": " + fmt.Sprintf(format, args...)
 	t.backlog.Add(order, func(s Sink) { s.Gap(t.PID, reason) })
 }
 
@@ -127,7 +130,9 @@ func (t *Tracee) Refresh(order uint64) {
 		return // the process is exiting
 	}
 	if err != nil {
-		if !Gone(err) {
+		if errors.Is(err, syscall.EMFILE) {
+			t.Gap(order, "calls may be missing: %v", descriptors.ErrTooFew)
+		} else if !Gone(err) {
 			t.Gap(order, "cannot see its libraries (%v); if it is setuid, trace it as root", Cause(err))
 		}
 		return

@@ -24,9 +24,7 @@ func (m *Module) findSites() ([]hooks.Site, error) {
 		}
 	}
 	if m.File != nil && len(sites) == 0 && !m.ELF.IsProgram() {
-		m.File.mayClose()
-	} else if m.File != nil {
-		m.File.keepIfOpen()
+		m.File.spare()
 	}
 	return sites, err
 }

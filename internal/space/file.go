@@ -2,25 +2,28 @@ package space
 
 import (
 	"errors"
+	"io"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
-	"weak"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/descriptors"
 )
 
-// File is a module's file. A compiler such as Triton loads thousands of
-// libraries, and few of them ever appear in a stack. So only the latest of those
-// that nothing depends on stay open, and the others are opened again when they are read.
+// File is a module's file, which stays readable if its path is deleted or
+// replaced. A compiler such as Triton loads thousands of small libraries. Once
+// there are many, a mapping holds each further one instead of a descriptor.
 type File struct {
 	id fileID
 
-	mu   sync.Mutex
-	open *os.File // nil while it is closed
-	// reopen finds the file through the last process that mapped it.
-	reopen func() (*os.File, *syscall.Stat_t, error)
-	kept   bool
+	mu     sync.RWMutex
+	open   *os.File // nil once it is mapped
+	mapped []byte
 }
 
 // fileID tells a file from another, and from itself after a rewrite in place.
@@ -32,104 +35,76 @@ type fileID struct {
 
 func idOf(stat *syscall.Stat_t) fileID { return fileID{stat.Dev, stat.Ino, stat.Size, stat.Mtim} }
 
-var errReplaced = errors.New("it was deleted or replaced")
+var errUnreadable = errors.New("it was cut short, or its file system has failed")
 
 // ReadAt implements io.ReaderAt.
-func (f *File) ReadAt(p []byte, offset int64) (int, error) {
-	f.mu.Lock()
-	if f.kept && f.open != nil {
-		f.mu.Unlock()
+func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.open != nil {
 		return f.open.ReadAt(p, offset)
 	}
-	if f.open == nil {
-		defer f.mayClose()
+	if offset < 0 || offset >= int64(len(f.mapped)) {
+		return 0, io.EOF
 	}
-	defer f.mu.Unlock()
-	if err := f.ensureOpen(); err != nil {
-		return 0, err
+	// Where a read would fail, touching the mapping raises SIGBUS.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil {
+			n, err = 0, errUnreadable
+		}
+	}()
+	if n = copy(p, f.mapped[offset:]); n < len(p) {
+		err = io.EOF
 	}
-	return f.open.ReadAt(p, offset)
+	return n, err
 }
 
-// Keep returns the open file, which stays open as long as f is in use.
-func (f *File) Keep() (*os.File, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.kept = true
-	err := f.ensureOpen()
-	return f.open, err
-}
-
-func (f *File) ensureOpen() error {
-	if f.open != nil {
-		return nil
-	}
-	file, stat, err := f.reopen()
-	if err != nil {
-		return err
-	}
-	if idOf(stat) != f.id {
-		file.Close()
-		return errReplaced
-	}
-	f.open = file
-	return nil
-}
-
-func (f *File) reopenWith(reopen func() (*os.File, *syscall.Stat_t, error)) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.reopen = reopen
-}
-
-// keepIfOpen reports whether the file was open.
-func (f *File) keepIfOpen() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.kept = f.kept || f.open != nil
-	return f.open != nil
-}
-
-// stat needs the lock.
-func (f *File) stat() (stat syscall.Stat_t, ok bool) {
-	return stat, f.open != nil && syscall.Fstat(int(f.open.Fd()), &stat) == nil
+// Descriptor returns the open file. That of a program, or of a library with hooks, is never nil.
+func (f *File) Descriptor() *os.File {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.open
 }
 
 func (f *File) isRewritten() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	stat, ok := f.stat()
-	return ok && idOf(&stat) != f.id
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	var stat syscall.Stat_t
+	return f.open != nil && syscall.Fstat(int(f.open.Fd()), &stat) == nil && idOf(&stat) != f.id
 }
 
-// spareFiles is how many files stay open although nothing depends on them.
+const (
+	// Few libraries are larger than this, and what is read through a mapping counts as our memory.
+	largestMapped = 64 << 20
+	// maxMapped is well below the kernel's usual limit on mappings, which Go's runtime must not reach.
+	maxMapped = 30_000
+)
+
+// spareFiles is how many libraries without hooks keep their descriptors.
 var spareFiles = sync.OnceValue(func() int { return descriptors.Share(256) })
 
-// spare lists those files, oldest first.
-var spare struct {
-	sync.Mutex
-	files []weak.Pointer[File]
-}
+var spareCount atomic.Int64
 
-// mayClose lets the file be closed once enough others have followed it.
-func (f *File) mayClose() {
-	var oldest *File
-	spare.Lock()
-	if spare.files = append(spare.files, weak.Make(f)); len(spare.files) > spareFiles() {
-		oldest, spare.files = spare.files[0].Value(), spare.files[1:]
-	}
-	spare.Unlock()
-	if oldest != nil {
-		oldest.closeUnlessNeeded()
-	}
-}
+// mayMap is false under ulimit -v, where Go's runtime needs what address space there is.
+var mayMap = sync.OnceValue(func() bool {
+	var limit unix.Rlimit
+	return unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil && limit.Cur == unix.RLIM_INFINITY
+})
 
-// A file that has been deleted could not be opened again without privileges.
-func (f *File) closeUnlessNeeded() {
+// spare says that nothing needs the file's descriptor.
+func (f *File) spare() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if stat, ok := f.stat(); ok && !f.kept && f.reopen != nil && stat.Nlink > 0 {
-		f.open.Close()
-		f.open = nil
+	if count := spareCount.Add(1); count > int64(spareFiles()) && count <= maxMapped && f.id.size <= largestMapped && mayMap() {
+		if mapped, err := unix.Mmap(int(f.open.Fd()), 0, int(f.id.size), unix.PROT_READ, unix.MAP_PRIVATE); err == nil {
+			f.open.Close()
+			f.open, f.mapped = nil, mapped
+		}
 	}
+	runtime.AddCleanup(f, func(mapped []byte) {
+		if spareCount.Add(-1); mapped != nil {
+			_ = unix.Munmap(mapped)
+		}
+	}, f.mapped)
 }

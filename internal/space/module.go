@@ -17,9 +17,8 @@ import (
 // ShimPrefix begins the name of the shim's library, on disk or in memory.
 const ShimPrefix = "vramprof-shim-"
 
-// Module is one program or library, shared by all processes that map it. Once
-// it has hooks or is in a stack, it stays open while anything refers to it, since
-// its path may be deleted or replaced.
+// Module is one program or library, shared by all processes that map it. Its
+// file stays readable while anything refers to it.
 type Module struct {
 	Path  string
 	ELF   *elffile.File

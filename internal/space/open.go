@@ -34,11 +34,10 @@ type mappedID struct {
 
 func openMappedModule(pid uint32, r region) (*Module, error) {
 	id := mappedID{r.device, r.inode}
-	open := func() (*os.File, *syscall.Stat_t, error) { return openMapped(pid, r) }
-	file, stat, err := open()
+	file, stat, err := openMapped(pid, r)
 	if err != nil {
-		// While the file is open, its inode cannot be another's.
-		if module := byMapping.get(id); module != nil && module.File.keepIfOpen() {
+		// While we hold the file, its inode cannot be another's.
+		if module := byMapping.get(id); module != nil {
 			return module, nil
 		}
 		return nil, err
@@ -47,7 +46,6 @@ func openMappedModule(pid uint32, r region) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	module.File.reopenWith(open)
 	return byMapping.add(id, module, true), nil
 }
 
@@ -99,7 +97,7 @@ func openMapped(pid uint32, r region) (*os.File, *syscall.Stat_t, error) {
 	inOurRoot := func(stat *syscall.Stat_t) bool {
 		return sameInode(stat) && (root == nil || r.device == fmt.Sprintf("%02x:%02x", unix.Major(stat.Dev), unix.Minor(stat.Dev)))
 	}
-	cause := errReplaced
+	cause := errors.New("it was deleted or replaced")
 	for i, place := range []struct {
 		root     *os.File
 		path     string

@@ -138,7 +138,7 @@ func describeAll(pid uint32, regions []region, known map[placement]*Mapping) *Sp
 		} else {
 			*m = describe(pid, r)
 			m.placement, opened[place] = place, m
-			// A file can be closed only once it has been searched.
+			// A file can give up its descriptor only once it has been searched.
 			if len(opened) > spareFiles() && m.Module != nil {
 				_, _ = m.Module.Sites()
 			}
@@ -224,10 +224,6 @@ func (s *Space) Rule(address uint64) unwind.Rule {
 	case m == nil:
 		return unwind.Rule{}
 	case m.Module != nil:
-		if m.Module.File != nil {
-			// Its names are read later, when the process may have ended.
-			_, _ = m.Module.File.Keep()
-		}
 		return m.Module.Rules.Rule(address - m.Bias)
 	case m.Generated():
 		// Generated code has no tables, and JIT compilers keep frame pointers.

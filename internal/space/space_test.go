@@ -3,6 +3,7 @@ package space
 import (
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -147,5 +148,36 @@ func TestExtendFindsWhatReadFinds(t *testing.T) {
 	defer syscall.Munmap(code) //nolint:errcheck // the test is over
 	if again, _ := extended.Extend(pid, within); again != nil {
 		t.Error("a replaced mapping went unnoticed")
+	}
+}
+
+func TestMappedFileThatIsDeletedOrCutShort(t *testing.T) {
+	path, content := filepath.Join(t.TempDir(), "library"), bytes.Repeat([]byte("code"), 4096)
+	if err := os.WriteFile(path, content, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	open := func() *os.File {
+		file, err := os.OpenFile(path, os.O_RDWR, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return file
+	}
+	writer, f := open(), &File{id: fileID{size: int64(len(content))}, open: open()}
+	defer writer.Close()
+	spareCount.Add(int64(spareFiles()))
+	defer spareCount.Add(-int64(spareFiles()))
+	if f.spare(); f.Descriptor() != nil || os.Remove(path) != nil {
+		t.Fatal("the file still has a descriptor, or a path")
+	}
+	got := make([]byte, len(content)+1)
+	if n, err := f.ReadAt(got, 0); !bytes.Equal(got[:n], content) || !errors.Is(err, io.EOF) {
+		t.Errorf("it gave %d bytes and %v", n, err)
+	}
+	if err := writer.Truncate(10); err != nil {
+		t.Fatal(err)
+	}
+	if n, err := f.ReadAt(got[:100], 8192); err == nil {
+		t.Errorf("it gave %d bytes from beyond its end", n)
 	}
 }

@@ -29,6 +29,9 @@ func Warnings(held *snapshot.Snapshot, s decode.Status) []string {
 	case s.SawCall:
 	case s.Attached && s.SawLibrary:
 		warnings = append(warnings, "warning: no CUDA call was seen since the attach; the program may be idle, or reusing memory that it had")
+	case len(s.Incomplete) > 0:
+		// What was missed may be just that.
+		warnings = append(warnings, "warning: no CUDA call was seen")
 	case s.Attached:
 		warnings = append(warnings, "warning: no CUDA call was seen, and none of the processes followed has loaded a CUDA library")
 	case s.SawLibrary:

@@ -72,14 +72,27 @@ SCENARIO(writes_over) {
     run_plugin(load(arguments[0]), 2 * MIB, true);
 }
 
-// Loads the first library, then all the others, and only then uses the first and the last.
+// Loads and deletes many libraries, and only then uses the middle one and the last.
 SCENARIO(loads_many) {
-    void *first = load(arguments[0]), *last = NULL;
-    for (size_t i = 1; arguments[i]; i++)
-        last = load(arguments[i]);
+    void *libraries[2000];
+    size_t count = 0;
+    for (; arguments[count]; count++)
+        libraries[count] = load(arguments[count]);
+    for (size_t i = 0; i < count; i++)
+        CHECK(unlink(arguments[i]));
     pause_at("loaded");
-    run_plugin(first, MIB, true);
-    run_plugin(last, 2 * MIB, true);
+    run_plugin(libraries[count / 2], MIB, true);
+    run_plugin(libraries[count - 1], 2 * MIB, true);
+}
+
+// The parent loads the first library, and its child the second.
+SCENARIO(loads_in_child) {
+    load(arguments[0]);
+    pid_t child = fork();
+    if (child == 0)
+        run_plugin(load(arguments[1]), MIB, true);
+    else
+        await_child(child);
 }
 
 #define FROM(library, function) ((__typeof__(&function))dlsym(library, #function))
@@ -108,9 +121,9 @@ SCENARIO(cublas) {
 
 int main(int argc __attribute__((unused)), char **argv) {
     static const struct scenario table[] = {
-        ROW(loads),          ROW(reloads), ROW(deletes),      ROW(deletes_and_forks),
-        ROW(reloads_driver), ROW(cublas),  ROW(renames_over), ROW(writes_over),
-        ROW(loads_many),
+        ROW(loads),          ROW(reloads),        ROW(deletes),      ROW(deletes_and_forks),
+        ROW(reloads_driver), ROW(cublas),         ROW(renames_over), ROW(writes_over),
+        ROW(loads_many),     ROW(loads_in_child),
     };
     return run_scenario(table, COUNT(table), argv);
 }

@@ -2,10 +2,12 @@
 #include "scenario.h"
 
 #include <cuda_runtime_api.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
 static char *self[] = {NULL, "leaf", NULL};
 
@@ -111,6 +113,27 @@ SCENARIO(dawdle) {
     await_workers();
 }
 
+// An exec takes long in a large process, so the third child is in one just as its turn comes.
+SCENARIO(large) {
+    enum { ROUNDS = 24, SIZE = 100 * MIB };
+    char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, SIZE, MADV_NOHUGEPAGE);
+    memset(memory, 1, SIZE);
+    keep(2 * MIB);
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < 3; i++) {
+            if ((workers[i] = fork()) != 0)
+                continue;
+            if (i < 2)
+                _exit(0);
+            usleep(98000 + round * 500);
+            execs();
+        }
+        for (int i = 0; i < 3; i++)
+            await_child(workers[i]);
+    }
+}
+
 static int gate[2];
 
 // Unlike most calls, epoll_wait fails with EINTR after any stop.
@@ -131,6 +154,49 @@ SCENARIO(idle) {
     EXPECT(write(gate[1], "", 1), 1);
     await_workers();
     dprintf(STDOUT_FILENO, "finished\n");
+}
+
+// The workers and their parent all start CUDA on their own, and each allocates once more after a
+// line.
+SCENARIO(ranks) {
+    int ready[2];
+    CHECK(pipe(gate) || pipe(ready));
+    for (int i = 0; i < 2; i++) {
+        if ((workers[i] = fork()) == 0) {
+            // Only the first has started CUDA by then.
+            if (i == 0)
+                CHECK(cudaFree(NULL));
+            EXPECT(write(ready[1], "", 1), 1);
+            wait_at_gate();
+            keep(MIB);
+            return;
+        }
+        EXPECT(read(ready[0], &(char){0}, 1), 1);
+    }
+    CHECK(cudaFree(NULL));
+    pause_at("idle");
+    EXPECT(write(gate[1], "", 1), 1);
+    for (int i = 0; i < 2; i++)
+        await_child(workers[i]);
+    keep(MIB);
+}
+
+static int has_tracer(void) {
+    char status[4096] = {0};
+    int file = open("/proc/self/status", O_RDONLY);
+    ASSERT(read(file, status, sizeof status - 1) > 0 && close(file) == 0);
+    return !strstr(status, "TracerPid:\t0\n");
+}
+
+// These workers never sleep.
+static void spin_while_traced(void) {
+    while (has_tracer())
+        continue;
+}
+
+SCENARIO(busy) {
+    fork_workers(arguments[0], spin_while_traced);
+    await_workers();
 }
 
 // A parent sees each stop and signal of its workers once, as it would without a tracer.
@@ -154,9 +220,33 @@ SCENARIO(signals) {
     }
 }
 
+// Each program is killed while the loader is still at work, or sooner.
+SCENARIO(kills_new_programs) {
+    keep(2 * MIB);
+    for (int i = 0; i < 20; i++) {
+        pid_t child;
+        CHECK(posix_spawnp(&child, "sleep", NULL, NULL, (char *[]){"sleep", "600", NULL}, environ));
+        CHECK(kill(child, SIGKILL));
+        EXPECT(waitpid(child, NULL, 0), child);
+    }
+}
+
+// Runs short programs without a pause, until its input ends.
+SCENARIO(runs_commands) {
+    keep(2 * MIB);
+    dprintf(STDOUT_FILENO, "running\n");
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 0) {
+        pid_t child;
+        CHECK(posix_spawnp(&child, "true", NULL, NULL, (char *[]){"true", NULL}, environ));
+        await_child(child);
+    }
+}
+
 int main(int argc __attribute__((unused)), char **argv) {
     static const struct scenario table[] = {
-        ROW(leaf), ROW(hurry), ROW(dawdle), ROW(idle), ROW(signals),
+        ROW(leaf),          ROW(hurry), ROW(dawdle),  ROW(large),
+        ROW(idle),          ROW(busy),  ROW(signals), ROW(kills_new_programs),
+        ROW(runs_commands), ROW(ranks),
     };
     self[0] = argv[0];
     return run_scenario(table, COUNT(table), argv);

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { FRESH, READY, NO_DEVICE, FORKED } state;
@@ -63,8 +64,11 @@ CUresult driver_init(unsigned flags) {
     VALIDATE(flags == 0);
     if (state == FRESH) {
         state = devices_enumerate() > 0 ? READY : NO_DEVICE;
-        if (state == READY)
+        if (state == READY) {
             usage_start();
+            // This stands for the device files that the real driver keeps open.
+            memfd_create("/dev/nvidiactl", MFD_CLOEXEC);
+        }
         if (state == READY && habits()->shuts_down_at_exit)
             atexit(shut_down);
     }

@@ -1,0 +1,68 @@
+package bpf
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// An attach finds children whose forks it did not see. cuInit opens the driver's
+// device files, so a child that has only those of its parent has not started CUDA.
+
+// initTime is more than cuInit takes to open them.
+const initTime = 2 * time.Second
+
+// deviceFiles returns a process's descriptors of the driver's device files.
+func deviceFiles(pid uint32) (descriptors []int, err error) {
+	folder := fmt.Sprintf("/proc/%d/fd/", pid)
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		if target, _ := os.Readlink(folder + entry.Name()); strings.Contains(target, "/dev/nvidia") {
+			number, _ := strconv.Atoi(entry.Name())
+			descriptors = append(descriptors, number)
+		}
+	}
+	return descriptors, err
+}
+
+// isDormant is false if it cannot be told, as with a driver that has no such files.
+func isDormant(pid, parent uint32) bool {
+	if inParent, _ := deviceFiles(parent); len(inParent) == 0 {
+		return false
+	}
+	descriptors, err := deviceFiles(pid)
+	return err == nil && !slices.ContainsFunc(descriptors, func(fd int) bool {
+		const sameFile = 0 // KCMP_FILE
+		order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(pid), uintptr(parent), sameFile, uintptr(fd), uintptr(fd), 0)
+		return errno != 0 || order != 0
+	})
+}
+
+// confirmDormant is for a child that has just got its gate. It may have been in cuInit by then.
+func (t *tracer) confirmDormant(p *process, parent uint32) {
+	if !isDormant(p.PID, parent) {
+		p.trace(presentOrder())
+		return
+	}
+	inherited, _ := deviceFiles(p.PID)
+	t.confirming.Go(func() {
+		select {
+		case <-t.stopping:
+			return
+		case <-time.After(initTime):
+		}
+		t.queues.add(p.PID, func() {
+			now, _ := deviceFiles(p.PID)
+			isNew := func(fd int) bool { return !slices.Contains(inherited, fd) }
+			if t.process(p.PID) == p && p.stage == gated && slices.ContainsFunc(now, isNew) {
+				p.trace(presentOrder())
+				p.Gap(presentOrder(), "it was starting CUDA just as vramprof attached, so its first calls may be missing")
+			}
+		})
+	})
+}

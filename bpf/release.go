@@ -1,0 +1,73 @@
+package bpf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+// A thread that began a fork or an exec just before its probes were placed has
+// passed them. Its tracer must stay until no thread can be in such a call.
+
+// leaving is a child that has its probes, and still has its tracer.
+type leaving struct {
+	*process
+	// ticks has the CPU time that each thread had used when the probes were in place.
+	ticks map[int]uint
+}
+
+// busyTicks is more CPU time than a thread uses from the start of such a call
+// until its exec has replaced the memory, or its fork has locked it.
+const busyTicks = 5
+
+func newLeaving(p *process) leaving {
+	l := leaving{p, map[int]uint{}}
+	for _, thread := range threadsOf(p.PID) {
+		l.ticks[thread.PID] = thread.UTime + thread.STime
+	}
+	return l
+}
+
+func threadsOf(pid uint32) (stats []procfs.ProcStat) {
+	threads, _ := procfs.AllThreads(int(pid))
+	for _, thread := range threads {
+		if stat, err := thread.Stat(); err == nil {
+			stats = append(stats, stat)
+		}
+	}
+	return stats
+}
+
+// mayLeave reports whether each thread sleeps in another call, or has done too much since.
+func (l leaving) mayLeave() bool {
+	threads := threadsOf(l.PID)
+	for _, thread := range threads {
+		isBusy := thread.State == "R" && thread.UTime+thread.STime >= l.ticks[thread.PID]+busyTicks
+		if !isBusy && (thread.State != "S" || sleepsInForkOrExec(l.PID, thread.PID)) {
+			return false
+		}
+	}
+	return len(threads) > 0 && l.hasItsMemory()
+}
+
+// Such a sleep can be interrupted only on some file systems, such as FUSE.
+func sleepsInForkOrExec(pid uint32, tid int) bool {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/syscall", pid, tid))
+	var number int
+	_, err := fmt.Sscan(string(text), &number)
+	return err == nil && slices.Contains([]int{unix.SYS_CLONE, unix.SYS_CLONE3, unix.SYS_EXECVE, unix.SYS_EXECVEAT}, number)
+}
+
+// hasItsMemory is false while an exec frees that, which can take seconds. It waits for a fork that copies it.
+func (l leaving) hasItsMemory() bool {
+	s := l.SharedSpace()
+	if s == nil || len(s.Mappings) == 0 {
+		return false
+	}
+	_, err := l.Memory.ReadAt(make([]byte, 1), int64(s.Mappings[0].Start))
+	return !errors.Is(err, unix.EFAULT)
+}
