@@ -37,6 +37,7 @@ func forkedWorkers() {
 		name, flags string
 		allocations int
 	}{
+		{0, "Never", "", 2},
 		{16, "After CUDA's start", "", 2},
 		{160, "After CUDA's start", "", 2},
 		{16, "The same, by `os.fork`", "--raw", 2},
@@ -44,6 +45,10 @@ func forkedWorkers() {
 	} {
 		words := append([]string{"python3", work("forks.py"), fmt.Sprint(ranks), fmt.Sprint(c.workers), "3"}, strings.Fields(c.flags)...)
 		untraced, shim, ebpf := onBothSources(allocates(ranks*c.allocations), words...)
+		if c.workers == 0 {
+			row(millisecond, c.workers, c.name, untraced, shim, "", ebpf, "") // the ranks' own start
+			continue
+		}
 		row(millisecond, c.workers, c.name, untraced, shim, ratio(shim/untraced, 2), ebpf, ratio(ebpf/untraced, 2))
 	}
 }
