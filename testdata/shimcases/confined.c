@@ -27,7 +27,7 @@ static void allow_only(const int *calls, size_t count, unsigned otherwise) {
 #define THREADS SYS_futex, SYS_rt_sigprocmask, SYS_madvise, SYS_set_robust_list, SYS_rseq
 #define PROGRAMS                                                                                   \
     SYS_execve, SYS_access, SYS_pread64, SYS_fcntl, SYS_arch_prctl, SYS_set_tid_address,           \
-        SYS_prlimit64, SYS_getcwd, SYS_readlink
+        SYS_prlimit64, SYS_getcwd, SYS_readlink, SYS_memfd_create
 
 static FRAME void allocate(void) {
     static CUdeviceptr off_the_stack;

@@ -104,7 +104,8 @@ SCENARIO(closes_descriptors) {
     if (arguments[0])
         CHECK(execv(arguments[0], arguments));
     use_driver(open_as("local", "libcuda.so.1"));
-    EXPECT(open("/dev/null", O_RDONLY), 0);
+    // Only the driver has kept one, for its device file.
+    EXPECT(open("/dev/null", O_RDONLY), 1);
 }
 
 // For a driver whose cuMemAlloc_v2 answers with one more than the size.
