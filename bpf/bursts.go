@@ -1,26 +1,9 @@
 package bpf
 
-/*
-#include <signal.h>
-
-static void do_nothing(int signal) {
-    (void)signal;
-}
-
-// Go's own handlers let a system call start again.
-static void interrupt_calls_at(int signal) {
-    sigaction(signal, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_ONSTACK}, NULL);
-}
-*/
-import "C"
-
 import (
-	"os"
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/source"
 	"github.com/vramprof/vramprof/internal/space"
@@ -40,11 +23,9 @@ const (
 	intervalPerProcess = 200 * time.Microsecond
 	// longestPause is the time between two turns in a burst that does not end.
 	longestPause = time.Second
-	// wakeSignal ends the wait of that thread. Linux has no use for it.
-	wakeSignal = unix.SIGSTKFLT
 )
 
-// maxWaiting bounds our threads, since each such child has one as its tracer.
+// maxWaiting bounds our threads, since each waiting child has one as its tracer.
 var maxWaiting int32 = 2048
 
 type bursts struct {
@@ -87,18 +68,19 @@ func (t *tracingThread) postpone(child *process) bool {
 	return true
 }
 
-// next returns the child whose turn it is, if any, and whether there are more.
-func (b *bursts) next(lastTurn time.Time) (child *process, more bool) {
+// nextTurn returns the child whose turn it is, if any, and whether there are more.
+func (t *tracer) nextTurn(lastTurn time.Time) (child *process, more bool) {
+	b := &t.bursts
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.waiting = slices.DeleteFunc(b.waiting, func(p *process) bool { return !p.waitsUnder.Load().isNeededBy(p) })
+	b.waiting = slices.DeleteFunc(b.waiting, func(p *process) bool { return !t.awaitsProbes(p) })
 	if b.serving = len(b.waiting) > 0; b.serving && (time.Since(b.lastFork) > quietTime || time.Since(lastTurn) > longestPause) {
 		child, b.waiting = b.waiting[0], b.waiting[1:]
 	}
 	return child, b.serving
 }
 
-func (t *tracingThread) isNeededBy(p *process) bool {
+func (t *tracer) awaitsProbes(p *process) bool {
 	return p.postponed.Load() && t.process(p.PID) == p
 }
 
@@ -116,7 +98,7 @@ func (t *tracer) serveTurns() {
 		var child *process
 		// Once there are no more, the next burst has another goroutine.
 		if more {
-			child, more = t.bursts.next(lastTurn)
+			child, more = t.nextTurn(lastTurn)
 		}
 		if child != nil {
 			<-t.queues.add(child.PID, func() { t.catchUp(child) })
@@ -177,7 +159,7 @@ func (b *bursts) wait() {
 // catchUp places the probes that a child has gone without.
 func (t *tracer) catchUp(p *process) {
 	// Probes do not reach a process whose main thread has ended, so that one stays under ptrace.
-	if stat, err := source.Stat(p.PID); err == nil && stat.VSize != 0 && t.process(p.PID) == p && p.postponed.Load() {
+	if stat, err := source.Stat(p.PID); err == nil && stat.VSize != 0 && t.awaitsProbes(p) {
 		p.postponed.Store(false)
 		if p.Space() == nil {
 			p.Refresh(presentOrder())
@@ -186,35 +168,4 @@ func (t *tracer) catchUp(p *process) {
 		}
 		p.noteLaunchers()
 	}
-}
-
-var prepareWake = sync.OnceFunc(func() { C.interrupt_calls_at(C.int(wakeSignal)) })
-
-// release lets the waiting child go by ending its tracer, which may be nil. To
-// detach, the child would have to be stopped, and that makes some system calls fail.
-func (t *tracingThread) release() {
-	if t == nil {
-		return
-	}
-	prepareWake()
-	t.released.Store(true)
-	// The wait has a limit because the tracer may be waiting for our caller.
-	for began := time.Now(); t.hasWaitingChild.Load() && time.Since(began) < longestPause; time.Sleep(time.Millisecond / 10) {
-		if unix.Tgkill(os.Getpid(), t.id, wakeSignal) != nil {
-			t.hasWaitingChild.Store(false)
-		}
-	}
-}
-
-// send has a waiting child's tracer, which may be nil, run an errand. It reports whether the tracer has taken it.
-func (t *tracingThread) send(errand func() error) bool {
-	prepareWake()
-	for t != nil && t.hasWaitingChild.Load() && unix.Tgkill(os.Getpid(), t.id, wakeSignal) == nil {
-		select {
-		case t.errands <- errand:
-			return true
-		case <-time.After(time.Millisecond / 10):
-		}
-	}
-	return false
 }

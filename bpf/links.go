@@ -47,9 +47,10 @@ type placed map[*space.Module]struct {
 // hook is a Tracee's Hook.
 func (t *tracer) hook(p *process, module *space.Module, sites []hooks.Site) ([]hooks.Site, error) {
 	// The kernel would take the links, and never set a probe.
-	if p.Space().Leaderless && p.stage == barred {
-		return nil, nil // it is exiting, and an exec would be reported as late
-	} else if p.Space().Leaderless {
+	if p.Space().Leaderless {
+		if p.stage == barred {
+			return nil, nil // it is exiting, and an exec would be reported as late
+		}
 		return nil, errors.New("it was loaded after the main thread had ended, which eBPF cannot follow; use --source shim")
 	}
 	if t.options.Scope != nil {

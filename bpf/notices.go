@@ -169,15 +169,17 @@ func (t *tracer) start(n *probesNotice, previous *process) {
 		}
 	}
 	parent := t.process(identity.ParentPID)
-	if parent != nil && t.options.Scope == nil && stageAfter(n) == barred {
+	stage := traced
+	if t.options.Scope == nil {
+		stage = stageAfter(n)
+	}
+	if parent != nil && stage == barred {
 		// It will be in no profile, so reading its own would only delay it.
 		identity.Name, identity.Identity = parent.Name, parent.Identity
 	}
 	p := t.begin(n.Order, identity, carried)
 	p.early = n.Order < t.attachedAt.Load() || !forked && previous != nil && previous.early && previous.lateGuest
-	if t.options.Scope == nil {
-		p.stage = stageAfter(n)
-	}
+	p.stage = stage
 	if parent != nil {
 		p.Inherit(parent.Tracee)
 		// Its tracer decides when it gets the rest.

@@ -88,12 +88,7 @@ func isGate(m *space.Mapping) bool { return m.Defines(hooks.Init) }
 
 // isOtherDriver finds a library with the entry that CUDA's runtime looks for first.
 func isOtherDriver(m *space.Mapping) bool {
-	const entry = "cuGetProcAddress_v2"
-	if m.Module == nil || isGate(m) || !m.Module.ELF.MayExport(entry) {
-		return false
-	}
-	found, _ := m.Module.ELF.Exports(entry)
-	return len(found) > 0 && m.Module.Framework() == nil
+	return m.Module != nil && !isGate(m) && m.Module.Exports("cuGetProcAddress_v2") && m.Module.Framework() == nil
 }
 
 // driverHasGate reports whether the driver that programs find on this machine is one that we can hook.

@@ -38,15 +38,17 @@ func newModule(path string, elf *elffile.File) *Module {
 	m := &Module{Path: path, ELF: elf, Rules: unwind.NewTable(elf)}
 	m.Sites = sync.OnceValues(m.findSites)
 	m.Framework = sync.OnceValue(func() *hooks.Framework { return hooks.FrameworkIn(path) })
-	m.HasLeakSanitizer = sync.OnceValue(func() bool {
-		const name = "__lsan_do_leak_check"
-		if !elf.MayExport(name) {
-			return false
-		}
-		found, _ := elf.Exports(name)
-		return len(found) > 0
-	})
+	m.HasLeakSanitizer = sync.OnceValue(func() bool { return m.Exports("__lsan_do_leak_check") })
 	return m
+}
+
+// Exports reports whether the module defines a dynamic symbol. It is quick to say no.
+func (m *Module) Exports(name string) bool {
+	if !m.ELF.MayExport(name) {
+		return false
+	}
+	found, _ := m.ELF.Exports(name)
+	return len(found) > 0
 }
 
 // Open opens a regular file by the path that the module's process would use.
