@@ -47,12 +47,29 @@ func (s server) heldBy(pid int) map[string]int64 {
 	return held(slices.DeleteFunc(s.profile("heap").where(fmt.Sprint("pid=", pid)), sample.isRemainder))
 }
 
+// startFollowed starts a service that the agent has seen from its first allocation. A process waits
+// only so long for an agent that is short of CPU, so a service that waited in vain is replaced.
+func (s server) startFollowed(command ...string) (followed *service) {
+	const shortestWait = time.Second
+	s.job.t.Helper()
+	s.job.await("the agent to keep up with a new service", func() bool {
+		began := time.Now()
+		followed = s.job.startService(command...)
+		if time.Since(began) < shortestWait || s.heldBy(followed.pid)["serve"] == serviceStart {
+			return true
+		}
+		followed.exit()
+		return false
+	})
+	return followed
+}
+
 func TestAgent(t *testing.T) {
 	onAgent(t, func(t *testing.T, j *job, app string) {
 		older := j.startService(app)
 		atStart := older.figure
 		agent := j.startAgent()
-		younger, stranger := j.startService(app, "1"), j.startService(program("service"))
+		younger, stranger := agent.startFollowed(app, "1"), j.startService(program("service"))
 		untouched := code(t, stranger.pid)
 		older.order("l")
 		younger.order("ll")
@@ -105,7 +122,7 @@ func TestAgentFindsAnotherDriver(t *testing.T) {
 		j.await("the scan", func() bool { return agent.heldBy(first.pid)[olderFrame] == first.figure })
 		// A process that starts in the gate's clock tick may be older than the gate.
 		time.Sleep(20 * time.Millisecond)
-		second := j.startService(app)
+		second := agent.startFollowed(app)
 		j.wantEqual("the next process", agent.heldBy(second.pid), map[string]int64{"serve": serviceStart})
 	})
 }
@@ -186,7 +203,7 @@ func TestAgentInAControlGroup(t *testing.T) {
 	onAgent(t, func(t *testing.T, j *job, app string) {
 		group := makeGroup(t, "vramprof-"+filepath.Base(j.dir), "pod"+uid, strings.Repeat("c3", 32))
 		agent := j.startAgent("--cgroup", filepath.Dir(filepath.Dir(group)))
-		inside := j.startService("sh", "-c", `echo $$ >"$1/cgroup.procs" && exec "$0"`, app, group)
+		inside := agent.startFollowed("sh", "-c", `echo $$ >"$1/cgroup.procs" && exec "$0"`, app, group)
 		j.startService(app)
 		j.wantEqual("the pod's memory", inUse(agent.profile("heap").where("state=used", "pod="+uid, "container=c3c3c3c3c3c3")), serviceStart)
 		j.wantEqual("all memory", agent.metric("vramprof_memory_bytes", `state="used"`), serviceStart)
@@ -207,7 +224,7 @@ func TestAgentUnderChurn(t *testing.T) {
 		agent := j.startAgent()
 		var all []*service
 		for range servers {
-			all = append(all, j.startService(app))
+			all = append(all, agent.startFollowed(app))
 		}
 		short := j.copy(program("instant"), "ours/instant")
 		churn := func(count int) *process {
@@ -251,7 +268,7 @@ func TestAgentUnderChurn(t *testing.T) {
 func TestPrometheusScrapesTheAgent(t *testing.T) {
 	onAgent(t, func(t *testing.T, j *job, app string) {
 		agent := j.startAgent()
-		j.startService(app).order("lo")
+		agent.startFollowed(app).order("lo")
 		lint := exec.Command(testenv.Tool(t, "promtool"), "check", "metrics")
 		lint.Stdin = strings.NewReader(agent.get("/metrics"))
 		if output, err := lint.CombinedOutput(); err != nil || len(output) > 0 {

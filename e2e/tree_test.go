@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
 	"github.com/vramprof/vramprof/internal/testenv"
 )
 
@@ -176,5 +179,28 @@ func TestDaemonIsSaidToOutliveTheCommand(t *testing.T) {
 		r := p.wait().wantStatus(0)
 		r.wantStderr("at least 1 process outlived the command")
 		r.wantComplete()
+	})
+}
+
+// Whoever reads a process's memory keeps its address space, even after the process has ended.
+func TestEndedProcessIsNotSaidToOutliveTheCommand(t *testing.T) {
+	onSource(t, shimSource, func(t *testing.T, j *job) {
+		p := j.start("sh", "-c", "echo $$; read line")
+		pid, err := strconv.Atoi(p.awaitOutput(`(\d+)\n`)[1])
+		must(t, err)
+		shell, err := procfs.NewProc(pid)
+		must(t, err)
+		mappings, err := shell.ProcMaps()
+		must(t, err)
+		code := mappings[slices.IndexFunc(mappings, func(m *procfs.ProcMap) bool { return m.Perms.Execute })]
+		// Each of these reads is one system call that takes many milliseconds.
+		buffer := make([]byte, code.EndAddr-code.StartAddr)
+		to := slices.Repeat([]unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}, 1024)
+		from := slices.Repeat([]unix.RemoteIovec{{Base: code.StartAddr, Len: len(buffer)}}, 1024)
+		for range 16 {
+			go unix.ProcessVMReadv(pid, to, from, 0) //nolint:errcheck // it fails once the shell has ended
+		}
+		p.send("\n")
+		p.wait().wantStatus(0).wantNoStderr("outlived")
 	})
 }

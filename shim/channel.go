@@ -11,10 +11,12 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/quantity"
@@ -123,7 +125,22 @@ func (c *channel) hasTimedOut() bool { return word32(&c.header.timed_out).Load()
 // isMapped reports whether some process of the tree is still there. That includes forked children that never connected.
 func (c *channel) isMapped() bool {
 	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: C.PRESENCE_BYTE, Len: 1}
-	return unix.FcntlFlock(c.file.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
+	if unix.FcntlFlock(c.file.Fd(), unix.F_OFD_GETLK, &lock) != nil || lock.Type == unix.F_UNLCK {
+		return false
+	}
+	// The lock lasts as long as the address space, and a reader of /proc or another tracer can
+	// keep that for a while after the process has ended. So a living process must confirm it.
+	var file unix.Stat_t
+	_ = unix.Fstat(int(c.file.Fd()), &file)
+	self := identify(uint32(os.Getpid()))
+	all, _ := procfs.AllProcs()
+	return slices.ContainsFunc(all, func(p procfs.Proc) bool {
+		if other := identify(uint32(p.PID)); other == self || other.started < self.started {
+			return false
+		}
+		mappings, _ := p.ProcMaps()
+		return slices.ContainsFunc(mappings, func(m *procfs.ProcMap) bool { return m.Dev == file.Dev && m.Inode == file.Ino })
+	})
 }
 
 // nextOrder places something that we noticed among what the shims report.

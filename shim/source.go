@@ -102,6 +102,8 @@ func (t *tracer) newTimeout() error {
 }
 
 func (t *tracer) Finish(sink source.Sink) error {
+	// This comes first, since a process that execs during the search must still be able to connect.
+	mapped := t.isMapped()
 	t.execs.settle()
 	t.reap()
 	t.stop()
@@ -110,7 +112,7 @@ func (t *tracer) Finish(sink source.Sink) error {
 		t.execs.report(sink)
 	}
 	// A daemon that has only forked is not known by its PID, and has outlived the command all the same.
-	if len(t.processes) == 0 && t.isMapped() {
+	if len(t.processes) == 0 && mapped {
 		sink.Start(source.Process{PID: source.AnyProcess})
 	}
 	return t.newTimeout()
