@@ -7,7 +7,7 @@ TESTFLAGS ?=
 CLANG_FORMAT := clang-format-19
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc' '*.cpp' '*.cu')
 
-WEB := internal/page/web
+WEB := internal/output/page/web
 
 .PHONY: build testdata demo test generate lint format clean
 
@@ -42,7 +42,7 @@ lint: $(WEB)/node_modules
 	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	npm --prefix $(WEB) run --silent lint
 	ruff check . && ruff format --check .
-	mypy --strict --ignore-missing-imports --cache-dir build/mypy internal/doctor/trial.py
+	mypy --strict --ignore-missing-imports --cache-dir build/mypy internal/app/doctor/trial.py
 	shellcheck .ci/run $(shell git ls-files '*.sh') testdata/frameworks/on-simulator testdata/gpu/run
 
 format: $(WEB)/node_modules

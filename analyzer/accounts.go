@@ -3,8 +3,8 @@ package analyzer
 import (
 	"math/bits"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // maxExactSizes bounds the samples of an origin whose sizes never repeat.
@@ -84,7 +84,7 @@ func (l *ledger) seriesOf(origin event.Origin) *series {
 		return *recent
 	}
 	if *recent = l.origins[origin]; *recent == nil {
-		*recent = &series{origin: origin, Swing: snapshot.Swing{Account: uint32(len(l.accounts))}}
+		*recent = &series{origin: origin, Range: snapshot.Range{Account: uint32(len(l.accounts))}}
 		l.origins[origin] = *recent
 	}
 	return *recent
@@ -125,6 +125,9 @@ func (l *ledger) openAccount(s *series, size uint64) uint32 {
 	if a.OnDevice() {
 		a.device = l.deviceOf(a.Device)
 		a.device.accounts = append(a.device.accounts, i)
+		for len(a.device.allocators) <= int(a.Allocator) {
+			a.device.allocators = append(a.device.allocators, mark{})
+		}
 	}
 	l.accounts, l.own = append(l.accounts, a), append(l.own, i)
 	return i

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // Analyzer is the graph. The zero value is empty and ready.
@@ -146,7 +146,7 @@ func (l *ledger) apply(e *event.Event) {
 		l.estimateContext(e)
 	case event.Resident:
 		l.progress.Resident = int64(e.Size)
-	case event.Join:
+	case event.Attach:
 		l.older = map[*event.Device]*older{}
 	case event.DestroyContext:
 		l.destroyContext(e.Context)

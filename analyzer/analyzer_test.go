@@ -6,16 +6,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vramprof/vramprof/analyzer"
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 var (
 	trainer   = &event.Process{PID: 7}
 	plain     = event.Origin{Device: devices[0], Stack: 1}
-	torch     = event.Origin{Stack: 2, Allocator: event.PyTorch}
-	cupy      = event.Origin{Stack: 3, Allocator: event.CuPy}
-	torchPool = event.Origin{Device: devices[0], Stack: 1, Allocator: event.PyTorch, Arena: true}
+	torch     = event.Origin{Stack: 2, Allocator: allocators.PyTorch}
+	cupy      = event.Origin{Stack: 3, Allocator: allocators.CuPy}
+	torchPool = event.Origin{Device: devices[0], Stack: 1, Allocator: allocators.PyTorch, Arena: true}
 )
 
 func replay(a *analyzer.Analyzer, events ...event.Event) *snapshot.Snapshot {

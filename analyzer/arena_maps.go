@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // A map lists so many arenas, and has one piece for each block up to so many.

@@ -9,15 +9,16 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vramprof/vramprof/analyzer"
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // spot is an arena, or a block in one. A map has no addresses, so arenas are
 // known by their size.
 type spot struct {
 	process             *event.Process
-	allocator           event.Allocator
+	allocator           allocators.ID
 	arena, offset, size int64
 	stack               event.StackID
 }
@@ -60,7 +61,7 @@ type cache struct {
 }
 
 func (a *cache) send(e event.Event) {
-	e.Process, e.Device, e.Allocator = &a.process, devices[0], event.PyTorch
+	e.Process, e.Device, e.Allocator = &a.process, devices[0], allocators.PyTorch
 	a.Apply(&e)
 }
 
@@ -87,7 +88,7 @@ func TestMappedPagesAreOneArenaAtThePeak(t *testing.T) {
 
 	one := snapshot.Amount{Objects: 1, Bytes: 100}
 	want := []snapshot.ArenaMap{{
-		Process: &a.process, Device: devices[0], Allocator: event.PyTorch,
+		Process: &a.process, Device: devices[0], Allocator: allocators.PyTorch,
 		Reserved: snapshot.Amount{Objects: 2, Bytes: 4 * pageBytes}, Blocks: one, LargestGap: 3*pageBytes - 1100,
 		Arenas: []snapshot.Arena{
 			{Size: 3 * pageBytes, Pieces: []snapshot.Piece{{Offset: 1000, Length: 100, Blocks: one, Stack: 7}}},

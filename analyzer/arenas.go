@@ -3,8 +3,8 @@ package analyzer
 import (
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // memoryAt returns the CUDA memory that holds an address, and where it begins unless it is mapped.
@@ -48,10 +48,10 @@ func (l *ledger) claimArena(e *event.Event) (arena charge, base uint64, found bo
 // by their stack. One from a stripped build or a plug-in shows only now.
 func (l *ledger) claim(c *charge, block event.Origin) bool {
 	a := &l.accounts[c.account]
-	// PyTorch names each block's device, which helps where CUDA's calls did not tell.
-	locates := block.Device != nil && block.Allocator == event.PyTorch &&
-		a.Device.Index == event.UnknownIndex && block.Device.Index != event.UnknownIndex
-	if a.Pinned || a.Arena && (!locates || a.Allocator != block.Allocator) {
+	// Some allocators name each block's device, which helps where CUDA's calls did not tell.
+	locates := block.Device != nil && a.Device.Index == event.UnknownIndex && block.Device.Index != event.UnknownIndex &&
+		block.Allocator.Descriptor().ReportsDevice
+	if !a.OnDevice() || a.Arena && (!locates || a.Allocator != block.Allocator) {
 		return false
 	}
 	origin := a.Origin

@@ -3,8 +3,9 @@ package analyzer
 import (
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // blockLayer is what frameworks' allocators have handed out of their arenas.
@@ -147,7 +148,7 @@ func (l *ledger) enterBlock(e *event.Event, arena charge, base uint64, asleep bo
 	l.sleepers.delete(e.Address)
 	l.ordered = false
 	origin := l.accounts[arena.account].Origin
-	origin.Stack, origin.Arena = e.Stack, false
+	origin.Stack, origin.Labels, origin.Arena = e.Stack, e.Labels, false
 	if l.isFull() && l.refuses(origin, e.Size) {
 		return
 	}
@@ -178,7 +179,7 @@ func (l *ledger) freeBlock(e *event.Event) {
 		l.compare(e, -s.size)
 	} else if l.isLate() {
 		if e.Device != nil {
-			l.progress.OlderFrees++
+			l.progress.PreexistingFrees++
 		}
 	} else if l.isStray(e) && l.distrust(e.Allocator, snapshot.StrayFree) {
 		return
@@ -212,7 +213,7 @@ func (l *ledger) compare(e *event.Event, change uint64) {
 	}
 }
 
-func (l *ledger) noteDrift(allocator event.Allocator, drift int64) {
+func (l *ledger) noteDrift(allocator allocators.ID, drift int64) {
 	i := slices.IndexFunc(l.drifts, func(d snapshot.Drift) bool { return d.Process == l.process && d.Allocator == allocator })
 	if i < 0 {
 		if len(l.drifts) < maxDrifts {

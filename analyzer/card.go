@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // card is what a device needs in order to reconcile NVML's readings with the ledgers.
@@ -104,7 +105,7 @@ func (a *Analyzer) beingFreed(d *device, ending []*event.Process) (bytes int64) 
 
 // takesRoom reports whether an account is a part of NVML's figure for its process.
 func (a *account) takesRoom() bool {
-	return a.OnDevice() && a.Kind != event.Managed && (a.Allocator == event.CUDA || a.Arena)
+	return a.OnDevice() && a.Kind != event.Managed && (a.Allocator == allocators.CUDA || a.Arena)
 }
 
 // holding is what the ledgers have on a device.

@@ -3,8 +3,8 @@ package analyzer
 import (
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // extent is the addresses of an arena or a block.
@@ -34,7 +34,7 @@ func (l *ledger) latestPeak(account uint32) uint64 {
 // depart is called once an extent has been credited, which may make a peak.
 func (l *ledger) depart(e extent, born uint64) {
 	a, peak := &l.accounts[e.account], l.latestPeak(e.account)
-	if a.Allocator == event.CUDA || born >= peak {
+	if a.Allocator == allocators.CUDA || born >= peak {
 		return
 	}
 	d := &a.device.departed

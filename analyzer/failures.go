@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // tally counts failed calls by place and error.
@@ -61,14 +62,14 @@ type shortage struct {
 
 func (l *ledger) fail(e *event.Event) {
 	// An arena is not always known as one before it has a block.
-	if !e.Pinned && e.Code == event.OutOfMemory && (e.Arena || e.Allocator == event.CUDA) {
+	if e.OnDevice() && e.Code == event.OutOfMemory && (e.Arena || e.Allocator == allocators.CUDA) {
 		l.denied.put(uint64(e.Thread)+1, e.Size)
 	}
 	// An allocator that cannot get an arena frees its cache, and says for itself
 	// if that is not enough.
 	if e.Arena {
 		l.judge(e)
-		if !e.Pinned {
+		if e.OnDevice() {
 			l.takeFailureReading(l.deviceOf(e.Device), e.Thread)
 		}
 		return
@@ -82,7 +83,7 @@ func (l *ledger) fail(e *event.Event) {
 	l.timeFailure(e, l.now)
 	l.shortageCount++
 	s := &shortage{OOM: snapshot.OOM{Failure: failure, Layouts: l.layouts(), HiddenPool: l.hidesPool()}, thread: e.Thread, serial: l.shortageCount}
-	if e.Allocator != event.CUDA {
+	if e.Allocator != allocators.CUDA {
 		s.ArenaSize = l.denied.at(uint64(e.Thread) + 1)
 		l.denied.delete(uint64(e.Thread) + 1)
 	}
@@ -90,7 +91,7 @@ func (l *ledger) fail(e *event.Event) {
 	for i := range l.accounts {
 		s.InUse[i] = l.accounts[i].InUse
 	}
-	if s.Others = snapshot.Unknown; !e.Pinned {
+	if s.Others = snapshot.Unknown; e.OnDevice() {
 		d := l.deviceOf(e.Device)
 		s.Occupancy, s.resampled = l.occupancyAtFailure(d, e.Thread)
 		s.maps = l.mapsOfFailure(d)
@@ -113,7 +114,7 @@ func (l *ledger) judge(e *event.Event) {
 		return
 	}
 	i := slices.IndexFunc(l.open, func(s *shortage) bool {
-		return s.Process == l.process && s.thread == e.Thread && s.Pinned == e.Pinned
+		return s.Process == l.process && s.thread == e.Thread && s.Space == e.Space
 	})
 	if i < 0 {
 		return

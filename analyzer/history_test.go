@@ -6,8 +6,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // reading is a copy of all that a device holds at one moment.
@@ -15,7 +16,7 @@ type reading struct {
 	objects    []*object
 	accounts   map[place]snapshot.Amount
 	layers     [snapshot.Layers]int64
-	allocators [event.Allocators]int64
+	allocators [allocators.MaxKnown]int64
 	spots      map[spot]int
 }
 
@@ -27,7 +28,7 @@ func read(processes []*process, device *event.Device) reading {
 				continue
 			}
 			r.objects = append(r.objects, o)
-			if o.origin.Allocator != event.CUDA {
+			if o.origin.Allocator != allocators.CUDA {
 				r.spots[spotOf(p, o)]++
 			}
 			add(r.accounts, place{p.identity, o.origin}, snapshot.Amount{Objects: 1, Bytes: int64(o.size)})
@@ -44,7 +45,7 @@ func read(processes []*process, device *event.Device) reading {
 }
 
 func (o *object) isOn(device *event.Device) bool {
-	return o.origin.Device == device && !o.origin.Pinned
+	return o.origin.Device == device && o.origin.OnDevice()
 }
 
 func add(accounts map[place]snapshot.Amount, where place, amount snapshot.Amount) {
@@ -83,7 +84,8 @@ func (m *machine) observeExit() {
 
 // peaks returns the first of the highest readings of each layer, and each
 // allocator's highest figure.
-func (h *history) peaks() (layers [snapshot.Layers]reading, allocators [event.Allocators]int64) {
+func (h *history) peaks() (layers [snapshot.Layers]reading, own map[allocators.ID]int64) {
+	own = map[allocators.ID]int64{}
 	for _, r := range append(slices.Clone(h.settled), h.latest) {
 		for layer, bytes := range r.layers {
 			if bytes > layers[layer].layers[layer] {
@@ -91,10 +93,12 @@ func (h *history) peaks() (layers [snapshot.Layers]reading, allocators [event.Al
 			}
 		}
 		for allocator, bytes := range r.allocators {
-			allocators[allocator] = max(allocators[allocator], bytes)
+			if id := allocators.ID(allocator); bytes > own[id] {
+				own[id] = bytes
+			}
 		}
 	}
-	return layers, allocators
+	return layers, own
 }
 
 func (m *machine) checkPeaks(t *rapid.T, s *snapshot.Snapshot) {
@@ -103,9 +107,9 @@ func (m *machine) checkPeaks(t *rapid.T, s *snapshot.Snapshot) {
 		if i := slices.IndexFunc(s.Devices, func(d snapshot.Device) bool { return d.Device == device }); i >= 0 {
 			got = s.Devices[i]
 		}
-		layers, allocators := m.histories[device.Index].peaks()
-		if got.AllocatorPeaks != allocators {
-			t.Fatalf("device %d: the allocators' peaks are %d, want %d", device.Index, got.AllocatorPeaks, allocators)
+		layers, own := m.histories[device.Index].peaks()
+		if !maps.Equal(got.AllocatorPeaks, own) {
+			t.Fatalf("device %d: the allocators' peaks are %d, want %d", device.Index, got.AllocatorPeaks, own)
 		}
 		if got, want := spotsOn(s, device, false), layers[snapshot.Used].spots; !maps.Equal(got, want) {
 			t.Fatalf("device %d: the map of the peak has %+v, want %+v", device.Index, got, want)

@@ -1,8 +1,9 @@
 package analyzer
 
 import (
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // ledger is the live memory of one process.
@@ -17,7 +18,7 @@ type ledger struct {
 	virtual
 	sleep
 	layer *blockLayer // nil until a framework hands out a block
-	trust [event.Allocators]trust
+	trust [allocators.MaxKnown]trust
 	// unhookedPool says that a library with no usable hook has taken memory for a pool.
 	unhookedPool bool
 	// denied has the size that CUDA has refused to each thread since its last block, by thread from 1.

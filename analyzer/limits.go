@@ -6,7 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/vramprof/vramprof/internal/event"
+	"github.com/vramprof/vramprof/internal/model/event"
 )
 
 // The limits of docs/limits.md. Past one, only what would add is left out, so

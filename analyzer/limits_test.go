@@ -4,7 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/event"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
 )
 
 func TestPastALimit(t *testing.T) {
@@ -39,7 +40,7 @@ func TestPastALimit(t *testing.T) {
 				if e.Stack = event.StackID(i + 1); op == event.PoolTrim {
 					e.Pool = uint32(i)
 				} else if op == event.AllocBlock {
-					e.Allocator = event.PyTorch
+					e.Allocator = allocators.PyTorch
 				}
 				a.Apply(&e)
 			}

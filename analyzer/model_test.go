@@ -3,8 +3,11 @@ package analyzer_test
 import (
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // The model plays CUDA and the frameworks. It keeps every object that there has
@@ -103,7 +106,7 @@ func expected(processes []*process) map[place]totals {
 				}
 				all[place{p.identity, o.origin}] = sum
 			}
-			if !held || o.origin.Allocator == event.CUDA {
+			if !held || o.origin.Allocator == allocators.CUDA {
 				continue
 			}
 			cache := place{p.identity, o.origin}
@@ -125,7 +128,21 @@ func expected(processes []*process) map[place]totals {
 	return all
 }
 
-func samples(s *snapshot.Snapshot) []snapshot.Sample { return snapshot.View(s.Held(), snapshot.Used) }
+// unnamed has an empty stack for each ID that the tests use.
+var unnamed = func() *stacks.Set {
+	set := stacks.NewSet()
+	for range 1 << 10 {
+		set.Add(stacks.Whole{})
+	}
+	return set
+}()
+
+func samples(s *snapshot.Snapshot) (all []snapshot.Sample) {
+	for _, e := range query.ViewOf(s.Held(), snapshot.Used, unnamed) {
+		all = append(all, e.Sample)
+	}
+	return all
+}
 
 func shown(s *snapshot.Snapshot) map[place]totals {
 	all := map[place]totals{}

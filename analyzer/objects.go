@@ -3,8 +3,8 @@ package analyzer
 import (
 	"maps"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // objectKey names a context, module, graph or IPC mapping.
@@ -14,13 +14,14 @@ type objectKey struct {
 }
 
 func (l *ledger) addObject(e *event.Event) {
-	key := objectKey{e.Class, e.Handle}
-	if _, known := l.objects[key]; known || l.isFull() && l.refuses(e.Origin, 0) {
+	key, origin := objectKey{e.Class, e.Handle}, e.Origin
+	origin.Space = event.ObjectSpace
+	if _, known := l.objects[key]; known || l.isFull() && l.refuses(origin, 0) {
 		return
 	}
 	// Objects that were destroyed before this one was made went in no teardown.
-	maps.DeleteFunc(l.swept, func(account uint32, _ snapshot.Amount) bool { return l.accounts[account].IsObject() })
-	l.objects[key] = l.charge(e.Origin, 0, e.Context)
+	maps.DeleteFunc(l.swept, func(account uint32, _ snapshot.Amount) bool { return l.accounts[account].Space == event.ObjectSpace })
+	l.objects[key] = l.charge(origin, 0, e.Context)
 }
 
 func (l *ledger) dropObject(key objectKey, isTeardown bool) {

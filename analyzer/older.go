@@ -1,8 +1,9 @@
 package analyzer
 
 import (
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // older is what a process had on a device before vramprof attached. Only NVML
@@ -14,7 +15,7 @@ type older struct {
 	// shrinking says that some of it has been freed since the last reading.
 	shrinking bool
 	// lent is what each allocator has handed out of it since the attach.
-	lent [event.Allocators]int64
+	lent [allocators.MaxKnown]int64
 }
 
 // olderArena stands for the address of an arena from before the attach.
@@ -62,7 +63,7 @@ func (l *ledger) showOlder(device *event.Device, o *older) {
 
 // allocOlderBlock takes a block that lies in an arena from before the attach.
 func (l *ledger) allocOlderBlock(e *event.Event) {
-	origin := event.Origin{Device: e.Device, Stack: e.Stack, Allocator: e.Allocator}
+	origin := event.Origin{Device: e.Device, Stack: e.Stack, Labels: e.Labels, Allocator: e.Allocator}
 	if l.isFull() && l.refuses(origin, e.Size) {
 		return
 	}
@@ -82,7 +83,7 @@ func (l *ledger) lend(c charge, by snapshot.Amount) {
 
 // freeOlder takes CUDA's word that memory from before the attach is gone.
 func (l *ledger) freeOlder() {
-	l.progress.OlderFrees++
+	l.progress.PreexistingFrees++
 	for _, o := range l.older {
 		o.shrinking = true
 	}

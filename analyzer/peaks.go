@@ -3,8 +3,9 @@ package analyzer
 import (
 	"time"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // device keeps a GPU's high-water marks at constant cost. Nothing is copied at
@@ -14,7 +15,7 @@ type device struct {
 	snapshot.Occupancy
 	accounts   []uint32
 	layers     [snapshot.Layers]mark
-	allocators [event.Allocators]mark
+	allocators []mark // by ID, as far as the accounts need
 	departed   departed
 	drawn      drawn
 	card
@@ -87,9 +88,11 @@ func (d *device) change(a *account, bytes int64, now time.Duration) {
 }
 
 func (d *device) snapshot(accounts []account) snapshot.Device {
-	s := snapshot.Device{Device: d.Device, Occupancy: d.Occupancy}
-	for i, m := range d.allocators {
-		s.AllocatorPeaks[i] = max(m.peak, m.bytes)
+	s := snapshot.Device{Device: d.Device, Occupancy: d.Occupancy, AllocatorPeaks: map[allocators.ID]int64{}}
+	for id, m := range d.allocators {
+		if peak := max(m.peak, m.bytes); peak > 0 {
+			s.AllocatorPeaks[allocators.ID(id)] = peak
+		}
 	}
 	for layer, m := range d.layers {
 		// m is a copy, so a peak that is still rising stays open.

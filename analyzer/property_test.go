@@ -11,8 +11,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vramprof/vramprof/analyzer"
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // TestMain fixes the seed. The command line can still choose another.
@@ -139,13 +140,15 @@ func drawOrigin(t *rapid.T, kind event.Kind) event.Origin {
 
 func (m *machine) alloc(t *rapid.T) {
 	origin := drawOrigin(t, pick(t, []event.Kind{event.Linear, event.Managed, event.Async, event.Array}))
-	origin.Pinned = origin.Kind == event.Linear && oneIn(t, 3, "pinned")
+	if origin.Kind == event.Linear && oneIn(t, 3, "pinned") {
+		origin.Space = event.PinnedSpace
+	}
 	m.allocAs(t, origin)
 }
 
 func (m *machine) arena(t *rapid.T) {
 	origin := drawOrigin(t, event.Linear)
-	origin.Allocator, origin.Arena = pick(t, []event.Allocator{event.PyTorch, event.BFC}), true
+	origin.Allocator, origin.Arena = pick(t, []allocators.ID{allocators.PyTorch, allocators.BFC}), true
 	isFirst := !slices.ContainsFunc(m.p.objects, func(o *object) bool { return o.origin.Allocator == origin.Allocator })
 	m.allocAs(t, origin)
 	if isFirst { // An allocator that reports no block is not believed.
@@ -359,7 +362,7 @@ func (m *machine) share(t *rapid.T) {
 // from the host's memory.
 func (m *machine) block(t *rapid.T) {
 	if oneIn(t, 8, "pageable") {
-		m.send(event.Event{Op: event.AllocBlock, Origin: event.Origin{Allocator: event.BFC}, Address: hostBase, Size: 1, MayBeHost: true})
+		m.send(event.Event{Op: event.AllocBlock, Origin: event.Origin{Allocator: allocators.BFC}, Address: hostBase, Size: 1, MayBeHost: true})
 		return
 	}
 	m.blockIn(t, pick(t, m.p.find(func(o *object) bool { return o.arena == nil && o.origin.Kind != event.VMM })))
@@ -372,21 +375,21 @@ func (m *machine) blockIn(t *rapid.T, arena *object) {
 		arena: arena, context: arena.context, origin: arena.origin,
 	}
 	o.origin.Stack, o.origin.Arena = 4, false
-	o.origin.Allocator = cmp.Or(arena.origin.Allocator, event.BFC)
+	o.origin.Allocator = cmp.Or(arena.origin.Allocator, allocators.BFC)
 	for _, other := range m.p.find(func(b *object) bool { return b.arena == arena }) {
 		if other.address < o.address+o.size && o.address < other.address+other.size {
 			t.Skip("in use")
 		}
 	}
 	// An array's handle points into the host's heap, with anything at all behind it.
-	onHost := arena.origin.Pinned || arena.origin.Kind == event.Array
+	onHost := !arena.origin.OnDevice() || arena.origin.Kind == event.Array
 	if !onHost {
 		arena.origin.Allocator, arena.origin.Arena = o.origin.Allocator, true
 		m.p.add(o)
 	}
 	m.send(event.Event{
 		Op: event.AllocBlock, Origin: event.Origin{Stack: o.origin.Stack, Allocator: o.origin.Allocator},
-		Address: o.address, Size: o.size, MayBeHost: o.origin.Allocator == event.BFC,
+		Address: o.address, Size: o.size, MayBeHost: o.origin.Allocator == allocators.BFC,
 	})
 }
 

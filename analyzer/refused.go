@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/event"
+	"github.com/vramprof/vramprof/internal/model/event"
 )
 
 // refusedRequest is a request for virtual memory whose options CUDA refused.

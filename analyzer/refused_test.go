@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/analyzer"
-	"github.com/vramprof/vramprof/internal/event"
+	"github.com/vramprof/vramprof/internal/model/event"
 )
 
 func TestRefusalsThatLibrariesExpect(t *testing.T) {

@@ -1,6 +1,6 @@
 package analyzer
 
-import "github.com/vramprof/vramprof/internal/event"
+import "github.com/vramprof/vramprof/internal/model/event"
 
 // release is a call that gives memory up and has not yet returned. It takes
 // effect at once, since another thread may be handed the same address before

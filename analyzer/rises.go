@@ -3,7 +3,7 @@ package analyzer
 import (
 	"time"
 
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // confirmedAfter is how long a rise must last. It is far longer than an allocation takes.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/analyzer"
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 const firstContext, largeBuffer = 256 * cardMiB, 3000 * cardMiB

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // sleep follows arenas whose memory is unmapped while their allocator still has
@@ -147,7 +147,7 @@ func (l *ledger) refill(m mapping) {
 		return
 	}
 	was, now := l.accounts[h.account].Origin, l.accounts[m.memory.account].Origin
-	if now.Pinned || now.Device != was.Device || now.Arena && now.Allocator != was.Allocator {
+	if !now.OnDevice() || now.Device != was.Device || now.Arena && now.Allocator != was.Allocator {
 		return
 	}
 	l.claim(&m.memory.charge, was)

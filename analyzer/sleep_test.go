@@ -8,8 +8,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vramprof/vramprof/analyzer"
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // This model has one range of addresses, which PyTorch cuts into tensors while
@@ -64,7 +65,7 @@ func TestSleepAgainstModel(t *testing.T) {
 			m.send(event.Event{Op: end})
 		}
 		for _, b := range m.tensors {
-			m.send(event.Event{Op: event.FreeBlock, Address: virtualBase + b.offset, Origin: event.Origin{Allocator: event.PyTorch}})
+			m.send(event.Event{Op: event.FreeBlock, Address: virtualBase + b.offset, Origin: event.Origin{Allocator: allocators.PyTorch}})
 		}
 		m.send(event.Event{Op: event.Exit})
 		wantByStack(t, m.Snapshot(), want)
@@ -186,7 +187,7 @@ func (m *sleepModel) mapChunk(t *rapid.T) {
 	origin := event.Origin{Stack: mapStack, Kind: event.VMM}
 	// An allocator that has reported no block is not believed.
 	if origin.Arena = m.allocated > 0 && rapid.Bool().Draw(t, "by the allocator"); origin.Arena {
-		origin.Allocator = event.PyTorch
+		origin.Allocator = allocators.PyTorch
 	}
 	if origin.Arena || slices.Contains(m.owned[first:end], true) {
 		m.makeArena(c)
@@ -223,7 +224,7 @@ func (m *sleepModel) unmap(t *rapid.T) {
 // report sends a block's event with PyTorch's own total, which knows nothing of sleep.
 func (m *sleepModel) report(op event.Op, b tensor) {
 	e := event.Event{Op: op, Address: virtualBase + b.offset, Size: b.size, Handle: 1}
-	e.Stack, e.Allocator = b.stack, event.PyTorch
+	e.Stack, e.Allocator = b.stack, allocators.PyTorch
 	for _, live := range m.tensors {
 		e.Total += live.size
 	}
@@ -279,7 +280,7 @@ func (m *sleepModel) freeAddresses(t *rapid.T) {
 func TestWhatDoesNotWakeATensor(t *testing.T) {
 	own := event.Origin{Device: devices[0], Stack: mapStack, Kind: event.VMM}
 	onHost, elsewhere := own, own
-	onHost.Pinned, elsewhere.Device = true, devices[1]
+	onHost.Space, elsewhere.Device = event.PinnedSpace, devices[1]
 	for name, c := range map[string]struct {
 		origin        event.Origin
 		addressesFree bool
@@ -288,7 +289,7 @@ func TestWhatDoesNotWakeATensor(t *testing.T) {
 		process := &event.Process{}
 		events := []event.Event{
 			{Op: event.Create, Origin: own, Handle: 1}, {Op: event.Map, Handle: 1},
-			{Op: event.AllocBlock, Origin: event.Origin{Stack: tensorStack, Allocator: event.PyTorch}},
+			{Op: event.AllocBlock, Origin: event.Origin{Stack: tensorStack, Allocator: allocators.PyTorch}},
 			{Op: event.Unmap}, {Op: event.Done}, {Op: event.Release, Handle: 1}, {Op: event.Done},
 		}
 		if c.addressesFree {

@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // series is the accounts of one origin, and how their sum has moved.
 type series struct {
 	origin event.Origin
 	sizes  []sized
-	snapshot.Swing
+	snapshot.Range
 	live         snapshot.Amount
 	moved, swung bool
 }
@@ -79,7 +79,7 @@ func (a *Analyzer) Peek() *snapshot.Tick {
 	}
 	slices.SortFunc(a.swung, func(x, y *series) int { return cmp.Compare(x.Account, y.Account) })
 	for _, s := range a.swung {
-		t.Swings = append(t.Swings, s.Swing)
+		t.Ranges = append(t.Ranges, s.Range)
 	}
 	for _, l := range a.working {
 		l.progress.Over = l.ended || l.teardown != running || l.swept != nil

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // trust is how far a process's reports of one allocator's blocks can be believed.
@@ -38,7 +39,7 @@ func (t trust) fellBack() bool { return t.standing == silent || t.standing == br
 // demote makes a request for an arena a plain one, if its blocks are not followed.
 func (l *ledger) demote(e *event.Event) {
 	if l.trust[e.Allocator].fellBack() {
-		e.Allocator, e.Arena = event.CUDA, false
+		e.Allocator, e.Arena = allocators.CUDA, false
 	}
 }
 
@@ -53,7 +54,7 @@ func (l *ledger) await(c charge) {
 
 // follows reports whether a block that has come should be entered. A late first
 // block is not, if its arena has meanwhile been a part of a peak as memory in use.
-func (l *ledger) follows(allocator event.Allocator) bool {
+func (l *ledger) follows(allocator allocators.ID) bool {
 	t := &l.trust[allocator]
 	if t.standing == silent && t.peaks != l.peaksTaken() {
 		t.standing = broken
@@ -69,7 +70,7 @@ func (a *Analyzer) peaksTaken() (n uint64) {
 }
 
 // believe takes a block that lies in its allocator's arena.
-func (l *ledger) believe(allocator event.Allocator) {
+func (l *ledger) believe(allocator allocators.ID) {
 	if l.trust[allocator].standing == silent {
 		l.fallbacks = slices.DeleteFunc(l.fallbacks, func(f snapshot.Fallback) bool {
 			return f.Process == l.process && f.Allocator == allocator
@@ -101,7 +102,7 @@ func (a *Analyzer) endWaits() {
 func (l *ledger) endWait(since time.Duration) (waits bool) {
 	for allocator, t := range l.trust {
 		if t.standing == awaited && t.since <= since {
-			l.fallBack(event.Allocator(allocator), snapshot.NoBlock)
+			l.fallBack(allocators.ID(allocator), snapshot.NoBlock)
 		} else if t.standing == awaited {
 			waits = true
 		}
@@ -130,7 +131,7 @@ func (l *ledger) audit() {
 	if l.lossy {
 		return
 	}
-	var overlaps [event.Allocators]bool
+	var overlaps [allocators.MaxKnown]bool
 	var end uint64
 	for _, address := range l.layer.blocks.addresses() {
 		b := l.layer.blocks.at(address)
@@ -141,14 +142,14 @@ func (l *ledger) audit() {
 	}
 	for allocator, found := range overlaps {
 		if found {
-			l.distrust(event.Allocator(allocator), snapshot.Overlap)
+			l.distrust(allocators.ID(allocator), snapshot.Overlap)
 		}
 	}
 }
 
 // distrust takes a report that cannot be true, and says whether the ledger has
 // fallen back. Lost events explain any such report, and have their own warning.
-func (l *ledger) distrust(allocator event.Allocator, fault snapshot.Fault) bool {
+func (l *ledger) distrust(allocator allocators.ID, fault snapshot.Fault) bool {
 	if l.lossy || l.teardown != running {
 		return false
 	}
@@ -170,7 +171,7 @@ func (l *ledger) isStray(e *event.Event) bool {
 }
 
 // fallBack drops an allocator's blocks, and makes its arenas plain allocations.
-func (l *ledger) fallBack(allocator event.Allocator, fault snapshot.Fault) {
+func (l *ledger) fallBack(allocator allocators.ID, fault snapshot.Fault) {
 	l.trust[allocator].standing = broken
 	if len(l.fallbacks) < maxDrifts {
 		l.fallbacks = append(l.fallbacks, snapshot.Fallback{Process: l.process, Allocator: allocator, Fault: fault})
@@ -179,7 +180,7 @@ func (l *ledger) fallBack(allocator event.Allocator, fault snapshot.Fault) {
 
 	disown := func(c *charge) {
 		if origin := l.accounts[c.account].Origin; origin.Allocator == allocator {
-			origin.Allocator, origin.Arena = event.CUDA, false
+			origin.Allocator, origin.Arena = allocators.CUDA, false
 			l.transfer(c, origin)
 		}
 	}
@@ -204,7 +205,7 @@ func (l *ledger) fallBack(allocator event.Allocator, fault snapshot.Fault) {
 }
 
 // forgetBlocks removes an allocator's blocks, and the totals that they made.
-func (l *ledger) forgetBlocks(allocator event.Allocator) {
+func (l *ledger) forgetBlocks(allocator allocators.ID) {
 	isIts := func(account uint32) bool { return l.accounts[account].Allocator == allocator }
 	for address, b := range l.blockLayer().blocks.where(func(b block) bool { return isIts(b.account) }) {
 		l.removeBlock(address, b)

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/analyzer"
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 func TestHooksAreBelievedOnlyWhileTheyMakeSense(t *testing.T) {
@@ -50,7 +51,7 @@ func TestHooksAreBelievedOnlyWhileTheyMakeSense(t *testing.T) {
 			s := replay(&analyzer.Analyzer{}, c.events...)
 			var blocks, plain int64
 			for _, sample := range samples(s) {
-				if sample.Allocator == event.CUDA {
+				if sample.Allocator == allocators.CUDA {
 					plain += sample.InUse.Bytes
 				} else if !sample.Arena {
 					blocks += sample.InUse.Bytes
@@ -64,7 +65,7 @@ func TestHooksAreBelievedOnlyWhileTheyMakeSense(t *testing.T) {
 			}
 			var want []snapshot.Fallback
 			if c.fault != "" {
-				want = append(want, snapshot.Fallback{Process: trainer, Allocator: event.PyTorch, Fault: c.fault})
+				want = append(want, snapshot.Fallback{Process: trainer, Allocator: allocators.PyTorch, Fault: c.fault})
 			}
 			if !slices.Equal(s.Fallbacks, want) {
 				t.Errorf("the fallbacks are %+v, want %+v", s.Fallbacks, want)

@@ -4,8 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // pool is an estimate of an async pool's reserve, which no call shows. It grows
@@ -25,11 +26,11 @@ func (l *ledger) poolOf(number uint32) *pool {
 
 func (l *ledger) usePool(o event.Origin, bytes int64) {
 	// A framework's blocks lie in memory that the pool has already given out.
-	if o.Allocator != event.CUDA && !o.Arena {
+	if o.Allocator != allocators.CUDA && !o.Arena {
 		return
 	}
 	p := l.poolOf(o.Pool)
-	p.origin = event.Origin{Device: o.Device, Kind: o.Kind, Pinned: o.Pinned, Pool: o.Pool, Class: event.PoolReserve}
+	p.origin = event.Origin{Device: o.Device, Kind: o.Kind, Space: o.Space, Pool: o.Pool, Class: event.PoolReserve}
 	p.used += bytes
 	l.shrinkPool(p, p.threshold)
 }
@@ -79,7 +80,7 @@ func (l *ledger) measure(e *event.Event) {
 	}
 	figure := rest
 	for _, number := range slices.Sorted(maps.Keys(l.pools)) {
-		if p := l.pools[number]; p.origin.Device == e.Device && !p.origin.Pinned && p.origin.Kind != event.Managed {
+		if p := l.pools[number]; p.origin.Device == e.Device && p.origin.OnDevice() && p.origin.Kind != event.Managed {
 			l.shrinkPool(p, p.used+max(rest, 0))
 			rest -= p.reserved - p.used
 		}

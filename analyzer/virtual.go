@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/event"
+	"github.com/vramprof/vramprof/internal/model/event"
 )
 
 // virtual is the state of CUDA's virtual memory calls.

@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/analyzer"
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // load is made-up work for the analyzer: each step frees a block at random, and allocates another.
@@ -58,8 +59,8 @@ func (l load) run() cost {
 	alloc, free := event.Alloc, event.Free
 	if l.tensors {
 		alloc, free = event.AllocBlock, event.FreeBlock
-		a.Apply(&event.Event{Op: event.Alloc, Process: process, Address: base, Size: base, Origin: event.Origin{Device: device, Allocator: event.PyTorch, Arena: true}})
-		e.Allocator = event.PyTorch
+		a.Apply(&event.Event{Op: event.Alloc, Process: process, Address: base, Size: base, Origin: event.Origin{Device: device, Allocator: allocators.PyTorch, Arena: true}})
+		e.Allocator = allocators.PyTorch
 	}
 	e.Device, e.Size = device, size
 	step := func(place int) {
@@ -87,8 +88,10 @@ func (l load) run() cost {
 	c.allocations, c.bytes = int(after.Mallocs-before.Mallocs), int(after.HeapAlloc-empty.HeapAlloc)
 
 	var held snapshot.Amount
-	for _, s := range snapshot.Only(snapshot.View(a.Snapshot().Accounts, snapshot.Used), (*snapshot.Sample).IsUsed) {
-		held.Add(s.InUse)
+	for _, s := range a.Snapshot().Accounts {
+		if s.State() == snapshot.StateUsed {
+			held.Add(s.InUse)
+		}
 	}
 	if want := (snapshot.Amount{Objects: int64(l.live), Bytes: int64(l.live) * size}); held != want {
 		log.Fatalf("bench: the analyzer has %v, want %v", held, want)

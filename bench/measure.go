@@ -14,7 +14,7 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/vramprof/vramprof/internal/stacks"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // run is one timed execution. Times are in seconds.

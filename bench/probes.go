@@ -5,8 +5,8 @@ import (
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // withEmptyProbes puts programs that do nothing where vramprof puts its own. The
@@ -16,7 +16,7 @@ func withEmptyProbes(driver string, c contender) contender {
 	var entries, returns link.UprobeMultiOptions
 	for _, site := range must(module.Sites()) {
 		offset := must(module.ProbeOffset(site))
-		if entries.Addresses = append(entries.Addresses, offset); site.Hook().When()&hooks.AtReturn != 0 {
+		if entries.Addresses = append(entries.Addresses, offset); site.Hook().When()&calls.AtReturn != 0 {
 			returns.Addresses = append(returns.Addresses, offset)
 		}
 	}

@@ -14,11 +14,11 @@ import (
 	"github.com/cilium/ebpf/ringbuf"
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/elffile/elftest"
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
+	"github.com/vramprof/vramprof/internal/binary/elffile/elftest"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // forever turns a hang into a failure.
@@ -159,7 +159,7 @@ func holdAtExec(t *testing.T) (k *kernel, s *subject, next func() probesNotice) 
 	mapped, err := space.Read(p.PID, nil)
 	must(t, err)
 	for _, m := range mapped.Without(nil) {
-		if m.Defines(hooks.Exec) {
+		if m.Defines(calls.Exec) {
 			sites, _ := m.Module.Sites()
 			must(t, tr.attach(p, m.Module, sites))
 		}

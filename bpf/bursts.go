@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // Even the probes on fork and exec cost more than a child's own fork, and the

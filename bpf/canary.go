@@ -49,7 +49,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // killedByFilter tries a return probe on a child of our own, whose seccomp

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // An attach finds children whose forks it did not see. cuInit opens the driver's
@@ -61,7 +63,7 @@ func (t *tracer) confirmDormant(p *process, parent uint32) {
 			isNew := func(fd int) bool { return !slices.Contains(inherited, fd) }
 			if t.process(p.PID) == p && p.stage == gated && slices.ContainsFunc(now, isNew) {
 				p.trace(presentOrder())
-				p.Gap(presentOrder(), "it was starting CUDA just as vramprof attached, so its first calls may be missing")
+				p.Warn(presentOrder(), warnings.MissedCalls.New("it was starting CUDA just as vramprof attached, so its first calls may be missing"))
 			}
 		})
 	})

@@ -10,10 +10,11 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/vramprof/vramprof/internal/gpu"
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // The agent finds processes in two ways. A gate, which is a probe on cuInit in
@@ -42,7 +43,7 @@ type gates struct {
 // gate makes sure that a module has a gate, if it is a driver.
 func (t *tracer) gate(module *space.Module) error {
 	sites, _ := module.Sites()
-	i := slices.IndexFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == hooks.Init })
+	i := slices.IndexFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == calls.Init })
 	if i < 0 {
 		return nil
 	}
@@ -108,7 +109,7 @@ func (t *tracer) serveGate(n *probesNotice, p *process) {
 		p.End(now)
 		p = t.adopt(now, n.Pid, true, p.probes)
 	}
-	p.Held(n.Order, hooks.Init)
+	p.Held(n.Order, calls.Init)
 }
 
 func (t *tracer) inScope(pid uint32) bool { return int(pid) != os.Getpid() && t.options.Scope(pid) }

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/source"
+	"github.com/vramprof/vramprof/internal/capture/source"
 )
 
 // presentOrder is on the clock that the probes use.

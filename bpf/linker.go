@@ -13,9 +13,9 @@ import (
 	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/link"
 
-	"github.com/vramprof/vramprof/internal/descriptors"
-	"github.com/vramprof/vramprof/internal/safepath"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/base/descriptors"
+	"github.com/vramprof/vramprof/internal/base/safepath"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // place is where in a file a probe goes, and what its program is told.

@@ -8,9 +8,10 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // process has links of its own, because a link without a PID would slow every
@@ -57,11 +58,11 @@ func (t *tracer) hook(p *process, module *space.Module, sites []hooks.Site) ([]h
 		if err := t.gate(module); err != nil {
 			return nil, err
 		}
-		if sites[0].Hook().Library == hooks.Driver {
+		if sites[0].Hook().Library == calls.Driver {
 			p.driver.Store(module)
 		}
 		// The gate stands at cuInit, and the agent follows no child.
-		sites = slices.DeleteFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == hooks.Init || s.Hook().Library == hooks.CLibrary })
+		sites = slices.DeleteFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == calls.Init || s.Hook().Library == calls.CLibrary })
 	}
 	// Where the C library has _Fork, its fork calls that.
 	hasInnerFork := slices.ContainsFunc(sites, func(s hooks.Site) bool { return s.Hook().Symbol == "_Fork" })
@@ -88,7 +89,7 @@ func (t *tracer) attach(p *process, module *space.Module, sites []hooks.Site) er
 			return err
 		}
 		entries = append(entries, place{offset, uint64(site.Row)})
-		if site.Hook().When()&hooks.AtReturn != 0 {
+		if site.Hook().When()&calls.AtReturn != 0 {
 			returns = append(returns, place{offset, uint64(site.Row) + uint64(probesCookieCOOKIE_RETURN)})
 		}
 	}

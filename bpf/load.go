@@ -16,8 +16,8 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/wire"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/capture/wire"
 )
 
 // How long a traced thread waits for a vramprof that has been stopped.

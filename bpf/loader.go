@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"io"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // loader follows the list of libraries that the dynamic loader keeps for
@@ -86,7 +86,7 @@ func (l *loader) walk(memory io.ReaderAt, from uint64) space.Range {
 
 func findDebugHeader(t *source.Tracee) uint64 {
 	for _, m := range t.Space().Without(nil) {
-		if m.Defines(hooks.Load) {
+		if m.Defines(calls.Load) {
 			if found, _ := m.Module.ELF.Exports("_r_debug"); len(found) > 0 {
 				return m.Bias + found[0].Address
 			}

@@ -8,9 +8,11 @@ import (
 
 	"github.com/cilium/ebpf/ringbuf"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // serveNotices serves a waiting thread itself, and leaves the next notices to
@@ -40,7 +42,7 @@ func (t *tracer) serveNotices() {
 func (t *tracer) serveWaiting(n *probesNotice) {
 	follow, release := func() {}, func() {}
 	run, _ := t.queues.reserve(n.Pid, func() {
-		if op := heldAt(n); op == hooks.Fork || op == hooks.Exec {
+		if op := heldAt(n); op == calls.Fork || op == calls.Exec {
 			// A child that has just got these probes must not lose its tracer in the middle of this call.
 			if p := t.process(n.Pid); p != nil {
 				p.waitsUnder.Load().release()
@@ -61,7 +63,7 @@ func (t *tracer) serveWaiting(n *probesNotice) {
 }
 
 // heldAt returns the meaning of the function at whose entry a thread waits, or 0.
-func heldAt(n *probesNotice) hooks.Op {
+func heldAt(n *probesNotice) calls.Op {
 	if n.Kind != probesNoticeKindNOTICE_HOLD {
 		return 0
 	}
@@ -119,10 +121,10 @@ func (t *tracer) serveHold(n *probesNotice, p *process) {
 	switch op := heldAt(n); op {
 	default:
 		p.Held(n.Order, op)
-	case hooks.Init:
+	case calls.Init:
 		p.trace(n.Order)
 		p.Held(n.Order, op)
-	case hooks.Load:
+	case calls.Load:
 		p.serveLoad(n.Order)
 	}
 }
@@ -194,7 +196,7 @@ func (t *tracer) start(n *probesNotice, previous *process) {
 	p.Refresh(n.Order)
 	p.noteLaunchers()
 
-	heldByLoader := p.Space().Any(func(m *space.Mapping) bool { return m.Defines(hooks.Load) && carried[m.Module].links != nil })
+	heldByLoader := p.Space().Any(func(m *space.Mapping) bool { return m.Defines(calls.Load) && carried[m.Module].links != nil })
 	// The probes of a late guest may have come after its exec, too.
 	if n.Braked == 0 && (!heldByLoader || previous.lateGuest) {
 		// It has been running. A library that it loaded before the loader's
@@ -206,8 +208,8 @@ func (t *tracer) start(n *probesNotice, previous *process) {
 		// One that has ended unseen matters only if it was promised to be seen.
 		if !p.lateGuest && n.Barred == 0 && (p.Space() == nil && !p.early || p.Space().Any((*space.Mapping).HasCUDA)) {
 			p.trace(n.Order) // it may be past cuInit
-			p.Gap(n.Order, "it was started under a debugger or another tracer, or by a raw system call, "+
-				"and ran before the probes were in place; its first calls may be missing")
+			p.Warn(n.Order, warnings.MissedCalls.New("it was started under a debugger or another tracer, or by a raw system call, "+
+				"and ran before the probes were in place; its first calls may be missing"))
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/hooks"
+	"github.com/vramprof/vramprof/internal/model/calls"
 )
 
 // parkAfter is longer than most libraries take to be looked at.
@@ -19,7 +19,7 @@ const parkAfter = time.Millisecond
 // a few such threads can stretch milliseconds into seconds.
 func (t *tracer) parkSoon(n *probesNotice) (release func()) {
 	// Probes are placed only at these two.
-	if op := heldAt(n); t.options.Scope != nil || op != hooks.Load && op != hooks.Init {
+	if op := heldAt(n); t.options.Scope != nil || op != calls.Load && op != calls.Init {
 		return func() {}
 	}
 	done, released := make(chan struct{}), make(chan struct{})

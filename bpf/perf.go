@@ -34,7 +34,7 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // perfLinker is for kernels without uprobe_multi. Each probe is a perf event.

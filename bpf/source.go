@@ -16,8 +16,9 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/wire"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 const (
@@ -199,7 +200,7 @@ func (t *tracer) reportLosses(sink source.Sink) {
 	sink.Lost(atomic.LoadUint64(&t.control.LostRecords))
 	if missed := atomic.LoadUint64(&t.control.MissedHolds); missed > t.missedHolds {
 		t.missedHolds = missed
-		sink.Gap(source.AnyProcess, "a process started or loaded a library while vramprof was stopped, so its calls may be missing")
+		sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a process started or loaded a library while vramprof was stopped, so its calls may be missing"))
 	}
 }
 

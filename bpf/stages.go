@@ -4,9 +4,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/vramprof/vramprof/internal/gpu"
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // The kernel visits every process that maps a file for each probe that it places
@@ -28,13 +29,13 @@ const (
 )
 
 // needs reports whether the process is to have a probe on calls with a meaning.
-func (p *process) needs(op hooks.Op) bool {
+func (p *process) needs(op calls.Op) bool {
 	switch op {
-	case hooks.Fork, hooks.Exec:
+	case calls.Fork, calls.Exec:
 		return !p.postponed.Load()
-	case hooks.Load:
+	case calls.Load:
 		return p.stage != barred
-	case hooks.Init:
+	case calls.Init:
 		return p.stage == gated || p.stage == traced
 	default:
 		return p.stage == traced
@@ -78,13 +79,13 @@ func (p *process) traceUnlessGuarded(order uint64, added []*space.Mapping) {
 	// Otherwise it cannot allocate before it loads the driver, and the loader's probe shows that.
 	case p.hasOtherDriver:
 		if hadAllocator {
-			p.Gap(order, "it loaded a CUDA driver that vramprof does not know, so its first call may be missing")
+			p.Warn(order, warnings.MissedCalls.New("it loaded a CUDA driver that vramprof does not know, so its first call may be missing"))
 		}
 		p.trace(order)
 	}
 }
 
-func isGate(m *space.Mapping) bool { return m.Defines(hooks.Init) }
+func isGate(m *space.Mapping) bool { return m.Defines(calls.Init) }
 
 // isOtherDriver finds a library with the entry that CUDA's runtime looks for first.
 func isOtherDriver(m *space.Mapping) bool {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 func read(t *testing.T, name string) string {

@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // onAgent gives a case a driver and a service of its own. An agent puts a probe
@@ -114,7 +114,7 @@ func TestAgentFindsAnotherDriver(t *testing.T) {
 	onAgent(t, func(_ *testing.T, j *job, app string) {
 		agent := j.startAgent()
 		j.wantEqual("the heap of no process", len(agent.profile("heap").Sample), 0)
-		wantMatches(t, "the report of no process", agent.get("/report.json"), "none of the processes followed")
+		wantMatches(t, "the report of no process", agent.get("/report.json"), "none of the traced processes")
 		agent.get("/")
 		j.copy(library("libcuda.so.1"), "compat/libcuda.so.1")
 		j.setenv("LD_LIBRARY_PATH", j.path("compat")+":"+library(""))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 const olderFrame = "[allocated before the attach]"
@@ -52,7 +52,7 @@ func TestAttach(t *testing.T) {
 		r.wantNoStderr(`(note|warning|incomplete): .*`)
 		for flag, says := range map[string]string{"--max-peak=100M": "before the attach", "--no-unfreed": "before the exit"} {
 			stdout, _ := j.invoke(2, "check", flag, j.out)
-			wantMatches(t, "the output of check "+flag, stdout, "^cannot tell: .*"+says)
+			wantMatches(t, "the output of check "+flag, stdout, "^CANNOT TELL: .*"+says)
 		}
 		j.invoke(1, "check", "--max-peak=50M", j.out)
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // unshared makes a job run in namespaces of its own, as root there, inside a script.

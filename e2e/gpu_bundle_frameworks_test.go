@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // newBundleJobIn prepares a machine whose python3 is an environment's, on the

@@ -47,7 +47,7 @@ func TestLastFiguresWhenTheReleaseAtExitFails(t *testing.T) {
 				j.setenv("CUDASIM_SHUTDOWN_FREES", frees)
 				r := j.run(program(name), "freed_too_late").wantExact()
 				r.wantFindings()
-				j.wantEqual("the notes", r.document().Notes, []string{"CUDA refused 1 free; memory that they named is still counted"})
+				j.wantEqual("the notes", r.document().Notes, []string{"CUDA refused 1 free, so that memory is still counted"})
 				j.wantEqual("the total", inUse(r.heap.samples()), r.printed("footprint"))
 			})
 		})

@@ -14,27 +14,28 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/hooks"
 )
 
 // meanings has, for each field, NVIDIA's names for the parameters and members that may hold it.
-var meanings = [hooks.Fields]string{
-	hooks.Address:  `dptr|devPtr|pdptr|pp|p|ptr|ptr_out|pHost|addr|pHandle|array|mipmappedArray|hArray|hMipmappedArray|pitchedDevPtr\.ptr|shareableHandle|osHandle|mipmap|pContext`,
-	hooks.Size:     `bytesize|size|pitch|pPitch|pitchedDevPtr\.pitch|value|minBytesToKeep`,
-	hooks.Width:    `(?i)(\w+\.)?width(InBytes)?`,
-	hooks.Height:   `(?i)(\w+\.)?height`,
-	hooks.Depth:    `(?i)\w+\.depth`,
-	hooks.Levels:   `num(Mipmap)?Levels`,
-	hooks.Format:   `\w+\.Format|desc\.x\+desc\.y`,
-	hooks.Channels: `\w+\.NumChannels|desc\.z\+desc\.w`,
-	hooks.Flags:    `flags|\w+\.Flags|poolProps\.allocType|(nodeParams\.)?type|handleType|shHandleType|attr`,
-	hooks.Handle:   `handle|pctx|ctx|p?hCtx|greenCtx|pool|pool_out|memPool|hEvent|event|module|hmod|library|p?h?Graph(Clone|Exec)?`,
-	hooks.Stream:   `hStream|phStream|stream|pStream`,
-	hooks.Location: `(\w+\.)?location\.type`,
-	hooks.Device:   `dev|device|(\w+\.)?location\.id(\+.*\.deviceId\+.*\.localityDomainId)?`,
-	hooks.UUIDLow:  `uuid\.bytes\[0:8\]`,
-	hooks.UUIDHigh: `uuid\.bytes\[8:16\]`,
+var meanings = [calls.Fields]string{
+	calls.Address:  `dptr|devPtr|pdptr|pp|p|ptr|ptr_out|pHost|addr|pHandle|array|mipmappedArray|hArray|hMipmappedArray|pitchedDevPtr\.ptr|shareableHandle|osHandle|mipmap|pContext`,
+	calls.Size:     `bytesize|size|pitch|pPitch|pitchedDevPtr\.pitch|value|minBytesToKeep`,
+	calls.Width:    `(?i)(\w+\.)?width(InBytes)?`,
+	calls.Height:   `(?i)(\w+\.)?height`,
+	calls.Depth:    `(?i)\w+\.depth`,
+	calls.Levels:   `num(Mipmap)?Levels`,
+	calls.Format:   `\w+\.Format|desc\.x\+desc\.y`,
+	calls.Channels: `\w+\.NumChannels|desc\.z\+desc\.w`,
+	calls.Flags:    `flags|\w+\.Flags|poolProps\.allocType|(nodeParams\.)?type|handleType|shHandleType|attr`,
+	calls.Handle:   `handle|pctx|ctx|p?hCtx|greenCtx|pool|pool_out|memPool|hEvent|event|module|hmod|library|p?h?Graph(Clone|Exec)?`,
+	calls.Stream:   `hStream|phStream|stream|pStream`,
+	calls.Location: `(\w+\.)?location\.type`,
+	calls.Device:   `dev|device|(\w+\.)?location\.id(\+.*\.deviceId\+.*\.localityDomainId)?`,
+	calls.UUIDLow:  `uuid\.bytes\[0:8\]`,
+	calls.UUIDHigh: `uuid\.bytes\[8:16\]`,
 }
 
 type parameter struct {
@@ -56,7 +57,7 @@ func prototypesIn(t *testing.T, include string) map[string][]parameter {
 		// Only a definition keeps its parameters' names in the debug information.
 		source, defined := string(headers), map[string]bool{}
 		for _, m := range regexp.MustCompile(`\b(cu\w+)\s*\(([^()]*)\)\s*;`).FindAllStringSubmatch(source, -1) {
-			if !defined[m[1]] && slices.ContainsFunc(hooks.Table, func(h hooks.Hook) bool { return h.Symbol == m[1] }) {
+			if !defined[m[1]] && slices.ContainsFunc(hooks.Table, func(h calls.Hook) bool { return h.Symbol == m[1] }) {
 				defined[m[1]] = true
 				source += fmt.Sprintf("void defined_%s(%s) {}\n", m[1], m[2])
 			}
@@ -125,7 +126,7 @@ func membersIn(name string, typ dwarf.Type, from, to int64) (names []string) {
 }
 
 // meaningOf returns NVIDIA's name for what an operand reads.
-func meaningOf(o hooks.Operand, parameters []parameter) string {
+func meaningOf(o calls.Operand, parameters []parameter) string {
 	if o.Param >= len(parameters) {
 		return "no parameter"
 	}
@@ -191,7 +192,7 @@ func TestNewestHeadersHaveNoForgottenCall(t *testing.T) {
 		t.Fatalf("only %d declarations were found", len(found))
 	}
 	for _, m := range found {
-		hooked := slices.ContainsFunc(hooks.Table, func(h hooks.Hook) bool { return h.Symbol == m[1] })
+		hooked := slices.ContainsFunc(hooks.Table, func(h calls.Hook) bool { return h.Symbol == m[1] })
 		if !hooked && !matches(m[1], "^("+strings.Join(keys(unhooked), "|")+")$") {
 			t.Errorf("%s has no row", m[1])
 		}
@@ -208,7 +209,7 @@ func TestNewestHeadersHaveNoOtherLocationType(t *testing.T) {
 	}
 	want := []string{"INVALID=0", "NONE=0", "DEVICE=1", "HOST=2", "HOST_NUMA=3", "HOST_NUMA_CURRENT=4", "INVISIBLE=5", "DEVICE_LOCALITY_DOMAIN=6"}
 	if !slices.Equal(got, want) {
-		t.Errorf("the location types are %q, but internal/decode/places.go was written for %q", got, want)
+		t.Errorf("the location types are %q, but internal/capture/decode/places.go was written for %q", got, want)
 	}
 }
 
@@ -216,7 +217,7 @@ func wantDeclared(t *testing.T, include string, absent []string) {
 	t.Helper()
 	prototypes := prototypesIn(t, include)
 	for _, row := range hooks.Table {
-		if row.Library != hooks.Driver && row.Library != hooks.Runtime || slices.Contains(absent, row.Symbol) {
+		if row.Library != calls.Driver && row.Library != calls.Runtime || slices.Contains(absent, row.Symbol) {
 			continue
 		}
 		parameters, declared := prototypes[row.Symbol]
@@ -232,12 +233,12 @@ func wantDeclared(t *testing.T, include string, absent []string) {
 	}
 }
 
-func wantOperands(t *testing.T, row hooks.Hook, parameters []parameter) {
+func wantOperands(t *testing.T, row calls.Hook, parameters []parameter) {
 	t.Helper()
-	var byValue hooks.ByValue
+	var byValue calls.ByValue
 	for i, p := range parameters {
 		if p.Size() > 8 {
-			byValue = hooks.ByValue{Param: i, Bytes: int(p.Size())}
+			byValue = calls.ByValue{Param: i, Bytes: int(p.Size())}
 		}
 	}
 	if row.ByValue != byValue {
@@ -249,7 +250,7 @@ func wantOperands(t *testing.T, row hooks.Hook, parameters []parameter) {
 		t.Errorf("%s has %d parameters, but the table has %d", row.Symbol, len(parameters), row.Params)
 	}
 	for field, operand := range row.Operands {
-		if !row.Has(hooks.Field(field)) || operand.Param == hooks.Result {
+		if !row.Has(calls.Field(field)) || operand.Param == calls.Result {
 			continue
 		}
 		if got := meaningOf(operand, parameters); !matches(got, "^("+meanings[field]+")$") {

@@ -231,7 +231,7 @@ func (r reader) follow(documented string) {
 		replace(`^vramprof \w+`, "$0 --help")
 		want = "Usage:"
 	case command == "check":
-		status, want = 1, "broken: leak"
+		status, want = 1, "FAIL: leak"
 	case strings.Contains(line, "-http="):
 		replace(`-http=\S+`, "-no_browser -http=localhost:")
 		p := r.spawn(r.command("sh", "-c", "exec "+line))

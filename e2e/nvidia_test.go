@@ -10,9 +10,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/vramprof/vramprof/internal/elffile"
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
+	"github.com/vramprof/vramprof/internal/binary/elffile"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/hooks"
 )
 
 // toolkit is the path of an environment with NVIDIA's libraries and headers.
@@ -58,7 +59,7 @@ func (k toolkit) build(t *testing.T, runtime string) string {
 	return output
 }
 
-func wantRows(t *testing.T, path string, library hooks.Library, absent []string) {
+func wantRows(t *testing.T, path string, library calls.Library, absent []string) {
 	t.Helper()
 	file, err := os.Open(path)
 	must(t, err)
@@ -86,9 +87,9 @@ func wantRows(t *testing.T, path string, library hooks.Library, absent []string)
 
 func TestRowsResolveInNVIDIAsLibraries(t *testing.T) {
 	eachToolkit(t, func(t *testing.T, k toolkit, absent []string) {
-		wantRows(t, filepath.Join(k.driver(), "libcuda.so.1"), hooks.Driver, absent)
-		wantRows(t, filepath.Join(k.lib(), "libcudart.so"), hooks.Runtime, absent)
-		wantRows(t, k.build(t, "cudart_static"), hooks.Runtime, absent)
+		wantRows(t, filepath.Join(k.driver(), "libcuda.so.1"), calls.Driver, absent)
+		wantRows(t, filepath.Join(k.lib(), "libcudart.so"), calls.Runtime, absent)
+		wantRows(t, k.build(t, "cudart_static"), calls.Runtime, absent)
 	})
 }
 

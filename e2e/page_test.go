@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// What the page shows is tested in a browser, in internal/page.
+// What the page shows is tested in a browser, in internal/output/page.
 func TestRunWritesThePageOfItsRecording(t *testing.T) {
 	onEachSource(t, func(t *testing.T, j *job) {
 		j.run(program("leak")).wantStderr(`out/report\.html`)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // wrapped runs another of vramprof's commands under the job's wrapper.

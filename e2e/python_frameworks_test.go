@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/elffile/elftest"
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
+	"github.com/vramprof/vramprof/internal/binary/elffile/elftest"
 )
 
 func condaPython(t *testing.T, environment string) string {

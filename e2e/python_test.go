@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/vramprof/vramprof/internal/elffile/elftest"
+	"github.com/vramprof/vramprof/internal/binary/elffile/elftest"
 )
 
 // pythonFrame is a frame as testdata/python/cuda.py prints it.
@@ -178,7 +178,7 @@ func TestPython(t *testing.T) {
 func TestUnknownPython(t *testing.T) {
 	needSimulator(t)
 	fake := elftest.Build(t, "gcc", "-shared", "-fPIC", "-DVERSION=0x036300f0",
-		filepath.Join(repository, "internal", "cpython", "testdata", "fake.c"))
+		filepath.Join(repository, "internal", "target", "cpython", "testdata", "fake.c"))
 	onEachSource(t, func(t *testing.T, j *job) {
 		r := j.run("env", "LD_PRELOAD="+j.copy(fake, "libpython3.99.so"), program("leak")).wantExact()
 		r.wantOneNativeOnlyNote(`Python 3\.99`)

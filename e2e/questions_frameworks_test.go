@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // These are the walk-throughs of docs/questions.md.

@@ -123,9 +123,9 @@ func TestCheck(t *testing.T) {
 			status int
 			says   string
 		}{
-			{"leaky", 1, `(?s)broken: leak.*keep_result`},
-			{"--no-leaks sound", 0, "holds: nothing keeps growing"},
-			{"--no-leaks sound leaky", 1, "broken: leak"},
+			{"leaky", 1, `(?s)FAIL: leak.*keep_result`},
+			{"--no-leaks sound", 0, "PASS: no leak found"},
+			{"--no-leaks sound leaky", 1, "FAIL: leak"},
 			{"--no-leaks --ignore keep_res leaky", 0, "holds"},
 			{"--no-unfreed sound", 1, `(?s)64 MiB in 1 block was left at exit.*load_weights`},
 			{"--no-unfreed --ignore load_weights sound", 0, "holds"},
@@ -164,7 +164,7 @@ func TestBadRequestsForARecording(t *testing.T) {
 			"export -o p --at oom out":           "no allocation ran out of memory",
 			"export -o p --at 1:30 out":          "ambiguous",
 			"export -o p --at 1d out":            "after the end",
-			"export -o p --at 0 --since 1ms out": "is after --at",
+			"export -o p --at 0 --since 1ms out": "is after its end",
 			"export -o p --layer torch out":      "default or driver",
 			"diff out":                           "two recordings",
 		} {

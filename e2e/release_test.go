@@ -12,7 +12,7 @@ import (
 	// The man pages need this, so go test must fetch it: the builds here have no network.
 	_ "github.com/spf13/cobra/doc"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // offline runs a step of a release as ourselves, and returns its standard output.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // The loader splits its lists at colons and spaces, and expands names after a dollar.

@@ -16,8 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/arch/x86/x86asm"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/hooks"
 )
 
 // shimEnvironment returns a folder of one of the environments of scripts/conda-env.sh.
@@ -32,7 +33,7 @@ func shimEnvironment(j *job, name, folder string) string {
 const shownBytes = 48
 
 // hookedCode returns the start of each of a file's hooked functions, by NAME=ADDRESS.
-func hookedCode(t *testing.T, path string, library hooks.Library) map[string][]byte {
+func hookedCode(t *testing.T, path string, library calls.Library) map[string][]byte {
 	t.Helper()
 	file, err := elf.Open(path)
 	must(t, err)
@@ -41,7 +42,7 @@ func hookedCode(t *testing.T, path string, library hooks.Library) map[string][]b
 	local, _ := file.Symbols()
 	functions := map[string][]byte{}
 	for _, s := range append(exported, local...) {
-		isHooked := slices.ContainsFunc(hooks.Table, func(h hooks.Hook) bool { return h.Library == library && h.Symbol == s.Name })
+		isHooked := slices.ContainsFunc(hooks.Table, func(h calls.Hook) bool { return h.Library == library && h.Symbol == s.Name })
 		if isHooked && s.Section != elf.SHN_UNDEF {
 			section, code := file.Sections[s.Section], make([]byte, shownBytes)
 			_, err := section.ReadAt(code, int64(s.Value-section.Addr))
@@ -105,7 +106,7 @@ func TestShimOnRealDrivers(t *testing.T) {
 		driver := shimEnvironment(j, name, "cuda-compat/libcuda.so.1")
 		j.setenv("LD_LIBRARY_PATH", filepath.Dir(driver))
 		inspect := compileShimCase(j, "gcc", "inspect.c", "-ldl")
-		wantPatchedAndUnchanged(j, []string{inspect, driver}, hookedCode(t, driver, hooks.Driver), earliestJump)
+		wantPatchedAndUnchanged(j, []string{inspect, driver}, hookedCode(t, driver, calls.Driver), earliestJump)
 	})
 }
 
@@ -114,7 +115,7 @@ func TestShimOnRealRuntimes(t *testing.T) {
 		runtime := shimEnvironment(j, name, "lib/libcudart.so")
 		j.setenv("LD_LIBRARY_PATH", shimEnvironment(j, name, "cuda-compat"))
 		inspect := compileShimCase(j, "gcc", "inspect.c", "-ldl")
-		wantPatchedAndUnchanged(j, []string{inspect, runtime}, hookedCode(t, runtime, hooks.Runtime), 1)
+		wantPatchedAndUnchanged(j, []string{inspect, runtime}, hookedCode(t, runtime, calls.Runtime), 1)
 	})
 }
 
@@ -123,6 +124,6 @@ func TestShimOnRealStaticRuntimes(t *testing.T) {
 		archive := shimEnvironment(j, name, "lib/libcudart_static.a")
 		j.setenv("LD_LIBRARY_PATH", shimEnvironment(j, name, "cuda-compat"))
 		inspect := compileShimCase(j, "gcc", "inspect.c", "-Wl,-u,cudaMalloc", archive, "-ldl", "-lrt", "-pthread")
-		wantPatchedAndUnchanged(j, []string{inspect, ""}, hookedCode(t, inspect, hooks.Runtime), 1)
+		wantPatchedAndUnchanged(j, []string{inspect, ""}, hookedCode(t, inspect, calls.Runtime), 1)
 	})
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 func TestBrokenStacksAreTruncated(t *testing.T) {

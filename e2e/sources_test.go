@@ -11,7 +11,7 @@ import (
 	"github.com/cilium/ebpf/features"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // source is a value of --source.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // disk is a file system of a case's own, which it can freeze.

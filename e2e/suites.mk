@@ -9,7 +9,7 @@ RACE_CASES := TestScripts|TestListen|TestAttach|TestAgent|TestHeapIsWrittenWhile
 
 test-race: testdata
 	$(GO) test -race -run '^($(RACE_CASES))$$' ./e2e
-	$(GO) test -race ./bpf ./shim $(addprefix ./internal/,source space jit serve session spool)
+	$(GO) test -race ./bpf ./shim $(addprefix ./internal/,capture/source target/space target/jit output/serve app/session app/spool)
 
 # Emulation is slow, so an old kernel gets one case for each thing that the probes ask of it.
 KERNEL_CASES ?= TestAgent$$|TestAttach$$|TestScripts/^sh$$/ebpf|TestPython$$/path/calls.py/ebpf|TestLibraryReplacedOnDisk/writes/ebpf|TestCommandItself/ebpf|TestBystanders/ebpf
@@ -23,7 +23,7 @@ FRAMEWORK_CASES = $(shell sed -n 's/^func \(Test[[:alnum:]]*\).*/\1/p' $(FRAMEWO
 
 # A first run also downloads the environments.
 test-frameworks: testdata
-	$(GO) test -tags frameworks -timeout 2h $(TESTFLAGS) ./internal/cpython
+	$(GO) test -tags frameworks -timeout 2h $(TESTFLAGS) ./internal/target/cpython
 	$(GO) test -tags frameworks -timeout 2h -run '^($(FRAMEWORK_CASES))$$' $(TESTFLAGS) ./e2e
 	@scripts/conda-env.sh --left-out
 

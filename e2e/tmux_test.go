@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/testenv"
+	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
 // window is a program on the screen of a tmux server of the case's own.

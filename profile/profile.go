@@ -1,21 +1,22 @@
 // Package profile writes a snapshot as a pprof heap profile.
 //
 // It serves the vramprof command, and its interface is in terms of that
-// command's internal types.
+// command's internal types. To get a profile of a recording, use the
+// package github.com/vramprof/vramprof.
 package profile
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
-	"github.com/vramprof/vramprof/internal/stacks"
-	"github.com/vramprof/vramprof/internal/symbols"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // Heap returns the samples as a fully symbolized profile, laid out like Go's
@@ -33,7 +34,7 @@ func Heap(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *p
 		},
 		mappings:  map[*stacks.File]*pprof.Mapping{},
 		locations: map[*stacks.Location]*pprof.Location{},
-		functions: map[symbols.Frame]*pprof.Function{},
+		functions: map[stacks.Frame]*pprof.Function{},
 	}
 	// Stacks that differ only in hidden frames are one stack here.
 	type key struct {
@@ -42,7 +43,7 @@ func Heap(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *p
 	}
 	merged := map[key]*pprof.Sample{}
 	for _, s := range samples {
-		k := key{snapshot.Sample{Process: s.Process, Origin: s.Origin, Size: s.Size}, stacks.StandIn(s.Origin)}
+		k := key{snapshot.Sample{Process: s.Process, Origin: s.Origin, Size: s.Size}, stacks.Synthetic(s.Origin)}
 		if k.stack == nil {
 			k.stack = stack(s.Stack)
 		}
@@ -58,7 +59,7 @@ func Heap(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *p
 	if len(samples) > 0 && !slices.ContainsFunc(b.files, func(f *stacks.File) bool { return f.IsProgram }) {
 		b.mapping(&stacks.File{Path: samples[0].Process.Name, IsProgram: true})
 	}
-	if len(samples) > 0 && samples[0].IsObject() {
+	if len(samples) > 0 && samples[0].Space == event.ObjectSpace {
 		b.DefaultSampleType = "inuse_objects"
 	}
 	b.addMappings()
@@ -70,7 +71,7 @@ type builder struct {
 	files     []*stacks.File
 	mappings  map[*stacks.File]*pprof.Mapping
 	locations map[*stacks.Location]*pprof.Location
-	functions map[symbols.Frame]*pprof.Function
+	functions map[stacks.Frame]*pprof.Function
 }
 
 func (b *builder) sample(s *snapshot.Sample, stack *stacks.Stack) *pprof.Sample {
@@ -78,25 +79,26 @@ func (b *builder) sample(s *snapshot.Sample, stack *stacks.Stack) *pprof.Sample 
 		Value: make([]int64, len(b.SampleType)),
 		Label: map[string][]string{},
 	}
-	allocator, kind, category := strings.ToLower(s.Allocator.Name()), s.Kind.String(), stack.Category
-	switch {
-	case s.IsObject():
-		allocator, kind, category = "", "", ""
-	case s.Class == event.Remainder || s.Class == event.Preexisting:
-		allocator, kind = "", ""
-	case s.IsUsed():
-		sample.NumLabel = map[string][]int64{"bytes": {int64(s.Size)}}
-		sample.NumUnit = map[string][]string{"bytes": {"bytes"}}
-	}
-	for name, value := range map[string]string{
-		"state": s.State(), "allocator": allocator, "kind": kind, "object": s.Class.ObjectName(),
-		"category": category, "op": stack.Op, "rank": s.Process.Rank,
+	labels := map[string]string{
+		"state": string(s.State()), "category": stack.Category, "op": stack.Op, "rank": s.Process.Rank,
 		"device": s.Device.Label(), "gpu_uuid": s.Device.UUID, "mig_uuid": s.Device.MIGUUID,
 		"host": s.Process.Host, "pid": strconv.Itoa(int(s.Process.PID)), "process": s.Process.Name,
 		"container": s.Process.Container, "pod": s.Process.Pod, "namespace": s.Process.Namespace,
-	} {
+	}
+	if s.HasAllocator() {
+		labels["allocator"], labels["kind"] = s.Allocator.Label(), s.Kind.String()
+	}
+	if s.Space == event.ObjectSpace {
+		labels["object"], labels["category"] = s.Class.String(), ""
+	}
+	if s.State() == snapshot.StateUsed {
+		sample.NumLabel = map[string][]int64{"bytes": {int64(s.Size)}}
+		sample.NumUnit = map[string][]string{"bytes": {"bytes"}}
+	}
+	maps.Insert(labels, s.Labels.All())
+	for name, value := range labels {
 		if value != "" {
-			sample.Label[name] = []string{text(value)}
+			sample.Label[text(name)] = []string{text(value)}
 		}
 	}
 	for _, location := range stack.Locations {
@@ -122,7 +124,7 @@ func (b *builder) location(l *stacks.Location) *pprof.Location {
 	return location
 }
 
-func (b *builder) function(frame symbols.Frame) *pprof.Function {
+func (b *builder) function(frame stacks.Frame) *pprof.Function {
 	frame.Line = 0
 	if b.functions[frame] == nil {
 		b.functions[frame] = &pprof.Function{

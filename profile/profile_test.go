@@ -10,10 +10,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/vramprof/vramprof/internal/event"
-	"github.com/vramprof/vramprof/internal/snapshot"
-	"github.com/vramprof/vramprof/internal/stacks"
-	"github.com/vramprof/vramprof/internal/symbols"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/profile"
 )
 
@@ -23,7 +23,7 @@ var (
 )
 
 func location(file *stacks.File, address uint64, function string) *stacks.Location {
-	return &stacks.Location{File: file, Address: address, Frames: []symbols.Frame{{Function: function, File: function + ".c", Line: 7}}}
+	return &stacks.Location{File: file, Address: address, Frames: []stacks.Frame{{Function: function, File: function + ".c", Line: 7}}}
 }
 
 // reread returns the profile as pprof has it after loading and merging it.
@@ -46,14 +46,14 @@ func TestLabelsAndValues(t *testing.T) {
 	}}
 	process := &event.Process{PID: 42, Name: "train", Rank: "1", Host: "node"}
 	used := snapshot.Sample{
-		Process: process, Origin: event.Origin{Device: gpu, Stack: 1, Kind: event.VMM, Allocator: event.PyTorch}, Size: 10,
+		Process: process, Origin: event.Origin{Device: gpu, Stack: 1, Kind: event.VMM, Allocator: allocators.PyTorch}, Size: 10,
 		Allocated: snapshot.Amount{Objects: 3, Bytes: 30}, InUse: snapshot.Amount{Objects: 2, Bytes: 20},
 	}
 	alike := used
 	alike.Stack = 2
 	cached := snapshot.Sample{
 		Process: process, InUse: snapshot.Amount{Bytes: 5},
-		Origin: event.Origin{Device: &event.Device{Index: event.UnknownIndex}, Allocator: event.CuPy, Arena: true},
+		Origin: event.Origin{Device: &event.Device{Index: event.UnknownIndex}, Allocator: allocators.CuPy, Arena: true},
 	}
 	p := reread(t, profile.Heap([]snapshot.Sample{used, alike, cached}, func(event.StackID) *stacks.Stack { return stack }))
 

@@ -27,7 +27,7 @@ licences() {
     [ -n "$(ls "$doc/licences/$1")" ] || echo "warning: $1 has no licence file in $2" >&2
 }
 licences go "$("$go" env GOROOT)"
-licences report.html internal/page/dist
+licences report.html internal/output/page/dist
 "$go" list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/vramprof | sort -u |
     while read -r module folder; do licences "$module" "$folder"; done
 

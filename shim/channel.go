@@ -1,6 +1,6 @@
 package shim
 
-// #cgo CFLAGS: -I${SRCDIR}/c -I${SRCDIR}/../internal/wire
+// #cgo CFLAGS: -I${SRCDIR}/c -I${SRCDIR}/../internal/capture/wire
 // #include "channel.h"
 import "C"
 
@@ -19,8 +19,8 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/quantity"
-	"github.com/vramprof/vramprof/internal/wire"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/capture/wire"
 )
 
 // channel is the file that all shims of a tree map. They can write anything

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/source"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // cursor is one process's place in a round of reading.
@@ -110,15 +111,15 @@ func (t *tracer) reportLosses(sink source.Sink) {
 	lost := word64(&t.header.lost_records).Load()
 	sink.Lost(lost + t.malformed)
 	if lost > 0 {
-		sink.Gap(source.AnyProcess, "a thread never finished reporting a call, as when a signal handler jumps away, "+
-			"and its process's later calls were lost; "+useEBPF)
+		sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a thread never finished reporting a call, as when a signal handler jumps away, "+
+			"and its process's later calls were lost").WithFix(useEBPF))
 	}
 	for i, obstacle := range obstacles {
 		if word32(&t.header.obstacles[i]).Load() != 0 {
-			sink.Gap(source.AnyProcess, "a process "+obstacle+", and its calls were not seen; "+useEBPF)
+			sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a process %s, and its calls were not seen", obstacle).WithFix(useEBPF))
 		}
 	}
 	if t.malformed > 0 {
-		sink.Gap(source.AnyProcess, "a program wrote over the shim's records, and some were dropped")
+		sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a program wrote over the shim's records, and some were dropped"))
 	}
 }

@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/wire"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // journal notes what a sink is told.
@@ -23,8 +24,8 @@ func (j *journal) Start(source.Process) {}
 func (j *journal) Call(c *wire.Call) {
 	j.lines = append(j.lines, fmt.Sprintf("%d:%d", c.PID, c.Result))
 }
-func (j *journal) Exit(pid uint32)    { j.lines = append(j.lines, fmt.Sprintf("%d:exit", pid)) }
-func (j *journal) Gap(uint32, string) { j.lines = append(j.lines, "gap") }
+func (j *journal) Exit(pid uint32)               { j.lines = append(j.lines, fmt.Sprintf("%d:exit", pid)) }
+func (j *journal) Warn(uint32, warnings.Warning) { j.lines = append(j.lines, "gap") }
 
 // bench is a tracer whose processes are played by the test.
 type bench struct {

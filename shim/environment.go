@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vramprof/vramprof/internal/environ"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/base/environ"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 const (
@@ -26,7 +26,7 @@ func (t *tracer) Environment(user []string) []string {
 	auditors := slices.DeleteFunc(strings.Split(environ.Get(user, auditVariable), ":"), func(path string) bool {
 		// One that is loaded from memory is a descriptor of the vramprof that has the channel.
 		isOuters := isNested && filepath.Dir(path) == filepath.Dir("/"+outerChannel)
-		return path == "" || isOuters || strings.Contains(path, space.ShimPrefix)
+		return path == "" || isOuters || strings.Contains(path, stacks.ShimPrefix)
 	})
 	env := environ.Set(user, auditVariable, strings.Join(append(auditors, t.library.path), ":"))
 	env = environ.Set(env, addressVariable, t.address())

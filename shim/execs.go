@@ -2,6 +2,7 @@ package shim
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,10 +16,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/elffile"
-	"github.com/vramprof/vramprof/internal/environ"
-	"github.com/vramprof/vramprof/internal/safepath"
-	"github.com/vramprof/vramprof/internal/source"
+	"github.com/vramprof/vramprof/internal/base/environ"
+	"github.com/vramprof/vramprof/internal/base/safepath"
+	"github.com/vramprof/vramprof/internal/binary/elffile"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // execs notices the programs that ran without the shim. Each exec is announced
@@ -30,12 +32,12 @@ type execs struct {
 
 	mu      sync.Mutex
 	awaited map[uint32]awaitedExec // by PID
-	unseen  map[string]bool
+	unseen  warnings.List
 	settled bool // later execs are after the end of the profile
 }
 
 type awaitedExec struct {
-	reason string // what to say if its shim does not connect
+	warning warnings.Warning // what to say if its shim does not connect
 	// due is when it should have, or zero if it is known that it cannot.
 	due time.Time
 	// isClear says that nothing is in its way, so that only its end can keep it from connecting.
@@ -109,19 +111,19 @@ func (e *execs) await(pid uint32, path, obstacle string, keepsEnvironment, canRe
 		return
 	}
 	if e.awaited == nil {
-		e.awaited, e.unseen = map[uint32]awaitedExec{}, map[string]bool{}
+		e.awaited = map[uint32]awaitedExec{}
 	}
-	reason := fmt.Sprintf("the shim could not see %s, which %s; %s", name, obstacle, fix)
+	warning := warnings.MissedCalls.New("the shim could not see %s, which %s", name, obstacle).WithFix(fix)
 	if earlier, ok := e.awaited[pid]; ok {
-		e.giveUp(earlier.reason)
+		e.giveUp(earlier.warning)
 	} else if len(e.awaited) >= maxAwaited {
 		// So many cannot all be on their way.
 		for _, earlier := range e.awaited {
-			e.giveUp(earlier.reason)
+			e.giveUp(earlier.warning)
 		}
 		clear(e.awaited)
 	}
-	e.awaited[pid] = awaitedExec{reason, due, canReachUs && !due.IsZero()}
+	e.awaited[pid] = awaitedExec{warning, due, canReachUs && !due.IsZero()}
 }
 
 const (
@@ -129,9 +131,9 @@ const (
 	maxUnseen  = 1024 // far more than are shown
 )
 
-func (e *execs) giveUp(reason string) {
+func (e *execs) giveUp(w warnings.Warning) {
 	if len(e.unseen) < maxUnseen {
-		e.unseen[reason] = true
+		e.unseen.Add(w)
 	}
 }
 
@@ -175,10 +177,11 @@ func (e *execs) report(sink source.Sink) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, exec := range e.awaited {
-		e.giveUp(exec.reason)
+		e.giveUp(exec.warning)
 	}
-	for _, reason := range slices.Sorted(maps.Keys(e.unseen)) {
-		sink.Gap(source.AnyProcess, reason)
+	slices.SortFunc(e.unseen, func(a, b warnings.Warning) int { return cmp.Compare(a.Message, b.Message) })
+	for _, w := range e.unseen {
+		sink.Warn(source.AnyProcess, w)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 //go:embed shim_amd64.so
@@ -35,7 +35,7 @@ func installLibrary() (*library, error) {
 	if cache, err := os.UserCacheDir(); err == nil && os.Geteuid() != 0 {
 		dirs = slices.Insert(dirs, 0, filepath.Join(cache, "vramprof"))
 	}
-	name := fmt.Sprintf("%s%.8x.so", space.ShimPrefix, sha256.Sum256(image))
+	name := fmt.Sprintf("%s%.8x.so", stacks.ShimPrefix, sha256.Sum256(image))
 	for _, dir := range dirs {
 		if path := filepath.Join(dir, name); filepath.IsAbs(path) && !strings.ContainsAny(path, ":$") && install(path) == nil {
 			return &library{path: path}, nil

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/vramprof/vramprof/internal/elffile/elftest"
+	"github.com/vramprof/vramprof/internal/binary/elffile/elftest"
 )
 
 // The hooks save no vector register, of any width.

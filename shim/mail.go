@@ -9,9 +9,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 const mailPatience = 100 * time.Millisecond
@@ -100,8 +102,8 @@ func (t *tracer) serve(q *inquiry) (answer [2]uint64) {
 				p.patchAgain(q.order)
 			}
 		case C.ASK_LEAVE:
-			p.Gap(q.order, "with the shim, this glibc cannot set up its libraries' thread-local storage, "+
-				"so it and its descendants ran unobserved; %s", useEBPF)
+			p.Warn(q.order, warnings.MissedCalls.New("with the shim, this glibc cannot set up its libraries' thread-local storage, "+
+				"so it and its descendants ran unobserved").WithFix(useEBPF))
 		case C.ASK_HOLD:
 			p.Held(q.order, q.op())
 		case C.ASK_MEASURE:
@@ -113,7 +115,7 @@ func (t *tracer) serve(q *inquiry) (answer [2]uint64) {
 			p.SupplyPython(q.arguments[0], q.arguments[1])
 		}
 	})
-	if q.question == C.ASK_HOLD && q.op() == hooks.Exit {
+	if q.question == C.ASK_HOLD && q.op() == calls.Exit {
 		t.leave(p)
 	}
 	return answer
@@ -140,7 +142,7 @@ func (t *tracer) serveRingless(q *inquiry) (answer [2]uint64) {
 }
 
 // op returns the meaning of the function that a thread is held at.
-func (q *inquiry) op() hooks.Op { return hooks.Table[q.arguments[0]%uint64(len(hooks.Table))].Op }
+func (q *inquiry) op() calls.Op { return hooks.Table[q.arguments[0]%uint64(len(hooks.Table))].Op }
 
 func (q *inquiry) answer(values [2]uint64) {
 	q.box.arguments[0], q.box.arguments[1] = C.u64(values[0]), C.u64(values[1])

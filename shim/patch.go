@@ -13,10 +13,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/prologue"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/binary/prologue"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // target is a function to patch.
@@ -33,8 +35,8 @@ type stubs struct {
 
 // needsPatch leaves out what only the eBPF source needs: the loader tells the
 // shim of libraries, and the kernel tells it of forks.
-func needsPatch(hook *hooks.Hook) bool {
-	return hook.Op != hooks.Load && hook.Op != hooks.Fork && (hook.Op != hooks.Exec || hook.Has(hooks.Address))
+func needsPatch(hook *calls.Hook) bool {
+	return hook.Op != calls.Load && hook.Op != calls.Fork && (hook.Op != calls.Exec || hook.Has(calls.Address))
 }
 
 // patch diverts a module's hooked functions, through the thread that is waiting.
@@ -48,7 +50,7 @@ func (p *process) patch(m *space.Mapping, sites []hooks.Site) ([]hooks.Site, err
 func (p *process) patchAgain(order uint64) {
 	for _, m := range p.Space().Without(nil) {
 		if _, err := p.divert(m, slices.Clone(p.sites[m.Module]), true); err != nil && !source.Gone(err) {
-			p.Gap(order, "calls into %s may be missing: %v", filepath.Base(m.Path), err)
+			p.Warn(order, warnings.MissedCalls.New("calls into %s may be missing: %v", filepath.Base(m.Path), err))
 		}
 	}
 }
@@ -71,7 +73,7 @@ func (p *process) divert(m *space.Mapping, sites []hooks.Site, mayBePatched bool
 		if source.Gone(err) {
 			return nil, err
 		}
-		if err != nil && m.Defines(hooks.Exec) {
+		if err != nil && m.Defines(calls.Exec) {
 			return nil, nil // this only spoils a warning, and will show again if there is CUDA
 		}
 		if err != nil {
@@ -182,7 +184,7 @@ type skips struct {
 
 func (s *skips) add(site hooks.Site, reason error) {
 	// An exit is noticed without its hook too, only later.
-	if site.Hook().When()&hooks.Ends != 0 {
+	if site.Hook().When()&calls.Ends != 0 {
 		return
 	}
 	if s.sites = append(s.sites, site); s.first == nil {

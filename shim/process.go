@@ -6,9 +6,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/vramprof/vramprof/internal/hooks"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/space"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // identity tells a process from a later one with its PID.
@@ -56,8 +57,8 @@ type process struct {
 // Only the kernel knows which return address that stands for.
 func (p *process) noteReturnProbe(order, pc uint64) {
 	if m := p.Space().Find(pc + 1); m != nil && m.Path == "[uprobes]" {
-		p.Gap(order, "another tracer's return probes hide who called CUDA, so stacks are truncated; "+
-			"stop that tracer, or %s", useEBPF)
+		p.Warn(order, warnings.MissedCalls.New("another tracer's return probes hide who called CUDA, so stacks are truncated").
+			WithFix("stop that tracer, or "+useEBPF))
 	}
 }
 
@@ -100,7 +101,9 @@ func (t *tracer) connect(q *inquiry, pid uint32) [2]uint64 {
 	}
 	t.mu.Unlock()
 	if err != nil {
-		t.backlog.Add(q.order, func(s source.Sink) { s.Gap(source.AnyProcess, "some processes ran unobserved: "+err.Error()) })
+		t.backlog.Add(q.order, func(s source.Sink) {
+			s.Warn(source.AnyProcess, warnings.MissedCalls.New("some processes ran unobserved: %v", err))
+		})
 		return [2]uint64{}
 	}
 	// A forked child has its parent's copies of rules, and must ask for its own.

@@ -15,9 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/gpu"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/wire"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/target/gpu"
 )
 
 const (

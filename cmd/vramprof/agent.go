@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/container"
-	"github.com/vramprof/vramprof/internal/session"
-	"github.com/vramprof/vramprof/internal/source"
+	"github.com/vramprof/vramprof/internal/app/session"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/target/container"
 )
 
 type agentOptions struct {

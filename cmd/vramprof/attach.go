@@ -11,11 +11,11 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/launch"
-	"github.com/vramprof/vramprof/internal/quantity"
-	"github.com/vramprof/vramprof/internal/session"
-	"github.com/vramprof/vramprof/internal/source"
-	"github.com/vramprof/vramprof/internal/summary"
+	"github.com/vramprof/vramprof/internal/app/launch"
+	"github.com/vramprof/vramprof/internal/app/session"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/base/text"
+	"github.com/vramprof/vramprof/internal/capture/source"
 )
 
 type attachOptions struct {
@@ -82,7 +82,7 @@ func (o *attachOptions) run(pid int) (err error) {
 		env, _ = proc.Environ() // without it, only the rank is not known
 	}
 	signalled := func() bool { return ctx.Err() != nil }
-	dir, err := o.claim(subject{strings.ReplaceAll(summary.Printable(name), "/", "_"), pid, env}, launch.SudoUser(), signalled)
+	dir, err := o.claim(subject{strings.ReplaceAll(text.Printable(name), "/", "_"), pid, env}, launch.SudoUser(), signalled)
 	if err != nil {
 		tracer.Close()
 		return err
@@ -94,7 +94,7 @@ func (o *attachOptions) run(pid int) (err error) {
 	}
 	dir.Begin()
 	describe(tracer)
-	say("attached to %s %d; Ctrl-C detaches", summary.Printable(name), pid)
+	say("attached to %s %d; Ctrl-C detaches", text.Printable(name), pid)
 	attached := ctx
 	if duration > 0 {
 		var cancel context.CancelFunc

@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/quantity"
-	"github.com/vramprof/vramprof/internal/report"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
 func checkCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func checkCommand() *cobra.Command {
 		Use:   "check [flags] DIR...",
 		Short: "Fail a CI job on a leak, on memory left at exit, or on a high peak",
 		Long: `Check recordings. With no condition, it checks --no-leaks. The exit status is 0 if
-all hold, 1 if one is broken, and 2 if that cannot be told.`,
+all checks pass, 1 if one fails, and 2 if vramprof cannot tell.`,
 		Example: "  vramprof check --no-leaks --max-peak 8G out",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if cmd.Flags().Changed("max-peak") {
@@ -33,17 +34,18 @@ all hold, 1 if one is broken, and 2 if that cannot be told.`,
 				if err != nil {
 					return fmt.Errorf("--ignore: %w", err)
 				}
-				if pattern.MatchString("") {
-					return fmt.Errorf("--ignore %q matches every stack, so the check could not fail", expression)
-				}
 				gate.Ignore = append(gate.Ignore, pattern)
 			}
-			gate.NoLeaks = gate.NoLeaks || !gate.NoUnfreed && gate.MaxPeak == nil
+			if err := gate.Validate(); err != nil {
+				return fmt.Errorf("--ignore %w", err)
+			}
 			r, err := report.Open(paths)
 			if err != nil {
 				return err
 			}
-			return exitStatus(r.Check(&stdout, gate))
+			outcome, results := r.Check(gate)
+			summary.WriteCheck(&stdout, r, results)
+			return exitStatus(outcome)
 		},
 	}
 	flags := cmd.Flags()

@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/report"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
 func diffCommand() *cobra.Command {
@@ -16,15 +17,15 @@ func diffCommand() *cobra.Command {
 			if len(paths) != 2 {
 				return errors.New("diff needs two recordings, as in `vramprof diff before after`")
 			}
-			before, err := report.Open(paths[:1])
+			before, err := query.Open(paths[:1])
 			if err != nil {
 				return err
 			}
-			after, err := report.Open(paths[1:])
+			after, err := query.Open(paths[1:])
 			if err != nil {
 				return err
 			}
-			report.Diff(&stdout, before, after)
+			summary.WriteDiff(&stdout, before, after)
 			return nil
 		},
 	}

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/doctor"
+	"github.com/vramprof/vramprof/internal/app/doctor"
 )
 
 func doctorCommand() *cobra.Command {

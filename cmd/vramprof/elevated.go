@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/elevate"
+	"github.com/vramprof/vramprof/internal/app/elevate"
 )
 
 func tracerCommand() *cobra.Command {

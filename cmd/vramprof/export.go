@@ -3,39 +3,44 @@ package main
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/report"
-	"github.com/vramprof/vramprof/internal/snapshot"
-	"github.com/vramprof/vramprof/internal/summary"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/base/text"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 var (
-	frameChoices   = map[string]bool{"default": false, "all": true}
-	layerChoices   = map[string]snapshot.Layer{"default": snapshot.Used, "driver": snapshot.Driver}
-	profileChoices = map[string]func(*snapshot.Sample) bool{
-		"heap": (*snapshot.Sample).OnDevice, "pinned": (*snapshot.Sample).IsPinned, "objects": (*snapshot.Sample).IsObject,
-	}
+	frameChoices = map[string]bool{"default": false, "all": true}
+	layerChoices = map[string]snapshot.Layer{"default": snapshot.Used, "driver": snapshot.Driver}
 )
 
 func exportCommand() *cobra.Command {
-	var s report.Selection
-	var frames, layer, part, output string
+	var at, since, frames, layer, name, output string
 	cmd := &cobra.Command{
 		Use:     "export [flags] -o FILE DIR...",
 		Short:   "Write any moment of recordings, or the growth between two, as pprof",
 		Example: "  vramprof export --at peak -o peak.pb.gz rank0 rank1\n  vramprof export --since 1m --at 10m -o growth.pb.gz out",
 		RunE: func(_ *cobra.Command, paths []string) error {
-			var errs [4]error
-			s.At, part = word(s.At), word(part)
+			var s query.Selection
+			var errs [6]error
 			s.AllFrames, errs[0] = choose("frames", frames, "default or all", frameChoices)
 			s.Layer, errs[1] = choose("layer", layer, "default or driver", layerChoices)
-			s.Part, errs[2] = choose("profile", part, "heap, pinned or objects", profileChoices)
+			s.Space, errs[2] = choose("profile", name, "heap, pinned or objects", query.ExportedSpaces())
+			if s.At, errs[3] = query.ParseMoment(word(at)); errs[3] != nil {
+				errs[3] = fmt.Errorf("--at takes end, peak, oom or a time: %w", errs[3])
+			}
+			if since != "" {
+				from, err := quantity.ParseTime(since)
+				if s.Since = &from; err != nil {
+					errs[4] = fmt.Errorf("--since: %w", err)
+				}
+			}
 			if output == "" {
-				errs[3] = errors.New("export needs -o FILE, or -o - for standard output")
-			} else if s.At == "peak" && part != "heap" {
-				errs[3] = errors.New("a peak is one of device memory; for --profile " + part + ", give --at a time")
+				errs[5] = errors.New("export needs -o FILE, or -o - for standard output")
 			}
 			if err := errors.Join(errs[:]...); err != nil {
 				return err
@@ -44,26 +49,28 @@ func exportCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&s.At, "at", "end", "the `MOMENT`: end, peak, oom, or a time since the start such as 90s")
-	flags.StringVar(&s.Since, "since", "", "subtract what was held at this `TIME`")
-	flags.StringVar(&frames, "frames", "default", "default, or all to keep the insides of CUDA, interpreters and allocators")
-	flags.StringVar(&layer, "layer", "default", "default, or driver to charge each arena to the stack that made it")
-	flags.StringVar(&part, "profile", "heap", "heap, pinned or objects")
+	flags.StringVar(&at, "at", "end", "the `MOMENT`: end, peak, oom, or a time since the start such as 90s")
+	flags.StringVar(&since, "since", "", "write the growth since this `TIME`, without cached memory")
+	flags.StringVar(&frames, "frames", "default", "default, or all to also show the frames inside CUDA, interpreters and allocators")
+	flags.StringVar(&layer, "layer", "default", "default, or driver to count each arena under the stack that allocated it")
+	flags.StringVar(&name, "profile", "heap", "heap, pinned or objects")
 	flags.StringVarP(&output, "output", "o", "", "write to `FILE`")
 	return cmd
 }
 
-func export(paths []string, s report.Selection, output string) error {
-	r, err := report.Open(paths)
+func export(paths []string, s query.Selection, output string) error {
+	r, err := query.Open(paths)
 	if err != nil {
 		return err
 	}
 	p, err := r.Export(s)
-	if err != nil {
+	if errors.Is(err, query.ErrNoOOM) {
+		return fmt.Errorf("%w; try --at peak", err)
+	} else if err != nil {
 		return err
 	}
-	for _, warning := range r.Warnings() {
-		say("%s", summary.Printable(warning))
+	for _, warning := range r.Warnings().Serious() {
+		say("%s", text.Printable(warning.String()))
 	}
 	var data bytes.Buffer
 	write := p.Write

@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/vramprof/vramprof/internal/serve"
+	"github.com/vramprof/vramprof/internal/base/token"
+	"github.com/vramprof/vramprof/internal/output/serve"
 )
 
 // listenFlags are the same for run, attach and agent.
@@ -27,7 +28,7 @@ func (l *listenFlags) options() (_ serve.Options, err error) {
 	case l.Address == "" && (l.tokenFile != "" || l.Open):
 		err = errors.New("--token-file and --no-token need --listen")
 	case l.tokenFile != "":
-		l.Token, err = serve.ReadToken(l.tokenFile)
+		l.Token, err = token.Read(l.tokenFile)
 	}
 	return l.Options, err
 }

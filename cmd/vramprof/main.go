@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vramprof/vramprof/bpf"
-	"github.com/vramprof/vramprof/internal/launch"
-	"github.com/vramprof/vramprof/internal/preflight"
-	"github.com/vramprof/vramprof/internal/report"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/app/launch"
+	"github.com/vramprof/vramprof/internal/app/preflight"
 )
 
 // statusOwnFailure stays clear of the statuses that commands usually give.

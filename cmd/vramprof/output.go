@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"github.com/vramprof/vramprof/internal/launch"
-	"github.com/vramprof/vramprof/internal/outdir"
-	"github.com/vramprof/vramprof/internal/recording"
-	"github.com/vramprof/vramprof/internal/session"
-	"github.com/vramprof/vramprof/internal/spool"
-	"github.com/vramprof/vramprof/internal/summary"
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/app/launch"
+	"github.com/vramprof/vramprof/internal/app/outdir"
+	"github.com/vramprof/vramprof/internal/app/session"
+	"github.com/vramprof/vramprof/internal/app/spool"
+	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
 // outputFlags are the same for run and attach.
@@ -64,7 +64,7 @@ func (f folder) finish(tracer session.Tracer, ending *unix.WaitStatus) error {
 	result, err := tracer.Finish(exitOf(ending))
 	fmt.Fprint(os.Stderr, result.Summary)
 	if err = errors.Join(err, f.Flush()); err == nil {
-		fmt.Fprint(os.Stderr, summary.Commands(outdir.Reachable(f.Path, f.absolute), result.Profile))
+		fmt.Fprint(os.Stderr, summary.Commands(outdir.Reachable(f.Path, f.absolute), outdir.Page, result.Profile))
 	}
 	return err
 }

@@ -7,18 +7,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/page"
-	"github.com/vramprof/vramprof/internal/recording"
-	"github.com/vramprof/vramprof/internal/report"
-	"github.com/vramprof/vramprof/internal/safepath"
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/base/safepath"
+	"github.com/vramprof/vramprof/internal/output/jsonreport"
+	"github.com/vramprof/vramprof/internal/output/page"
+	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
 var formats = map[string]func(io.Writer, *report.Report) error{
-	"text": func(w io.Writer, r *report.Report) error {
-		_, err := io.WriteString(w, r.Summary().Report())
-		return err
-	},
-	"json": func(w io.Writer, r *report.Report) error { return r.WriteJSON(w) },
+	"text": summary.Write,
+	"json": jsonreport.Write,
 	"html": page.Write,
 }
 

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/elevate"
-	"github.com/vramprof/vramprof/internal/jit"
-	"github.com/vramprof/vramprof/internal/launch"
-	"github.com/vramprof/vramprof/internal/session"
+	"github.com/vramprof/vramprof/internal/app/elevate"
+	"github.com/vramprof/vramprof/internal/app/launch"
+	"github.com/vramprof/vramprof/internal/app/session"
+	"github.com/vramprof/vramprof/internal/target/jit"
 )
 
 type runOptions struct {

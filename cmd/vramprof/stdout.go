@@ -8,7 +8,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/vramprof/vramprof/internal/launch"
+	"github.com/vramprof/vramprof/internal/app/launch"
 )
 
 // stdout remembers its first error, so that no command can lose its output and still succeed.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vramprof/vramprof/internal/top"
+	"github.com/vramprof/vramprof/internal/output/top"
 )
 
 func topCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vramprof/vramprof/bpf"
-	"github.com/vramprof/vramprof/internal/session"
+	"github.com/vramprof/vramprof/internal/app/session"
 )
 
 // This file has what run, attach and agent share.

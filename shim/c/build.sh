@@ -5,7 +5,7 @@ cd "$(dirname "$0")"
 export LC_ALL=C
 clang-19 --target=x86_64-linux-gnu -std=gnu11 -O2 -Wall -Wextra -Werror \
     -ffreestanding -nostdinc -nostdlib -mgeneral-regs-only -fno-stack-protector -fno-ident \
-    -fasynchronous-unwind-tables -fPIC -fvisibility=hidden -ftls-model=initial-exec -I../../internal/wire \
+    -fasynchronous-unwind-tables -fPIC -fvisibility=hidden -ftls-model=initial-exec -I../../internal/capture/wire \
     -shared --ld-path="$(command -v ld.lld-19)" -Wl,-z,defs,-z,now,--hash-style=both,--build-id=sha1 \
     -o ../shim_amd64.so ./*.c ./*.S
 llvm-strip-19 --strip-debug --remove-section=.comment ../shim_amd64.so

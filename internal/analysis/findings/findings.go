@@ -1,0 +1,123 @@
+// Package findings draws conclusions from a recording. docs/findings.md gives
+// the rules.
+package findings
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// Kind is a sort of finding.
+type Kind string
+
+// The kinds.
+const (
+	OOM               Kind = "oom"
+	Leak              Kind = "leak"
+	ObjectLeak        Kind = "object_leak"
+	FreedLate         Kind = "freed_late"
+	Fragmentation     Kind = "fragmentation"
+	UnexplainedGrowth Kind = "unexplained_growth"
+	HostGrowth        Kind = "host_growth"
+	InvalidFree       Kind = "invalid_free"
+	HeldAtExit        Kind = "held_at_exit"
+)
+
+var byUrgency = []Kind{OOM, Leak, ObjectLeak, FreedLate, Fragmentation, UnexplainedGrowth, HostGrowth, InvalidFree, HeldAtExit}
+
+var titles = map[Kind]string{
+	OOM: "out of memory", Leak: "leak", ObjectLeak: "object leak", FreedLate: "freed late", Fragmentation: "fragmentation",
+	UnexplainedGrowth: "unexplained growth", HostGrowth: "host memory grows", InvalidFree: "invalid free", HeldAtExit: "too early to tell",
+}
+
+// Title names a kind of finding in a heading. HeldAtExit gets a heading only if it is uncertain.
+func (k Kind) Title() string { return titles[k] }
+
+// Finding is one conclusion.
+type Finding struct {
+	Kind  Kind
+	Bytes int64
+	// What says what happened, and Advice what to try.
+	What, Advice string
+	Process      *event.Process
+	Device       *event.Device // nil if it is about the host
+	Stack        *stacks.Stack // may be nil
+	Evidence     Evidence
+}
+
+// Evidence is the figures behind a finding. Its names are a promise to users.
+type Evidence struct {
+	Objects        int64   `json:"objects,omitempty"`
+	CommonSize     uint64  `json:"common_size,omitempty"`
+	Steps          int     `json:"steps,omitempty"`
+	Seconds        float64 `json:"seconds,omitempty"`
+	BytesPerSecond float64 `json:"bytes_per_second,omitempty"`
+	AgeSeconds     float64 `json:"age_seconds,omitempty"`
+	Bursts         int     `json:"bursts,omitempty"`
+	Count          int64   `json:"count,omitempty"`
+	Pinned         bool    `json:"pinned,omitempty"`
+	Object         string  `json:"object,omitempty"`
+	// Uncertain marks memory that was still growing, but too briefly for a verdict.
+	Uncertain bool `json:"uncertain,omitempty"`
+	// Approximate marks a split whose free memory was not read at the failure itself.
+	Approximate bool `json:"approximate,omitempty"`
+
+	Cause string       `json:"cause,omitempty"`
+	Split *query.Split `json:"split,omitempty"`
+	Cache *CacheInfo   `json:"cache,omitempty"`
+}
+
+// CacheInfo is the state of a framework's arenas.
+type CacheInfo struct {
+	Reserved   int64 `json:"reserved"`
+	Used       int64 `json:"used"`
+	Stranded   int64 `json:"stranded"`
+	LargestGap int64 `json:"largest_gap"`
+}
+
+// Message returns the whole of a finding in words.
+func (f *Finding) Message() string { return f.What + " " + f.Advice }
+
+// IsGrowth reports whether a finding is about GPU memory that keeps growing.
+func (f *Finding) IsGrowth() bool {
+	return f.Kind == Leak || f.Kind == ObjectLeak || f.Kind == UnexplainedGrowth
+}
+
+// Space returns where the memory of a finding is counted.
+func (f *Finding) Space() event.Space {
+	switch {
+	case f.Kind == ObjectLeak:
+		return event.ObjectSpace
+	case f.Evidence.Pinned:
+		return event.PinnedSpace
+	default:
+		return event.DeviceSpace
+	}
+}
+
+// IsPinnedLeak reports whether a finding is a leak of pinned host memory.
+func (f Finding) IsPinnedLeak() bool { return f.Kind == Leak && f.Evidence.Pinned }
+
+// Find returns a recording's findings.
+func Find(r *recording.Recording) []Finding {
+	t := readTimeline(r)
+	all := append(ofStacks(r, t), ofRemainders(r, t)...)
+	return slices.Concat(all, ofHost(t, slices.Clone(all)), ofOOM(r), ofLayouts(r), ofRefusals(r))
+}
+
+// BySize puts the largest first.
+func BySize(all []Finding) {
+	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Compare(b.Bytes, a.Bytes) })
+}
+
+// ByUrgency puts the most urgent first.
+func ByUrgency(all []Finding) {
+	slices.SortStableFunc(all, func(a, b Finding) int {
+		return cmp.Or(slices.Index(byUrgency, a.Kind)-slices.Index(byUrgency, b.Kind), cmp.Compare(b.Bytes, a.Bytes))
+	})
+}

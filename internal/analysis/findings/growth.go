@@ -1,0 +1,217 @@
+package findings
+
+import (
+	"slices"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+)
+
+type verdict uint8
+
+const (
+	level verdict = iota
+	// uncertain is still growing, but has not done so for long enough to tell.
+	uncertain
+	growing
+)
+
+const (
+	// Growth needs this many steps. A loop that does nothing but allocate may
+	// well be loading weights, and needs more than one among other work.
+	stepsAmongWork = 5
+	stepsAlone     = 7
+	stepsToWonder  = 2
+	// It must also last for this share of the process's work or time.
+	leastShare = 0.2
+	// In this last share of its work, a process may gather results or clean up.
+	finalShare = 0.05
+	// A warm-up that ends is this many times quicker than the leak after it.
+	knee = 6
+	// resolution is how late the end of a process can be noticed.
+	resolution = 250 * time.Millisecond
+)
+
+// growth is the verdict on a series, with its evidence.
+type growth struct {
+	verdict
+	gain        snapshot.Amount
+	steps       int
+	from, until time.Duration
+}
+
+func objects(a snapshot.Amount) int64 { return a.Objects }
+func bytes(a snapshot.Amount) int64   { return a.Bytes }
+
+// growth judges count and bytes alike: a few leaked bytes vanish among large
+// sizes, and a buffer that is made anew and larger is always one object.
+// isModel says that the memory is a model's, which is built layer by layer.
+func (s *series) growth(isModel bool) growth {
+	readings, end := s.beforeCleanUp()
+	byCount, bySize := curveOf(readings, end, objects), curveOf(readings, end, bytes)
+	start := byCount.points[0].x
+	span := byCount.end - start
+	// The later part alone shows a leak that follows a warm-up at the same place.
+	windows := []struct{ from, share float64 }{{start, steady}, {start + span/2, linear}, {start + span*3/4, linear}}
+	if s.sawtooth.teeth > 0 {
+		windows = windows[:1] // the last tooth is no leak
+	}
+	var best growth
+	for i, window := range windows {
+		for _, c := range []*curve{byCount, bySize} {
+			r := c.riseFrom(window.from)
+			v := s.judge(c, r, window.share, isModel)
+			if i > 0 && (v != growing || !c.hasSettled(r, window.from, byCount)) {
+				continue
+			}
+			if v > best.verdict {
+				last := len(c.points) - 1
+				best = growth{v, snapshot.Amount{Objects: byCount.floor[last], Bytes: bySize.floor[last]}, r.steps, c.points[r.first].time, c.points[r.last].time}
+				if i > 0 {
+					best.gain = best.gain.Minus(snapshot.Amount{Objects: byCount.floor[r.first], Bytes: bySize.floor[r.first]})
+				}
+			}
+		}
+	}
+	if best.verdict != growing && s.sawtooth.teeth == 0 && !isModel {
+		best = s.growthInTime(readings, best)
+	}
+	return best
+}
+
+// growthInTime finds a straight line that a burst of other allocations hides,
+// by taking up much of the process's clock.
+func (s *series) growthInTime(readings []reading, otherwise growth) growth {
+	c := curveOf(readings, 0, objects)
+	for i := range c.points {
+		c.points[i].x = c.points[i].time.Seconds()
+	}
+	c.end = s.life.Ended.Seconds()
+	r := c.riseFrom(c.points[0].x)
+	first, last := c.points[r.first], c.points[r.last]
+	if r.spells < stepsForQuarters || !r.isEven() || last.time-first.time < max(resolution, (s.life.Ended-s.life.began)/2) {
+		return otherwise
+	}
+	return growth{growing, readings[len(readings)-1].Last, r.steps, first.time, last.time}
+}
+
+// beforeCleanUp leaves out a release of nearly everything at the very end, and
+// returns the clock at which the rest stops.
+func (s *series) beforeCleanUp() ([]reading, int64) {
+	for i := len(s.readings) - 1; i > 0 && float64(s.readings[i].clock) >= (1-finalShare)*float64(s.life.Allocations); i-- {
+		r, before := s.readings[i], s.readings[i-1]
+		isLate := s.life.Ended-r.time <= max(resolution, time.Duration(finalShare*float64(s.life.Ended-s.life.began)))
+		if isLate && r.Burst.Objects >= stepsAmongWork && 2*r.Burst.Objects > before.Last.Objects && 2*r.Last.Objects < before.Last.Objects {
+			return s.readings[:i], r.clock
+		}
+	}
+	return s.readings, s.life.Allocations
+}
+
+// hasSettled tells a leak that follows a warm-up from a cache that fills ever
+// more slowly, a short stretch of which also looks straight.
+func (c *curve) hasSettled(r rise, from float64, byCount *curve) bool {
+	start := c.points[0].x
+	earlier := from - (c.end-start)/4
+	pace := c.gain(from, c.end) / (c.end - from)
+	if pace >= steady*c.gain(start, from)/(from-start) {
+		return true
+	}
+	if r.isRegular {
+		return true
+	}
+	// Chance makes a few steps look even, so it takes many.
+	paceBefore := c.gain(earlier, from) / (from - earlier)
+	if pace >= linear*paceBefore {
+		return max(float64(r.steps), byCount.gain(earlier, c.end)) >= stepsForQuarters
+	}
+	return paceBefore >= knee*pace && max(float64(r.steps), byCount.gain(from, c.end)) >= stepsForQuarters
+}
+
+func (s *series) judge(c *curve, r rise, share float64, isModel bool) verdict {
+	first, last := c.points[r.first], c.points[r.last]
+	if r.steps < stepsToWonder || r.stalled || c.record[r.last] <= c.record[r.first] {
+		return level
+	}
+	amongWork := last.frees-first.frees >= int64(r.steps)
+	took, idle := last.time-first.time, s.life.Ended-last.time
+	// The process's clock stands still while it computes with what it has. One
+	// that was also freeing has run out of work instead, as a server does.
+	if (!amongWork || isModel) && idle > max(resolution, took/3) {
+		return level
+	}
+	lived := s.life.Ended - s.life.began
+	// A burst after the work is done can be most of the clock, and take no time.
+	isBurst := !amongWork && first.frees >= stepsAmongWork && lived > resolution
+	lasts := !isBurst && c.end-first.x >= leastShare*c.end || took > resolution && float64(took) >= leastShare*float64(lived)
+	needed := stepsAlone
+	if amongWork {
+		needed = stepsAmongWork
+	}
+	isSteady := r.steps >= needed && r.keepsUp(share) && (amongWork || !isModel)
+	final := r.parts[len(r.parts)-1]
+	isRecurring := slices.Min(r.parts) > 0 || r.spells >= stepsAmongWork
+	switch {
+	case lasts && isSteady:
+		return growing
+	case !lasts && isSteady && amongWork && c.end-first.x >= finalShare*c.end:
+		return uncertain
+	case lasts && final > 0 && (r.steps < needed || final >= steady*r.parts[0] && isRecurring) && c.isLastPeak(r):
+		return uncertain
+	default:
+		return level
+	}
+}
+
+// isLastPeak tells growth from a cycle that happens to stop near its top.
+func (c *curve) isLastPeak(r rise) bool {
+	return c.floor[len(c.floor)-1] > c.record[c.at((c.points[r.first].x+c.end)/2)]
+}
+
+// growsEvenly judges a quantity that is read from outside, and so is noisier. It
+// leaves the warm-up out, and wants a straight line.
+func growsEvenly(points []point, l *life) (g growth, base int64) {
+	return growsEvenlyUntil(points, l.Ended.Seconds())
+}
+
+// residentGrowth also judges by work done, since a line that is straight in
+// steps is bent in time if the steps slow down or the machine is shared.
+func (l *life) residentGrowth() (g growth, base int64) {
+	if g, base = growsEvenly(l.resident, l); g.verdict == growing && 2*l.largestSetUp() >= g.gain.Bytes {
+		return growth{}, base
+	} else if g.verdict == growing || len(l.resident) == 0 {
+		return g, base
+	}
+	// A process that frees little is loading, and one that has stopped growing has warmed up.
+	if 2*l.Frees < l.Allocations || newCurve(l.resident, l.Ended.Seconds()).riseFrom(l.resident[0].x).stalled {
+		return g, base
+	}
+	return growsEvenlyUntil(l.residentByWork, float64(l.Allocations))
+}
+
+// largestSetUp returns the most that resident memory grew in one pause between
+// two allocations, as when a program imports a library.
+func (l *life) largestSetUp() (largest int64) {
+	start := 0
+	for i, p := range l.residentByWork {
+		if p.x != l.residentByWork[start].x {
+			start = i
+		} else if p.x < float64(l.Allocations) {
+			largest = max(largest, p.last-l.residentByWork[start].last)
+		}
+	}
+	return largest
+}
+
+func growsEvenlyUntil(points []point, end float64) (g growth, base int64) {
+	if len(points) == 0 {
+		return g, 0
+	}
+	c := newCurve(points, end)
+	r := c.riseFrom(points[0].x + (c.end-points[0].x)/4)
+	if r.steps >= stepsAlone && r.isEven() {
+		gain := snapshot.Amount{Bytes: c.floor[r.last] - c.floor[r.first]}
+		g = growth{growing, gain, r.steps, points[r.first].time, points[r.last].time}
+	}
+	return g, c.floor[r.first]
+}

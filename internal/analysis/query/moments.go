@@ -1,0 +1,88 @@
+package query
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+)
+
+// Moment is a time since the start of a run, or one of the constants below.
+type Moment time.Duration
+
+const (
+	// End has what each running process holds, and what each ended one held before its teardown.
+	End Moment = -1 - iota
+	// Peak has each device at its own peak.
+	Peak
+	// OOM has each recording at its last out-of-memory failure.
+	OOM
+)
+
+// ParseMoment takes end, peak, oom or a time such as 90s.
+func ParseMoment(text string) (Moment, error) {
+	if m, named := map[string]Moment{"end": End, "peak": Peak, "oom": OOM}[text]; named {
+		return m, nil
+	}
+	t, err := quantity.ParseTime(text)
+	return Moment(t), err
+}
+
+// ErrNoOOM is the error for the moment OOM of a job that has none.
+var ErrNoOOM = errors.New("no allocation ran out of memory, or every retry succeeded")
+
+// TimeOf returns the time of a moment, or an error if the job has no such moment. If a moment
+// comes at several times, such as the peaks of several devices, it returns the latest.
+func (j *Job) TimeOf(m Moment, layer snapshot.Layer) (t time.Duration, err error) {
+	switch m {
+	case End:
+		t = j.Duration()
+	case Peak:
+		for _, d := range j.Devices {
+			t = max(t, d.Peaks[layer].Time)
+		}
+	case OOM:
+		err = ErrNoOOM
+		for _, o := range j.OOMs() {
+			t, err = max(t, o.Time), nil
+		}
+	default:
+		if t = time.Duration(m); t > j.Duration() {
+			err = fmt.Errorf("%v is after the end of the recording, which lasts %v", t, j.Duration().Truncate(time.Millisecond))
+		}
+	}
+	return t, err
+}
+
+// AccountsAt returns the job's accounts at End, Peak or OOM. At OOM, a recording without a failure has nothing.
+func (j *Job) AccountsAt(m Moment, layer snapshot.Layer) []snapshot.Sample {
+	switch m {
+	case End:
+		return j.Held()
+	case Peak:
+		return j.AtPeak(layer)
+	}
+	accounts := snapshot.Emptied(j.Accounts)
+	for n, r := range j.Recordings {
+		if r.OOM != nil {
+			copy(accounts[j.firstAccount[n]:], r.At(&r.OOM.Moment))
+		}
+	}
+	return accounts
+}
+
+// At returns what was held at a moment, with each block under its own stack.
+func (j *Job) At(m Moment) View { return j.AtLayer(m, snapshot.Used) }
+
+// AtLayer is At with a choice of layer.
+func (j *Job) AtLayer(m Moment, layer snapshot.Layer) (view View) {
+	if m < 0 {
+		return ViewOf(j.AccountsAt(m, layer), layer, j.Stacks)
+	}
+	for _, view = range j.Over(layer, time.Duration(m)) {
+		break
+	}
+	return view
+}

@@ -1,0 +1,131 @@
+package query
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	pprof "github.com/google/pprof/profile"
+
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/base/text"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/profile"
+)
+
+// Profile is one of the profiles that have a name. Files, routes and flags all come from this table.
+type Profile struct {
+	Name, About string
+	At          Moment
+	Space       event.Space
+	// onlyIf, if set, says whether a job has the profile's file.
+	onlyIf func(*Job) bool
+}
+
+// The profiles.
+var (
+	HeapProfile = Profile{Name: "heap", At: End, About: "GPU memory that is held now. With ?seconds=N, the growth in that time."}
+	PeakProfile = Profile{Name: "peak", At: Peak, About: "Each device at its peak."}
+	OOMProfile  = Profile{
+		Name: "oom", At: OOM, About: "What was held at the last out-of-memory failure, if there was one.",
+		onlyIf: func(j *Job) bool { return slices.ContainsFunc(j.OOMs(), (*snapshot.OOM).OnDevice) },
+	}
+	PinnedProfile = Profile{
+		Name: "pinned", At: End, Space: event.PinnedSpace, About: "Pinned (page-locked) host memory.",
+		onlyIf: func(j *Job) bool {
+			return slices.ContainsFunc(j.Accounts, func(s snapshot.Sample) bool { return s.Space == event.PinnedSpace })
+		},
+	}
+	Profiles = []Profile{
+		HeapProfile, PeakProfile, OOMProfile, PinnedProfile,
+		{Name: "objects", At: End, Space: event.ObjectSpace, About: "Contexts, modules, graphs and IPC mappings."},
+	}
+)
+
+// ProfileNamed returns false if there is no such profile.
+func ProfileNamed(name string) (Profile, bool) {
+	i := slices.IndexFunc(Profiles, func(p Profile) bool { return p.Name == name })
+	return Profiles[max(i, 0)], i >= 0
+}
+
+// ExportedSpaces has, by name, the profiles that can be exported at any moment.
+func ExportedSpaces() map[string]event.Space {
+	spaces := map[string]event.Space{}
+	for _, p := range Profiles {
+		if p.At == End {
+			spaces[p.Name] = p.Space
+		}
+	}
+	return spaces
+}
+
+// File returns the profile's name in a run's folder.
+func (p Profile) File() string { return p.Name + ".pb.gz" }
+
+// HasFile reports whether a run's folder gets the profile.
+func (j *Job) HasFile(p Profile) bool { return p.onlyIf == nil || p.onlyIf(j) }
+
+// Selection says what to export.
+type Selection struct {
+	At    Moment
+	Space event.Space
+	// Since, if set, asks for the growth from that time.
+	Since     *time.Duration
+	Layer     snapshot.Layer
+	AllFrames bool
+}
+
+// Export returns a moment, or the growth between two, as a heap profile.
+func (j *Job) Export(s Selection) (*pprof.Profile, error) {
+	at, err := j.TimeOf(s.At, s.Layer)
+	if err != nil {
+		return nil, err
+	}
+	if s.At == Peak && s.Space != event.DeviceSpace {
+		return nil, fmt.Errorf("only GPU memory has a peak; for the %v profile, choose a time or the end", s.Space)
+	}
+	take := func(m Moment) View {
+		view := j.AtLayer(m, s.Layer).In(s.Space)
+		for i := range view {
+			if s.AllFrames && stacks.Synthetic(view[i].Origin) == nil {
+				view[i].Path = j.Stacks.Full(view[i].Stack)
+			}
+		}
+		return view
+	}
+	view, took := take(s.At), time.Duration(0)
+	if s.Since != nil {
+		if _, err := j.TimeOf(Moment(*s.Since), s.Layer); err != nil {
+			return nil, err
+		}
+		if took = at - *s.Since; took < 0 {
+			return nil, fmt.Errorf("the growth cannot start at %v, which is after its end at %s", *s.Since, quantity.Duration(at))
+		}
+		view = view.Since(take(Moment(*s.Since)))
+	}
+	p := view.Profile(j.Started().Add(at), j.Warnings())
+	p.DurationNanos = int64(took)
+	return p, nil
+}
+
+// Profile returns a view of one space as a heap profile. pprof prints the warnings above each report.
+func (v View) Profile(at time.Time, all warnings.List) *pprof.Profile {
+	samples := make([]snapshot.Sample, len(v))
+	for i := range v {
+		samples[i] = v[i].Sample
+		samples[i].Stack = event.StackID(i)
+	}
+	p := profile.Heap(samples, func(i event.StackID) *stacks.Stack { return v[i].Path })
+	p.TimeNanos = at.UnixNano()
+	for _, w := range all {
+		comment := w.String()
+		if w.Level == warnings.Note {
+			comment = w.Text()
+		}
+		p.Comments = append(p.Comments, text.Printable(comment))
+	}
+	return p
+}

@@ -1,0 +1,132 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// View is memory at one moment, or its growth between two. Every byte is in exactly one entry.
+type View []Entry
+
+// Entry is a part of a View. An entry with Arena set is what an allocator holds and has not handed out.
+type Entry struct {
+	snapshot.Sample
+	// Path is the stack as users see it. Memory that no stack holds has a synthetic one.
+	Path *stacks.Stack
+}
+
+// CacheOf says how an account counts toward the cache of its allocator, which is the allocator's
+// arenas minus its blocks. It returns the cache's own sample, with no amount, and the sign that
+// the account's bytes have in it. The sign is 0 for memory that comes straight from CUDA.
+func CacheOf(account *snapshot.Sample) (cache snapshot.Sample, sign int64) {
+	if account.Allocator == allocators.CUDA {
+		return cache, 0
+	}
+	cache.Process = account.Process
+	cache.Origin = event.Origin{Device: account.Device, Space: account.Space, Kind: account.Kind, Allocator: account.Allocator, Arena: true}
+	if account.Arena {
+		return cache, 1
+	}
+	return cache, -1
+}
+
+// ViewOf makes a view of accounts, in which a block and its arena would count the same bytes twice.
+func ViewOf(accounts []snapshot.Sample, layer snapshot.Layer, set *stacks.Set) View {
+	view, caches := make(View, 0, len(accounts)), View{}
+	positions := map[snapshot.Sample]int{}
+	for _, s := range accounts {
+		cache, sign := CacheOf(&s)
+		switch {
+		case sign != 0 && layer == snapshot.Used:
+			i, known := positions[cache]
+			if !known {
+				i, positions[cache] = len(caches), len(caches)
+				caches = append(caches, Entry{cache, stacks.Synthetic(cache.Origin)})
+			}
+			caches[i].InUse.Bytes += sign * s.InUse.Bytes
+			if s.Arena {
+				continue
+			}
+		case sign < 0:
+			continue
+		case sign > 0:
+			s.Arena, s.Allocator = false, allocators.CUDA
+		}
+		// An account is left empty when its allocation turns out to be an arena.
+		if s.Allocated.Objects > 0 || s.InUse != (snapshot.Amount{}) {
+			view = append(view, Entry{s, set.Of(s.Origin)})
+		}
+	}
+	// After lost events, the blocks can exceed the arenas.
+	return append(view, slices.DeleteFunc(caches, func(e Entry) bool { return e.InUse.Bytes <= 0 })...)
+}
+
+// Where returns the entries that pass a test.
+func (v View) Where(test func(*Entry) bool) (kept View) {
+	for i := range v {
+		if test(&v[i]) {
+			kept = append(kept, v[i])
+		}
+	}
+	return kept
+}
+
+// In returns the entries of one space.
+func (v View) In(space event.Space) View {
+	return v.Where(func(e *Entry) bool { return e.Space == space })
+}
+
+// On returns the memory of one device.
+func (v View) On(d *event.Device) View {
+	return v.Where(func(e *Entry) bool { return e.OnDevice() && e.Device == d })
+}
+
+// Blocks returns the entries of the allocations that are in use.
+func (v View) Blocks() View {
+	return v.Where(func(e *Entry) bool { return e.State() == snapshot.StateUsed && e.InUse.Objects > 0 })
+}
+
+// CountsAsGrowth reports whether changes of memory in a state are a part of the growth between two moments.
+// A cache and memory from before an attach shrink as a leak grows inside them, so they would hide the leak.
+func CountsAsGrowth(s snapshot.State) bool {
+	return s != snapshot.StateCached && s != snapshot.StatePreexisting
+}
+
+// Since returns the growth from an earlier view. It has only the entries that changed.
+func (v View) Since(earlier View) (growth View) {
+	type key struct {
+		snapshot.Sample
+		device event.Device
+		stack  stacks.Key
+	}
+	positions := map[key]int{}
+	for side, view := range []View{v, earlier} {
+		for _, e := range view {
+			allocated, inUse := e.Allocated, e.InUse
+			if side > 0 {
+				allocated, inUse = snapshot.Amount{}.Minus(allocated), snapshot.Amount{}.Minus(inUse)
+			}
+			e.Allocated, e.InUse, e.Pool = snapshot.Amount{}, snapshot.Amount{}, 0
+			k := key{e.Sample, *e.Device, e.Path.Key()}
+			k.Device, k.Stack = nil, 0
+			i, known := positions[k]
+			if !known {
+				i, positions[k], growth = len(growth), len(growth), append(growth, e)
+			}
+			growth[i].Allocated.Add(allocated)
+			growth[i].InUse.Add(inUse)
+		}
+	}
+	for i := range growth {
+		// The agent forgets what an ended process had allocated.
+		a := &growth[i].Allocated
+		a.Objects, a.Bytes = max(a.Objects, 0), max(a.Bytes, 0)
+	}
+	return slices.DeleteFunc(growth, func(e Entry) bool {
+		return !CountsAsGrowth(e.State()) || e.Allocated == snapshot.Amount{} && e.InUse == snapshot.Amount{}
+	})
+}

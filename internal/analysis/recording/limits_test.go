@@ -1,0 +1,79 @@
+package recording
+
+import (
+	"bytes"
+	"encoding/binary"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/klauspost/compress/zstd"
+)
+
+func TestASmallFileCannotTakeMuchMemory(t *testing.T) {
+	pack := func(plain []byte) []byte { return compressor().EncodeAll(plain, nil) }
+	encode := func(c chunk) []byte {
+		plain, _ := cbor.Marshal(c)
+		return pack(plain)
+	}
+	list := func(element byte, count int) []byte {
+		head := binary.BigEndian.AppendUint32([]byte("\xa1\x65ticks\x9a"), uint32(count))
+		return pack(append(head, bytes.Repeat([]byte{element}, count)...))
+	}
+	megabyte := make([]byte, 1<<20)
+	var unsized bytes.Buffer
+	stream, _ := zstd.NewWriter(&unsized, zstd.WithWindowSize(1<<20))
+	for range 300 {
+		_, _ = stream.Write(megabyte)
+	}
+	stream.Close()
+	first := encode(chunk{Run: &Run{}, Names: ownNames()})
+	wide := chunk{
+		Run: &Run{}, Names: ownNames(), Devices: make([]device, 1), Processes: make([]process, 1), Stacks: make([]stack, 1),
+		Accounts: make([]account, 20_000), Peaks: make([]peak, 1), State: &state{Devices: make([]deviceState, maxDevices)},
+	}
+
+	for name, c := range map[string]struct {
+		payloads [][]byte
+		want     error
+	}{
+		"a frame that states a gigabyte": {[][]byte{[]byte("\x28\xb5\x2f\xfd\x80\x50\xff\xff\xff\x3f\x01\x00\x00")}, errExpands},
+		"a frame that states no size":    {[][]byte{unsized.Bytes()}, errExpands},
+		"many frames":                    {[][]byte{bytes.Repeat(pack(megabyte), 900)}, errExpands},
+		"empty structs":                  {[][]byte{list(0xa0, 8<<20)}, errExpands},
+		"numbers for structs":            {[][]byte{list(0, 8<<20)}, errExpands},
+		"a list with no length":          {[][]byte{pack([]byte("\xa1\x65ticks\x9f\xa0\xff"))}, errExpands},
+		"many chunks":                    {append([][]byte{first}, slices.Repeat([][]byte{list(0xa0, 300_000)}, 200)...), errExpands},
+		"devices times accounts":         {[][]byte{encode(wide)}, errExpands},
+		"a deep stack":                   {[][]byte{encode(chunk{Run: &Run{}, Names: ownNames(), Stacks: []stack{{Locations: make([]int, maxDepth+1)}}})}, errShape},
+	} {
+		file := fileHeader()
+		for _, payload := range c.payloads {
+			file = appendPayload(file, payload)
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := Read(bytes.NewReader(file))
+		runtime.ReadMemStats(&after)
+		if err == nil || !strings.Contains(err.Error(), c.want.Error()) {
+			t.Errorf("%s: got %v", name, err)
+		}
+		if used := after.TotalAlloc - before.TotalAlloc; used > 4*freeBytes {
+			t.Errorf("%s: %d bytes took %d of memory", name, len(file), used)
+		}
+	}
+}
+
+func TestWhatPacksVeryWellCanStillBeRead(t *testing.T) {
+	c := &chunk{Run: &Run{}, Names: ownNames(), Locations: []location{{File: none, Frames: make([]frame, 1)}}}
+	c.Stacks = slices.Repeat([]stack{{Locations: make([]int, 512)}}, 10_000)
+	file, err := appendChunk(fileHeader(), c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r, err := Read(bytes.NewReader(file)); err != nil || r.Stacks.Len() != len(c.Stacks) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,49 @@
+package recording
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// A table is rows of signed varints. The first of each row is an index, stored
+// as its difference from the row before.
+const (
+	amountColumns   = 2 // objects, bytes
+	changeColumns   = 2 * amountColumns
+	rangeColumns    = 4 * amountColumns
+	progressColumns = 5
+)
+
+type tableWriter struct {
+	data     []byte
+	previous int
+}
+
+func (t *tableWriter) row(index int, values ...int64) {
+	t.data = binary.AppendVarint(t.data, int64(index-t.previous))
+	for _, value := range values {
+		t.data = binary.AppendVarint(t.data, value)
+	}
+	t.previous = index
+}
+
+var errBadTable = errors.New("a table is cut short, or refers to nothing")
+
+// eachRow checks that every index is below limit.
+func eachRow(data []byte, columns, limit int, visit func(index int, values []int64)) error {
+	var row [1 + rangeColumns]int64
+	for index := int64(0); len(data) > 0; {
+		for i := range 1 + columns {
+			value, n := binary.Varint(data)
+			if n <= 0 {
+				return errBadTable
+			}
+			row[i], data = value, data[n:]
+		}
+		if index += row[0]; index < 0 || index >= int64(limit) {
+			return errBadTable
+		}
+		visit(int(index), row[1:1+columns])
+	}
+	return nil
+}

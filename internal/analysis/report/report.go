@@ -1,0 +1,72 @@
+// Package report puts a job's numbers and findings together, and checks them against limits.
+package report
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+)
+
+// Report is a job with the conclusions that are drawn from it.
+type Report struct {
+	*query.Job
+	// found reads the timelines once, however many outputs ask.
+	found func() []findings.Finding
+}
+
+// New returns the report of a job.
+func New(j *query.Job) *Report {
+	return &Report{j, sync.OnceValue(func() (all []findings.Finding) {
+		for _, r := range j.Recordings {
+			all = append(all, findings.Find(r)...)
+		}
+		return all
+	})}
+}
+
+// Open reads recordings, as query.Open does.
+func Open(paths []string) (*Report, error) {
+	j, err := query.Open(paths)
+	if err != nil {
+		return nil, err
+	}
+	return New(j), nil
+}
+
+// Findings returns those of all recordings, the largest first.
+func (r *Report) Findings() []findings.Finding {
+	all := slices.Clone(r.found())
+	findings.BySize(all)
+	return all
+}
+
+// Notable returns the findings that the user should look at, the most urgent first.
+func (r *Report) Notable() []findings.Finding {
+	all := slices.DeleteFunc(slices.Clone(r.found()), func(f findings.Finding) bool {
+		return f.Kind == findings.HeldAtExit && !f.Evidence.Uncertain
+	})
+	findings.ByUrgency(all)
+	// Growth on the host is what the user sees, and that finding names the pinned memory behind it.
+	if len(all) > 0 && all[0].IsPinnedLeak() {
+		if i := slices.IndexFunc(all, func(f findings.Finding) bool { return f.Kind == findings.HostGrowth && f.Stack == all[0].Stack }); i > 0 {
+			all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
+		}
+	}
+	return all
+}
+
+// Verdict is what to say if nothing is Notable. It is empty if no CUDA call was seen, because a warning says that.
+func (r *Report) Verdict() string {
+	switch {
+	case !r.Status.SawCall:
+		return ""
+	case !r.HasMemory():
+		return "the program called CUDA, but allocated no memory"
+	case len(r.Warnings().Serious()) > 0:
+		return "no leak found, but the profile is incomplete: see below"
+	default:
+		return "no leak found"
+	}
+}

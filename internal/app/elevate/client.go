@@ -1,0 +1,145 @@
+package elevate
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/app/session"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+)
+
+type client struct {
+	*channel
+	opened  reply
+	replies chan reply
+	output  chan session.Output
+}
+
+// Open starts a tracer through sudo, which may ask for a password.
+func Open(options session.Options) (session.Tracer, error) {
+	// sudo drops the library path that may lead to NVML, and root should load
+	// nothing from there. So the GPUs are listed on this side.
+	options.GPUs = gpu.Query()
+	conn, err := start()
+	if err != nil {
+		return nil, err
+	}
+	c := &client{channel: newChannel(conn), replies: make(chan reply, 1), output: make(chan session.Output, 1)}
+	go c.receive()
+	if c.opened, err = c.ask(request{Open: &options}); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func start() (net.Conn, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	// Only we and root can enter this folder. It is gone before the command starts.
+	dir, err := os.MkdirTemp("/tmp", "vramprof-")
+	if err != nil {
+		return nil, fmt.Errorf("--sudo needs a temporary folder: %w", err)
+	}
+	defer os.RemoveAll(dir)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, "socket")})
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+
+	sudo := exec.Command("sudo", self, Subcommand, listener.Addr().String())
+	sudo.Stderr = os.Stderr
+	if err := sudo.Run(); errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("--sudo needs sudo, which is not on PATH")
+	} else if err != nil {
+		return nil, fmt.Errorf("sudo did not start the tracer (%w); check that you may run %s as root", err, self)
+	}
+	// The tracer connects before sudo returns.
+	_ = listener.SetDeadline(time.Now().Add(10 * time.Second))
+	conn, err := listener.Accept()
+	if err != nil {
+		return nil, fmt.Errorf("the tracer that sudo started did not answer: %w", err)
+	}
+	return conn, nil
+}
+
+func (c *client) receive() {
+	defer close(c.replies)
+	var out session.Output
+	var told fault
+	for {
+		var r reply
+		if c.in.Decode(&r) != nil {
+			return
+		}
+		if r.Name == "" {
+			c.replies <- r
+			continue
+		}
+		if out == nil {
+			out = <-c.output
+		}
+		// A piece of the recording comes every second, which keeps this news fresh.
+		var now fault
+		if err := out.Fault(); err != nil {
+			now.Cause = err.Error()
+		}
+		if now != told {
+			told = now
+			_ = c.send(request{Fault: &now}) // the next Decode fails too
+		}
+		out.Write(r.Name, r.Data)
+	}
+}
+
+func (c *client) ask(r request) (reply, error) {
+	if c.send(r) == nil {
+		if answer, ok := <-c.replies; ok {
+			return answer, answer.err()
+		}
+	}
+	return reply{}, errors.New("the tracer that sudo started has ended unexpectedly")
+}
+
+// Describe leaves a server's URL last, so that it can be clicked.
+func (c *client) Describe() string {
+	const served = "; serving "
+	if source, url, found := strings.Cut(c.opened.Text, served); found {
+		return source + ", through sudo" + served + url
+	}
+	return c.opened.Text + ", through sudo"
+}
+
+func (c *client) Limits() []string { return c.opened.Limits }
+
+func (c *client) Environment(user []string) []string { return user }
+
+func (c *client) Follow(pid int, program string, out session.Output) error {
+	c.output <- out
+	_, err := c.ask(request{Follow: &follow{pid, program}})
+	return err
+}
+
+func (c *client) Finish(exit *recording.Exit) (session.Result, error) {
+	summary, err := c.ask(request{Finish: &finish{exit}})
+	return session.Result{Summary: summary.Text, Profile: summary.Profile}, err
+}
+
+// Close waits for the tracer to take its probes out.
+func (c *client) Close() {
+	_ = c.Conn.(*net.UnixConn).CloseWrite()
+	for range c.replies {
+		continue
+	}
+	c.Conn.Close()
+}

@@ -1,0 +1,78 @@
+// Package elevate runs the tracer as root through sudo, while the command and
+// the output stay with the user.
+//
+// The tracer leaves sudo behind before the command starts, so that sudo never
+// stands between the command and its terminal. It writes no file: it sends the
+// profiles back, which also serves a home folder that root may not write to.
+package elevate
+
+import (
+	"encoding/gob"
+	"errors"
+	"net"
+	"sync"
+
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/app/session"
+)
+
+// Subcommand is the hidden command that Serve stands behind.
+const Subcommand = "elevated-tracer"
+
+// request goes to the tracer. One field is set, and each but Fault gets one reply.
+type request struct {
+	Open   *session.Options
+	Follow *follow
+	Finish *finish
+	Fault  *fault
+}
+
+type finish struct{ Exit *recording.Exit }
+
+type follow struct {
+	PID     int
+	Program string
+}
+
+// fault is news of the output folder, for /healthz. It is empty once all is well again.
+type fault struct{ Cause string }
+
+// reply answers a request or, with a Name, brings a file at any time.
+type reply struct {
+	Text, Error string
+	Limits      []string // in the answer to Open
+	Profile     string   // in the answer to Finish
+	Name        string
+	Data        []byte
+}
+
+func answer(text string, err error) reply {
+	if err != nil {
+		return reply{Text: text, Error: err.Error()}
+	}
+	return reply{Text: text}
+}
+
+func (r reply) err() error {
+	if r.Error != "" {
+		return errors.New(r.Error)
+	}
+	return nil
+}
+
+type channel struct {
+	net.Conn
+	mu  sync.Mutex
+	out *gob.Encoder
+	in  *gob.Decoder
+}
+
+func newChannel(conn net.Conn) *channel {
+	return &channel{Conn: conn, out: gob.NewEncoder(conn), in: gob.NewDecoder(conn)}
+}
+
+func (c *channel) send(message any) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.out.Encode(message)
+}

@@ -1,0 +1,95 @@
+package elevate
+
+import (
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/vramprof/vramprof/internal/app/session"
+)
+
+// Serve is the side that runs as root. Given a socket's path it connects, and
+// starts a copy of itself outside sudo's session. That copy has no argument,
+// and finds the connection on its standard input.
+func Serve(args []string) error {
+	if len(args) == 1 {
+		return detach(args[0])
+	}
+	conn, err := net.FileConn(os.Stdin)
+	if err != nil {
+		return errors.New("this command is for `vramprof run --sudo` alone")
+	}
+	serve(newChannel(conn))
+	return nil
+}
+
+func detach(socket string) error {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	file, err := conn.File()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	tracer := exec.Command(self, Subcommand)
+	tracer.Stdin, tracer.Dir = file, "/"
+	tracer.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return tracer.Start()
+}
+
+// serve ends when the user's side hangs up, for whatever reason.
+func serve(c *channel) {
+	var first request
+	if c.in.Decode(&first) != nil || first.Open == nil {
+		return
+	}
+	tracer, err := session.Open(*first.Open)
+	if err != nil {
+		_ = c.send(answer("", err))
+		return
+	}
+	defer tracer.Close()
+	out := &output{channel: c}
+	for err = c.send(reply{Text: tracer.Describe(), Limits: tracer.Limits()}); err == nil; {
+		var r request
+		switch err = c.in.Decode(&r); {
+		case err != nil:
+		case r.Fault != nil:
+			out.fault.Store(r.Fault)
+		case r.Follow != nil:
+			err = c.send(answer("", tracer.Follow(r.Follow.PID, r.Follow.Program, out)))
+		case r.Finish != nil:
+			result, failure := tracer.Finish(r.Finish.Exit)
+			last := answer(result.Summary, failure)
+			last.Profile = result.Profile
+			err = c.send(last)
+		}
+	}
+}
+
+// output sends the files to the user's side, which takes them at once.
+type output struct {
+	*channel
+	fault atomic.Pointer[fault]
+}
+
+func (o *output) Write(name string, data []byte) {
+	_ = o.send(reply{Name: name, Data: data}) // serve notices the hang-up
+}
+
+func (o *output) Fault() error {
+	if f := o.fault.Load(); f != nil && f.Cause != "" {
+		return errors.New(f.Cause)
+	}
+	return nil
+}

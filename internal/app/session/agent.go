@@ -1,0 +1,200 @@
+package session
+
+import (
+	"context"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+// A process that has ended is kept only if an allocation failed in it, so that
+// somebody can still ask why.
+const (
+	keptFor  = 15 * time.Minute
+	mostKept = 32
+)
+
+// tidyInterval spaces out the collections that close ended processes' files.
+const tidyInterval = 5 * time.Second
+
+// Agent follows every CUDA process in Options.Scope.
+type Agent struct{ engine }
+
+// OpenAgent starts to trace, and to serve.
+func OpenAgent(options Options) (*Agent, error) {
+	a := &Agent{}
+	if err := a.open(options); err != nil {
+		return nil, err
+	}
+	a.start(&machine{engine: &a.engine, byPID: map[uint32]*member{}})
+	return a, nil
+}
+
+// Run returns once the context has ended, or capturing has failed.
+func (a *Agent) Run(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-a.failed:
+	}
+	a.halt()
+	a.source.Close()
+	return a.err
+}
+
+// machine gives each process a pipeline of its own, so that forgetting one
+// forgets all that was known of it.
+type machine struct {
+	engine *engine
+	byPID  map[uint32]*member
+	ended  []state // that have yet to be published
+	kept   []state
+
+	untidy   bool // these belong to the publisher
+	tidiedAt time.Time
+}
+
+type member struct {
+	*pipeline
+	lostBefore uint64
+}
+
+func (m *machine) running() (all []*pipeline) {
+	for _, pid := range slices.Sorted(maps.Keys(m.byPID)) {
+		all = append(all, m.byPID[pid].pipeline)
+	}
+	return all
+}
+
+func (m *machine) update() []state {
+	states := m.ended
+	m.ended = nil
+	for _, p := range m.running() {
+		if len(p.ticks) > 0 {
+			states = append(states, p.take())
+		}
+	}
+	m.kept = slices.DeleteFunc(m.kept, func(s state) bool { return time.Since(s.started)-s.at > keptFor })
+	return states
+}
+
+func (m *machine) publish(states []state) {
+	m.engine.naming.Lock()
+	for _, s := range states {
+		if !s.final || hasFailure(s) {
+			_, _ = s.record() // a recording that is broken stays as it was
+		}
+		if s.final {
+			s.close()
+			m.untidy = true
+		}
+	}
+	m.engine.naming.Unlock()
+	// Files are closed when they are collected, and an idle agent never collects.
+	if m.untidy && time.Since(m.tidiedAt) >= tidyInterval {
+		m.untidy, m.tidiedAt = slices.ContainsFunc(states, func(s state) bool { return s.final }), time.Now()
+		debug.FreeOSMemory()
+	}
+}
+
+func hasFailure(s state) bool { return len(s.snapshot.Failures) > 0 }
+
+func (m *machine) look() []state {
+	states := slices.Clone(m.kept)
+	for _, p := range m.running() {
+		states = append(states, p.look())
+	}
+	if len(states) == 0 {
+		states = append(states, m.engine.newPipeline().look())
+	}
+	// The warning that no CUDA library was loaded would otherwise speak of a
+	// command, and the agent has started none.
+	for i := range states {
+		states[i].status.Attached = states[i].status.Attached || !states[i].status.SawLibrary
+	}
+	return states
+}
+
+func (m *machine) Start(p source.Process) {
+	m.Exit(p.PID)
+	// A GPU can be partitioned anew at any time, even while the others are busy.
+	m.engine.gpus.outdated.Store(true)
+	started := &member{m.engine.newPipeline(), m.engine.lost.Load()}
+	started.pace.Frugal = true
+	started.Start(p)
+	m.byPID[p.PID] = started
+}
+
+func (m *machine) Exit(pid uint32) {
+	p := m.byPID[pid]
+	if p == nil {
+		return
+	}
+	delete(m.byPID, pid)
+	p.Exit(pid)
+	last := p.finish()
+	m.ended = append(m.ended, last)
+	if hasFailure(last) {
+		m.kept = slices.Clone(append(m.kept, last)[max(len(m.kept)+1-mostKept, 0):])
+	}
+}
+
+func (m *machine) ExitThread(pid, tid uint32, order uint64) {
+	if p := m.byPID[pid]; p != nil {
+		p.ExitThread(pid, tid, order)
+	}
+}
+
+func (m *machine) Remap(pid uint32, s *space.Space, removed bool) {
+	if p := m.byPID[pid]; p != nil {
+		p.Remap(pid, s, removed)
+	}
+}
+
+func (m *machine) Environment(pid uint32, env []string, final bool) {
+	if p := m.byPID[pid]; p != nil {
+		p.Environment(pid, env, final)
+	}
+}
+
+func (m *machine) Hooked(pid uint32, sites []hooks.Site) {
+	if p := m.byPID[pid]; p != nil {
+		p.Hooked(pid, sites)
+	}
+}
+
+func (m *machine) Usage(pid uint32, r source.Reading) {
+	if p := m.byPID[pid]; p != nil {
+		p.Usage(pid, r)
+	}
+}
+
+// Call drops what a program does between its exec and the removal of its probes.
+func (m *machine) Call(c *wire.Call) {
+	if p := m.byPID[c.PID]; p != nil {
+		p.Call(c)
+	}
+}
+
+// Lost charges a loss to every process that was running, since it may be any one's.
+func (m *machine) Lost(total uint64) {
+	if m.engine.lost.Swap(total) != total {
+		for _, p := range m.byPID {
+			p.Lost(total - p.lostBefore)
+		}
+	}
+}
+
+func (m *machine) Warn(pid uint32, w warnings.Warning) {
+	for own, p := range m.byPID {
+		if pid == own || pid == source.AnyProcess {
+			p.Warn(pid, w)
+		}
+	}
+}

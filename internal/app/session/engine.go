@@ -1,0 +1,169 @@
+package session
+
+import (
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/base/descriptors"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/capture/symbolizer"
+	"github.com/vramprof/vramprof/internal/output/serve"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+)
+
+const (
+	updateInterval = time.Second
+	// NVML and /proc are read at this share of the time so far, within these bounds.
+	readingShare    = 100
+	shortestReading = 50 * time.Millisecond
+	longestReading  = time.Second
+)
+
+// fleet is the pipelines that an engine feeds.
+type fleet interface {
+	source.Sink
+	// running returns the pipelines that get calls.
+	running() []*pipeline
+	// update returns the states to publish.
+	update() []state
+	// publish records some states. It is called from one goroutine.
+	publish([]state)
+	// look returns the states that a client should see.
+	look() []state
+}
+
+// engine moves calls from a source into pipelines, and their states on to files
+// and clients. Nothing downstream can make it wait.
+type engine struct {
+	source      source.Source
+	description string
+	server      *serve.Server // may be nil
+	out         Output        // may be nil
+	run         recording.Run
+	gpus        gpus
+
+	// naming guards namers and writers. Naming can take seconds, so neither the pump nor
+	// the metrics take this lock. Whatever is rendered is rendered from a copy, without it.
+	naming sync.Mutex
+	files  symbolizer.Files
+	idle   atomic.Bool // the publisher is
+	looks  chan chan []state
+
+	stop    chan struct{}
+	workers sync.WaitGroup
+	failed  chan struct{} // closed once err is set
+	err     error
+	lost    atomic.Uint64
+}
+
+func (e *engine) open(options Options) (err error) {
+	e.stop, e.failed = make(chan struct{}), make(chan struct{})
+	e.looks, e.files = make(chan chan []state, serve.MaxRequests), symbolizer.Files{}
+	if err := descriptors.CheckLimit(); err != nil {
+		return err
+	}
+	if options.Listen.Address != "" {
+		if e.server, err = serve.Listen(options.Listen); err != nil {
+			return err
+		}
+	}
+	e.gpus.known, e.gpus.monitor, e.gpus.query = options.GPUs, gpu.NewMonitor(), gpu.Query
+	e.run = recording.Run{Command: options.Command}
+	e.run.Host, _ = os.Hostname()
+	if e.source, e.run.Source, e.description, err = openSource(options, e.gpus.readUsable); err != nil {
+		e.server.Close()
+		return err
+	}
+	// NVML can take seconds to start, which the command need not wait for.
+	go e.gpus.inventory()
+	return nil
+}
+
+// Describe implements Describer.
+func (e *engine) Describe() string {
+	if e.server != nil {
+		return e.description + "; serving " + e.server.URL()
+	}
+	return e.description
+}
+
+// Limits implements Describer.
+func (e *engine) Limits() []string { return e.source.Limits() }
+
+func (e *engine) start(f fleet) {
+	e.idle.Store(true)
+	updates := make(chan []state, 1)
+	e.workers.Go(func() {
+		for states := range updates {
+			f.publish(states)
+			e.idle.Store(true)
+		}
+	})
+	e.workers.Go(func() {
+		defer close(updates)
+		if e.err = e.pump(f, updates); e.err != nil {
+			close(e.failed)
+		}
+	})
+	if e.server != nil {
+		e.server.Start(e)
+	}
+}
+
+func (e *engine) halt() {
+	select {
+	case <-e.stop:
+	default:
+		close(e.stop)
+		e.source.Wake()
+		e.server.Close()
+	}
+	e.workers.Wait()
+}
+
+// pump is the one goroutine that touches decoders and analyzers.
+func (e *engine) pump(f fleet, updates chan<- []state) error {
+	sampler := sampler{gpus: &e.gpus, answers: make(chan answer, 1)}
+	var audience audience
+	started := time.Now()
+	readAt, updatedAt := started, started
+	for {
+		select {
+		case <-e.stop:
+			return nil
+		default:
+		}
+		sampler.collect()
+		audience.admit(e.looks)
+		if err := e.source.Poll(f); err != nil {
+			return err
+		}
+		now, running := time.Now(), f.running()
+		read := now.Sub(readAt) >= min(max(now.Sub(started)/readingShare, shortestReading), longestReading)
+		update := now.Sub(updatedAt) >= updateInterval && e.idle.Load()
+		var users []*pipeline
+		for _, p := range running {
+			p.setClock()
+			// By now every call that overlapped the reading has been seen.
+			sampler.deliver(p)
+			if read && p.readResident() {
+				readAt, users = now, append(users, p)
+			}
+			p.advance(update)
+		}
+		sampler.ask(users, now)
+		if update {
+			e.idle.Store(false)
+			updates <- f.update()
+			updatedAt = now
+			if !slices.ContainsFunc(running, func(p *pipeline) bool { return len(p.Users()) > 0 }) {
+				e.gpus.monitor.Release()
+			}
+		}
+		audience.show(f)
+	}
+}

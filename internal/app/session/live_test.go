@@ -1,0 +1,58 @@
+package session
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/app/outdir"
+)
+
+// show stands in for the pump, for one client.
+func show(e *engine, f fleet) { <-e.looks <- f.look() }
+
+func TestTotalsDoNotWaitForNames(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &engine{looks: make(chan chan []state)}
+		go show(e, newTree(e.newPipeline(), nil, nil))
+		e.naming.Lock()
+		defer e.naming.Unlock()
+		if r, err := e.Totals(t.Context()); err != nil || !r.Status.Live {
+			t.Errorf("got %v, %v", r, err)
+		}
+	})
+}
+
+// slowProfiles takes the recording at once, and no profile until it is released.
+type slowProfiles struct {
+	memoryOutput
+	drafts  int
+	release chan struct{}
+}
+
+func (s *slowProfiles) Write(name string, _ []byte) {
+	if name == outdir.Draft {
+		s.drafts++
+	} else {
+		<-s.release
+	}
+}
+
+func TestRecordingAndClientsDoNotWaitForProfiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e, out := &engine{looks: make(chan chan []state)}, &slowProfiles{release: make(chan struct{})}
+		defer close(out.release)
+		p := newTree(e.newPipeline(), out, nil)
+		for range 10 {
+			time.Sleep(updateInterval)
+			p.publish(p.update())
+		}
+		if out.drafts != 10 {
+			t.Errorf("%d of 10 updates were recorded", out.drafts)
+		}
+		go show(e, p)
+		if _, err := e.History(t.Context()); err != nil {
+			t.Error(err)
+		}
+	})
+}

@@ -1,0 +1,121 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/app/outdir"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+	"github.com/vramprof/vramprof/internal/output/page"
+	"github.com/vramprof/vramprof/internal/output/summary"
+)
+
+// Profiles are written at this interval, unless that would take more than this share of the time.
+const (
+	profileInterval = 2 * time.Second
+	profileShare    = 5
+)
+
+// tree is a fleet of one pipeline, whose states become files.
+type tree struct {
+	*pipeline
+	out  Output
+	lost *atomic.Uint64
+
+	// Profiles are made beside the recording, which would otherwise fall behind.
+	// rendering is held meanwhile, and guards the rest.
+	rendering  sync.Mutex
+	names      *stacks.Set
+	profilesAt time.Time // when they are next due
+}
+
+func newTree(p *pipeline, out Output, lost *atomic.Uint64) *tree {
+	return &tree{pipeline: p, out: out, lost: lost, names: stacks.NewSet(), profilesAt: time.Now().Add(profileInterval)}
+}
+
+func (p *tree) running() []*pipeline { return []*pipeline{p.pipeline} }
+func (p *tree) look() []state        { return []state{p.pipeline.look()} }
+
+func (p *tree) update() []state {
+	if len(p.ticks) == 0 {
+		return []state{p.peek()}
+	}
+	return []state{p.take()}
+}
+
+func (p *tree) Lost(total uint64) {
+	p.lost.Store(total)
+	p.pipeline.Lost(total)
+}
+
+// publish leaves errors to the end, where they come again.
+func (p *tree) publish(states []state) {
+	_ = p.record(states[0])
+	if !p.rendering.TryLock() {
+		return
+	}
+	go func() {
+		defer p.rendering.Unlock()
+		if began := time.Now(); p.profilesAt.Sub(began) < updateInterval/2 {
+			_ = p.writeProfiles(states[0])
+			p.profilesAt = began.Add(max(profileInterval, profileShare*time.Since(began)))
+		}
+	}()
+}
+
+// conclude writes every file for the last state.
+func (p *tree) conclude(s state) (Result, error) {
+	err := p.record(s)
+	p.rendering.Lock()
+	defer p.rendering.Unlock()
+	err = cmp.Or(err, p.writeProfiles(s))
+	// The report is made from the recording, so it says what a later one will.
+	p.naming.Lock()
+	recorded := p.writer.Freeze()
+	p.naming.Unlock()
+	r := report.New(query.Merge(recorded()))
+	var data bytes.Buffer
+	if pageErr := page.Write(&data, r); pageErr != nil {
+		err = cmp.Or(err, pageErr)
+	} else {
+		p.out.Write(outdir.Page, data.Bytes())
+	}
+	return Result{summary.Brief(r), summary.BestProfile(r)}, err
+}
+
+func (p *tree) record(s state) error {
+	p.naming.Lock()
+	recorded, err := s.record()
+	p.naming.Unlock()
+	switch {
+	case len(recorded) == 0:
+	case s.draft:
+		p.out.Write(outdir.Draft, recorded)
+	default:
+		p.out.Write(outdir.Recording, recorded)
+	}
+	return err
+}
+
+func (p *tree) writeProfiles(s state) (err error) {
+	p.naming.Lock()
+	p.copyNames(p.names)
+	p.naming.Unlock()
+	s.status.Live = !s.final
+	j := query.Merge(&recording.Recording{Run: s.run, Snapshot: s.snapshot, Status: s.status, Stacks: p.names})
+	for _, profile := range query.Profiles {
+		var data bytes.Buffer
+		if j.HasFile(profile) {
+			err = errors.Join(err, j.At(profile.At).In(profile.Space).Profile(time.Now(), j.Warnings()).Write(&data))
+		}
+		p.out.Write(profile.File(), data.Bytes())
+	}
+	return err
+}

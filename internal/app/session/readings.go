@@ -1,0 +1,130 @@
+package session
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+)
+
+// gpus is an engine's access to NVML.
+type gpus struct {
+	monitor *gpu.Monitor
+	query   func() *gpu.Inventory
+
+	// outdated says that MIG instances may have come or gone since the last query.
+	outdated atomic.Bool
+
+	mu     sync.Mutex
+	known  *gpu.Inventory
+	asking *pendingQuery // nil unless a query is under way
+}
+
+// pendingQuery is one query for the list of GPUs.
+type pendingQuery struct {
+	done  chan struct{}
+	until time.Time // after which an older list will do
+}
+
+// inventory asks again after a failure, since an agent can start before the
+// driver. It also does so if the list is outdated.
+func (g *gpus) inventory() *gpu.Inventory {
+	g.mu.Lock()
+	isUsable := g.known != nil && g.known.Problem == ""
+	if g.asking == nil && (g.outdated.Swap(false) || !isUsable) {
+		g.asking = &pendingQuery{make(chan struct{}), time.Now().Add(gpu.Patience)}
+		go g.refresh()
+	}
+	asking := g.asking
+	g.mu.Unlock()
+
+	if asking != nil {
+		var timeout <-chan time.Time
+		if isUsable {
+			timeout = time.After(time.Until(asking.until))
+		}
+		select {
+		case <-asking.done:
+		case <-timeout:
+		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.known
+}
+
+func (g *gpus) refresh() {
+	found := g.query()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.known == nil || g.known.Problem != "" {
+		g.known = found
+	} else if found.Problem == "" {
+		found.Keep(g.known)
+		g.known = found
+	}
+	close(g.asking.done)
+	g.asking = nil
+}
+
+func (g *gpus) readUsable(env []string) gpu.Usage {
+	return g.monitor.Read(func() []*event.Device { return g.inventory().Usable(env) })
+}
+
+func (g *gpus) read(devices []*event.Device) gpu.Usage {
+	return g.monitor.Read(func() []*event.Device { return devices })
+}
+
+// sampler reads NVML beside the pump, while the processes run on.
+type sampler struct {
+	gpus      *gpus
+	answers   chan answer
+	arrived   *answer
+	asking    bool
+	notBefore time.Time
+}
+
+type answer struct {
+	askers []*pipeline
+	usage  gpu.Usage
+	took   time.Duration
+}
+
+// collect comes before a poll.
+func (s *sampler) collect() {
+	s.arrived = nil
+	select {
+	case a := <-s.answers:
+		s.arrived, s.asking, s.notBefore = &a, false, time.Now().Add(gpu.Rest(a.took))
+	default:
+	}
+}
+
+func (s *sampler) deliver(p *pipeline) {
+	if s.arrived != nil && slices.Contains(s.arrived.askers, p) {
+		p.EndReading(s.arrived.usage)
+	}
+}
+
+func (s *sampler) ask(askers []*pipeline, now time.Time) {
+	if len(askers) == 0 || s.asking || now.Before(s.notBefore) {
+		return
+	}
+	var devices []*event.Device
+	for _, p := range askers {
+		for _, device := range p.BeginReading() {
+			if !slices.Contains(devices, device) {
+				devices = append(devices, device)
+			}
+		}
+	}
+	s.asking = true
+	go func() {
+		began := time.Now()
+		usage := s.gpus.read(devices)
+		s.answers <- answer{askers, usage, time.Since(began)}
+	}()
+}

@@ -1,0 +1,112 @@
+// Package session runs the pipelines of run, attach and agent: from a source,
+// through the analyzer, to the files and the server.
+package session
+
+import (
+	"errors"
+
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+)
+
+// Output is where a session's results go.
+type Output interface {
+	// Write does as outdir.Dir.Put. Only the first draft waits for the folder.
+	// It may be called from any goroutine.
+	Write(name string, data []byte)
+	// Fault returns why the files are out of date, or nil.
+	Fault() error
+}
+
+// Result is what there is to say at the end.
+type Result struct {
+	Summary string
+	// Profile is the file to look at first, if any.
+	Profile string
+}
+
+// Describer is what the user is told at the start.
+type Describer interface {
+	// Describe says which source is at work, and why if it was not the first choice.
+	Describe() string
+	// Limits says what that source cannot do on this machine.
+	Limits() []string
+}
+
+// Tracer profiles one command. Its methods are called in this order.
+type Tracer interface {
+	Describer
+	// Environment returns the command's environment, given the user's.
+	Environment(user []string) []string
+	// Follow starts tracing a process that is about to exec a program.
+	Follow(pid int, program string, out Output) error
+	// Finish writes the final profiles and returns the summary. exit may be nil.
+	Finish(exit *recording.Exit) (Result, error)
+	Close()
+}
+
+// Session is a Tracer in this process. One pipeline takes its whole process tree.
+type Session struct {
+	engine
+	tree *tree
+}
+
+// Open prepares a session.
+func Open(options Options) (*Session, error) {
+	s := &Session{}
+	return s, s.open(options)
+}
+
+// Environment implements Tracer.
+func (s *Session) Environment(user []string) []string { return s.source.Environment(user) }
+
+// Follow implements Tracer.
+func (s *Session) Follow(pid int, program string, out Output) error {
+	if err := s.source.Follow(pid, program); err != nil {
+		return err
+	}
+	s.begin(out)
+	return nil
+}
+
+// Attach takes the place of Follow for a running process. The source must be EBPF.
+func (s *Session) Attach(pid int, out Output) error {
+	// The first of a busy tree's processes would fill the ring before the last is hooked.
+	s.begin(out)
+	return s.source.(source.Attacher).Attach(pid)
+}
+
+func (s *Session) begin(out Output) {
+	s.out, s.tree = out, newTree(s.newPipeline(), out, &s.lost)
+	// There is then a recording to open, however soon we are killed.
+	_ = s.tree.record(s.tree.peek())
+	s.start(s.tree)
+}
+
+// Finish implements Tracer.
+func (s *Session) Finish(exit *recording.Exit) (Result, error) {
+	s.halt()
+	// Only NVML shows how much older memory is left.
+	var usage gpu.Usage
+	if s.err == nil && s.tree.Status().Attached {
+		s.err = s.source.Poll(s.tree)
+		usage = s.gpus.read(s.tree.BeginReading())
+	}
+	if err := errors.Join(s.err, s.source.Finish(s.tree)); err != nil {
+		s.tree.Warn(source.AnyProcess, warnings.MissedCalls.New("capturing failed: %v", err))
+	}
+	if usage != nil {
+		s.tree.EndReading(usage)
+	}
+	last := s.tree.finish()
+	last.exit = exit
+	return s.tree.conclude(last)
+}
+
+// Close implements Tracer.
+func (s *Session) Close() {
+	s.halt()
+	s.source.Close()
+}

@@ -1,0 +1,126 @@
+package spool
+
+import (
+	"encoding/gob"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vramprof/vramprof/internal/app/outdir"
+)
+
+// Serve is the writer's process. It finds the connection on its standard input.
+func Serve() error {
+	conn, err := net.FileConn(os.Stdin)
+	if err != nil {
+		return errors.New("this command is only for vramprof's own use")
+	}
+	// A scheduler signals every process of a job, and the results come after that.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGTSTP)
+	_ = os.WriteFile("/proc/self/comm", []byte("vramprof-writer"), 0) // ps would show "exe"
+	closeInherited()
+	serve(conn, claimDir)
+	return nil
+}
+
+// closeInherited lets go of the user's pipes and locks, which a writer that stays
+// behind must not hold. Folders stay open, since the output's path may lead through one.
+func closeInherited() {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		var stat unix.Stat_t
+		if fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 && unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+			unix.Close(fd)
+		}
+	}
+}
+
+// folder is an outdir.Dir. Only Put and Begin are sure to return.
+type folder interface {
+	Put(name string, data []byte)
+	Begin()
+	Flush(last bool, progress func()) error
+	Close()
+}
+
+func claimDir(c claim) (folder, error) { return outdir.Claim(c.Path, c.Force, c.Owner) }
+
+// inbox is what has arrived, apart from the files.
+type inbox struct {
+	orders                int
+	last, close, isHungUp bool
+}
+
+// serve ends when it is told to, or has written all that came before a hang-up.
+func serve(conn io.ReadWriteCloser, open func(claim) (folder, error)) {
+	defer conn.Close()
+	in, out := gob.NewDecoder(conn), gob.NewEncoder(conn)
+	var first order
+	if out.Encode(progress{}) != nil || in.Decode(&first) != nil || first.Claim == nil {
+		return
+	}
+	dir, err := open(*first.Claim)
+	last := progressOf(1, err)
+	if sendErr := out.Encode(last); err != nil {
+		return
+	} else if sendErr != nil {
+		dir.Close()
+		return
+	}
+
+	var mu sync.Mutex
+	arrived, news := inbox{orders: 1}, make(chan struct{}, 1)
+	go func() {
+		for hungUp := false; !hungUp; {
+			var o order
+			if hungUp = in.Decode(&o) != nil; !hungUp && o.Name != "" {
+				dir.Put(o.Name, o.Data)
+			}
+			if o.Begin {
+				dir.Begin()
+			}
+			mu.Lock()
+			arrived = inbox{arrived.orders + 1, arrived.last || o.Last, arrived.close || o.Close, hungUp}
+			mu.Unlock()
+			select {
+			case news <- struct{}{}:
+			default:
+			}
+		}
+	}()
+	for range news {
+		mu.Lock()
+		now := arrived
+		mu.Unlock()
+		if now.close {
+			dir.Close()
+			last.Done = now.orders
+		} else {
+			// After a hang-up the files stay: vramprof was killed or gave up.
+			last = progressOf(now.orders, dir.Flush(now.last || now.isHungUp, func() { _ = out.Encode(last) }))
+		}
+		if _ = out.Encode(last); now.close || now.isHungUp {
+			return
+		}
+	}
+}
+
+func progressOf(done int, err error) progress {
+	p := progress{Done: done}
+	if err != nil {
+		p.Error, p.Cause = err.Error(), err.Error()
+	}
+	if failure, ok := errors.AsType[*outdir.WriteError](err); ok {
+		p.Cause = failure.WithoutPath()
+	}
+	return p
+}

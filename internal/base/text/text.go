@@ -1,0 +1,36 @@
+// Package text makes strings safe to print.
+package text
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// Printable keeps text from a traced program from steering the terminal.
+func Printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, s)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./+@%,=-]+$`)
+
+// ShellPath returns a path in a form that can be pasted into a shell.
+func ShellPath(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if plainWord.MatchString(path) {
+		return path
+	}
+	return Quoted(path)
+}
+
+// Quoted writes a word of a command line for the shell.
+func Quoted(word string) string {
+	return "'" + strings.ReplaceAll(Printable(word), "'", `'\''`) + "'"
+}

@@ -1,0 +1,134 @@
+// Package debuginfo finds the source lines and inlined calls of addresses, from
+// DWARF 2 to 5.
+//
+// debug/dwarf wants whole sections in memory, and they can be gigabytes. This
+// reader streams only the compilation units that hold the addresses, and between
+// lookups keeps only an index from addresses to units. Whatever is damaged is
+// treated as missing.
+package debuginfo
+
+import (
+	"errors"
+	"io"
+
+	"github.com/vramprof/vramprof/internal/binary/elffile"
+)
+
+// Frame is a function and a place in it. Any field can be missing.
+type Frame struct {
+	LinkageName string // mangled
+	Name        string // with its namespaces and classes, unless there is a LinkageName
+	File        string
+	Line        int
+	StartLine   int
+	Julia       bool // its unit is in that language
+}
+
+// Data is the DWARF of one file. It belongs to one goroutine at a time.
+type Data struct {
+	// Each cursor serves one kind of access, so that its window stays useful.
+	pass, info, abbrev, line       *elffile.Cursor
+	str, lineStr, strOffsets, addr *elffile.Cursor
+	ranges, rangeLists, addrRanges *elffile.Cursor
+	closers                        []io.Closer
+
+	shared    *Data  // the file into which dwz moved common entries
+	codeStart uint64 // records below this are of discarded code
+	size      uint64 // of all sections
+	work      *budget
+
+	index    index
+	unitEnds []uint64 // of the units seen so far, from the first
+	cache    cache
+}
+
+// budget bounds one lookup. Records refer to each other, so a small crafted
+// file could otherwise ask for work that grows as the square of its size.
+type budget struct{ steps int64 }
+
+func (b *budget) spend(steps int) bool {
+	b.steps -= int64(steps)
+	return b.steps >= 0
+}
+
+// cache holds what one lookup has parsed.
+type cache struct {
+	units   map[uint64]*unit
+	abbrevs map[uint64]abbreviations
+	weight  int // roughly, the number of small records held
+}
+
+const (
+	// The cache is emptied between units once it weighs this much.
+	maxCacheWeight = 1 << 19
+	// One unit can refer to many others. Past this weight, no more are parsed.
+	hardCacheWeight = 1 << 22
+)
+
+// New returns the DWARF of f, or nil if it has none. shared is the file named
+// by f's .gnu_debugaltlink, or nil.
+func New(f, shared *elffile.File) *Data {
+	if _, ok := f.DebugSection("info"); !ok {
+		return nil
+	}
+	d := newData(f, &budget{})
+	if shared != nil {
+		d.shared = newData(shared, d.work)
+		d.size += d.shared.size
+		d.closers = append(d.closers, d.shared)
+	}
+	return d
+}
+
+func newData(f *elffile.File, work *budget) *Data {
+	const window = 4 << 10
+	d := &Data{codeStart: f.CodeStart(), work: work}
+	open := func(name string) *elffile.Cursor { return elffile.NewCursor(d.openSection(f, name), window) }
+	info := d.openSection(f, "info")
+	d.pass = elffile.NewCursor(info, elffile.LargeWindow)
+	d.info = elffile.NewCursor(info, elffile.SmallWindow)
+	d.abbrev, d.line, d.addr = open("abbrev"), open("line"), open("addr")
+	d.str, d.lineStr, d.strOffsets = open("str"), open("line_str"), open("str_offsets")
+	d.ranges, d.rangeLists, d.addrRanges = open("ranges"), open("rnglists"), open("aranges")
+	return d
+}
+
+// Close frees the decompressed sections.
+func (d *Data) Close() error {
+	var errs []error
+	for _, c := range d.closers {
+		errs = append(errs, c.Close())
+	}
+	d.closers = nil
+	return errors.Join(errs...)
+}
+
+// Lookup returns the frames of each link-time address, innermost first, or nil.
+// The addresses must be sorted.
+func (d *Data) Lookup(addresses []uint64) [][]Frame {
+	const baseSteps, stepsPerByte, stepsPerAddress, maxSteps = 1 << 20, 8, 1 << 12, 1 << 31
+	d.work.steps = int64(min(maxSteps, baseSteps+stepsPerByte*min(d.size, maxSteps)+stepsPerAddress*uint64(len(addresses))))
+	defer d.trimCache(0)
+
+	frames := make([][]Frame, len(addresses))
+	for _, group := range d.groupByUnit(addresses) {
+		d.trimCache(maxCacheWeight)
+		u := d.unitAt(group.unit)
+		if u == nil {
+			continue
+		}
+		for i, found := range u.lookup(group.addresses) {
+			frames[group.positions[i]] = found
+		}
+	}
+	return frames
+}
+
+func (d *Data) trimCache(limit int) {
+	if d.cache.weight >= limit {
+		d.cache = cache{}
+	}
+	if d.shared != nil {
+		d.shared.trimCache(limit)
+	}
+}

@@ -1,0 +1,204 @@
+package decode
+
+import (
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/event"
+)
+
+type context struct {
+	id         uint32
+	ordinal    int
+	references int
+	// formerIDs are those that it had before it was known to be a primary context.
+	formerIDs []uint32
+}
+
+// thread is a thread's stack of contexts. The last one is current.
+type thread struct {
+	since    uint64 // the order of its first call
+	contexts []*context
+	// lastPlace is that of its latest CUDA allocation. grew says that no
+	// block has followed it yet.
+	lastPlace place
+	grew      bool
+	search    search
+}
+
+func (t *thread) pop() {
+	if n := len(t.contexts); n > 0 {
+		t.contexts = t.contexts[:n-1]
+	}
+}
+
+func (t *thread) popIfCurrent(c *context) {
+	if n := len(t.contexts); n > 0 && t.contexts[n-1] == c {
+		t.pop()
+	}
+}
+
+// current returns the thread's context. A call that succeeds without one has
+// had the runtime's default set up for it.
+func (p *process) current(t *thread) *context {
+	if len(t.contexts) == 0 && p.late != nil {
+		return p.primary(event.UnknownIndex) // it may have been chosen before the attach
+	}
+	if len(t.contexts) == 0 {
+		return p.primary(0)
+	}
+	return t.contexts[len(t.contexts)-1]
+}
+
+func (p *process) newContext(ordinal, references int) *context {
+	p.contextID++
+	return &context{id: p.contextID, ordinal: ordinal, references: references}
+}
+
+func (p *process) primary(ordinal int) *context {
+	if p.primaries[ordinal] == nil {
+		p.primaries[ordinal] = p.newContext(ordinal, 0)
+		if p.late != nil {
+			p.primaries[ordinal].references++ // for those that were not seen
+		}
+	}
+	return p.primaries[ordinal]
+}
+
+// contextOf returns the context that a call names.
+func (p *process) contextOf(c *wire.Call) *context {
+	handle := c.Values[calls.Handle]
+	if p.contexts[handle] == nil {
+		p.contexts[handle] = p.newContext(event.UnknownIndex, 1)
+	}
+	return p.contexts[handle]
+}
+
+func (p *process) wipe(c *context) {
+	for _, id := range append(c.formerIDs, c.id) {
+		p.emit(event.Event{Op: event.DestroyContext, Context: id})
+	}
+	c.formerIDs = nil
+}
+
+func (p *process) createContext(t *thread, c *wire.Call) {
+	p.contexts[c.Values[calls.Handle]] = p.newContext(ordinalOf(c), 1)
+	p.pushContext(t, c)
+	p.addObject(c, event.Context, c.Values[calls.Handle], p.contextOf(c), true)
+}
+
+func (p *process) attachContext(_ *thread, c *wire.Call) { p.contextOf(c).references++ }
+
+func (p *process) detachContext(t *thread, c *wire.Call) {
+	ctx := p.contextOf(c)
+	if ctx.references--; ctx.references == 0 {
+		p.destroyContext(t, c)
+	}
+}
+
+func (p *process) destroyContext(t *thread, c *wire.Call) {
+	ctx := p.contextOf(c)
+	p.wipe(ctx)
+	t.popIfCurrent(ctx)
+	delete(p.contexts, c.Values[calls.Handle])
+}
+
+func (p *process) setContext(t *thread, c *wire.Call) {
+	t.pop()
+	if c.Values[calls.Handle] != 0 {
+		p.pushContext(t, c)
+	}
+}
+
+func (p *process) pushContext(t *thread, c *wire.Call) {
+	if len(t.contexts) >= maxContextDepth {
+		p.exceed(maxContextDepth, "contexts pushed on one thread", "the oldest are forgotten")
+		t.contexts = slices.Delete(t.contexts, 0, maxContextDepth/2)
+	}
+	t.contexts = append(t.contexts, p.contextOf(c))
+}
+
+func (p *process) popContext(t *thread, _ *wire.Call) { t.pop() }
+
+// retainPrimary may be the first call that tells a context's device: the runtime
+// gets the handle through a private interface, and makes it current before this.
+func (p *process) retainPrimary(t *thread, c *wire.Call) {
+	if c.Result != 0 {
+		// The call gave no handle, as on a full GPU. After an attach, an unknown
+		// current context could be any from before.
+		if p.late == nil && len(t.contexts) > 0 {
+			p.adopt(p.current(t), ordinalOf(c))
+		}
+		return
+	}
+	p.adopt(p.contexts[c.Values[calls.Handle]], ordinalOf(c))
+	ctx := p.primary(ordinalOf(c))
+	ctx.references++
+	// The attach may have come after the runtime made it current. The thread can have no other.
+	if len(t.contexts) == 0 && p.hadNoContextAtAttach(p.making[c.TID]) {
+		t.contexts = append(t.contexts, ctx)
+	}
+	p.contexts[c.Values[calls.Handle]] = ctx
+	p.addObject(c, event.Context, c.Values[calls.Handle], ctx, true)
+}
+
+// reportNoRoom takes a call that may have found no memory for a context. Its failure has no size.
+func (p *process) reportNoRoom(c *wire.Call) {
+	if c.Result == event.OutOfMemory {
+		p.allocated = true
+		p.emit(event.Event{
+			Op: event.Fail, Thread: c.TID, Function: c.Hook.Symbol, Code: c.Result,
+			Origin: event.Origin{Device: p.device(ordinalOf(c)), Stack: p.stack(c)},
+		})
+	}
+}
+
+// adopt replaces a context whose device was unknown with a device's primary one.
+func (p *process) adopt(unknown *context, ordinal int) {
+	if unknown == nil || unknown.ordinal != event.UnknownIndex || ordinal < 0 {
+		return
+	}
+	primary := p.primary(ordinal)
+	primary.formerIDs = append(primary.formerIDs, unknown.id)
+	for handle, ctx := range p.contexts {
+		if ctx == unknown {
+			p.contexts[handle] = primary
+		}
+	}
+	for _, t := range p.threads {
+		for i, ctx := range t.contexts {
+			if ctx == unknown {
+				t.contexts[i] = primary
+			}
+		}
+	}
+}
+
+func (p *process) releasePrimary(_ *thread, c *wire.Call) { p.dropReference(p.primary(ordinalOf(c))) }
+
+func (p *process) dropReference(ctx *context) {
+	if ctx.references = max(ctx.references-1, 0); ctx.references == 0 {
+		p.wipe(ctx)
+	}
+}
+
+func (p *process) resetPrimary(t *thread, c *wire.Call) {
+	ordinal := p.current(t).ordinal
+	if c.Hook.Has(calls.Device) {
+		ordinal = ordinalOf(c)
+	}
+	p.wipe(p.primary(ordinal))
+	if unknown := p.primaries[event.UnknownIndex]; unknown != nil && p.device(ordinal) == p.device(unknown.ordinal) {
+		p.wipe(unknown)
+	}
+	if p.late != nil {
+		// NVML may now have nothing for it there.
+		p.late.mayUse = slices.DeleteFunc(slices.Clone(p.late.mayUse), func(d *event.Device) bool { return d == p.device(ordinal) })
+	}
+}
+
+func (p *process) setDevice(t *thread, c *wire.Call) {
+	t.pop()
+	t.contexts = append(t.contexts, p.primary(ordinalOf(c)))
+}

@@ -1,0 +1,67 @@
+package decode
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+)
+
+// The limits of docs/limits.md. Tests lower them.
+var (
+	maxRunning = source.MaxProcesses
+	maxEnded   = 100_000   // processes that have used a GPU, whose accounts stay
+	maxHandles = 1_000_000 // threads, contexts, pools, streams and events of one process
+	// Past maxSeenBytes, over all processes, a new stack is only slower to look up.
+	maxSeenBytes = 512 << 20
+)
+
+const (
+	maxUnknownDevices = 64
+	maxContextDepth   = 256
+	// A call adds a few handles at most, so they are counted only now and then.
+	auditInterval = 1024
+)
+
+// Exceed notes that limits have been passed. There are few such reasons and
+// verdicts depend on them, so others cannot crowd them out.
+func (d *Decoder) Exceed(reasons ...string) {
+	for _, reason := range reasons {
+		d.status.Warnings.Add(warnings.LimitReached.New("past a limit: %s", reason))
+	}
+}
+
+func (d *Decoder) exceed(most int, things, effect string) {
+	d.Exceed(fmt.Sprintf("there were more than %s %s, and %s", humanize.Comma(int64(most)), things, effect))
+}
+
+func (d *Decoder) admitsProcess() bool {
+	switch {
+	case len(d.processes) >= maxRunning:
+		d.exceed(maxRunning, "processes at once", "some are left out")
+	case d.ended >= maxEnded:
+		d.exceed(maxEnded, "processes that used a GPU and ended", "later ones are left out")
+	default:
+		return true
+	}
+	d.refused = true
+	return false
+}
+
+// audit reports whether the process is still followed.
+func (p *process) audit() bool {
+	if p.abandoned {
+		p.untilAudit = 0
+		return false
+	}
+	handles := len(p.threads) + len(p.contexts) + len(p.primaries) + len(p.identified) + len(p.bfcPlaces) +
+		len(p.pools) + len(p.defaultPools) + len(p.chosenPools) + len(p.streams) + len(p.capture.streams) + len(p.capture.events)
+	if p.abandoned = handles > maxHandles; p.abandoned {
+		p.exceed(maxHandles, "threads, contexts, pools and streams in one process", "its later calls are left out")
+		return false
+	}
+	p.untilAudit = auditInterval
+	return true
+}

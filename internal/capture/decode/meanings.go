@@ -1,0 +1,84 @@
+package decode
+
+import (
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/event"
+)
+
+// meanings says what each operation does. Most do nothing if the call failed.
+var meanings = [...]struct {
+	handle func(*process, *thread, *wire.Call)
+	always bool
+}{
+	calls.Alloc:         {(*process).alloc, true},
+	calls.Import:        {handle: (*process).importMemory},
+	calls.MapExternal:   {handle: forward(event.Import)},
+	calls.Free:          {(*process).free, true},
+	calls.CreateHandle:  {(*process).createHandle, true},
+	calls.MapHandle:     {handle: forward(event.Map)},
+	calls.Unmap:         {release(event.Unmap), true},
+	calls.Unreserve:     {release(event.Unreserve), true},
+	calls.RetainHandle:  {handle: forward(event.Retain)},
+	calls.ExportHandle:  {handle: share(event.Export)},
+	calls.ImportHandle:  {handle: share(event.Reimport)},
+	calls.ReleaseHandle: {release(event.Release), true},
+	calls.BindHandle:    {handle: (*process).bindHandle},
+
+	calls.CreateContext:  {handle: (*process).createContext},
+	calls.AttachContext:  {handle: (*process).attachContext},
+	calls.DetachContext:  {handle: (*process).detachContext},
+	calls.DestroyContext: {handle: (*process).destroyContext},
+	calls.SetContext:     {handle: (*process).setContext},
+	calls.PushContext:    {handle: (*process).pushContext},
+	calls.PopContext:     {handle: (*process).popContext},
+	calls.RetainPrimary:  {(*process).retainPrimary, true},
+	calls.ReleasePrimary: {handle: (*process).releasePrimary},
+	calls.ResetPrimary:   {handle: (*process).resetPrimary},
+	calls.SetDevice:      {handle: (*process).setDevice},
+	calls.IdentifyDevice: {handle: (*process).identifyDevice},
+
+	calls.CreateGreen:  {handle: (*process).createGreen},
+	calls.DestroyGreen: {handle: (*process).destroyGreen},
+	calls.ConvertGreen: {handle: (*process).convertGreen},
+
+	calls.LoadModule:   {handle: creates(event.Module, true)},
+	calls.LoadLibrary:  {handle: creates(event.Module, false)},
+	calls.UnloadModule: {handle: destroys(event.Module)},
+	calls.CreateGraph:  {handle: creates(event.Graph, false)},
+	calls.DestroyGraph: {handle: destroys(event.Graph)},
+
+	calls.CreatePool:       {handle: (*process).createPool},
+	calls.CurrentPool:      {handle: (*process).askCurrentPool},
+	calls.UsePool:          {handle: (*process).usePool},
+	calls.SetPoolAttribute: {handle: (*process).setPoolAttribute},
+	calls.TrimPool:         {handle: (*process).trimPool},
+	calls.DestroyPool:      {handle: (*process).destroyPool},
+	calls.NamePool:         {handle: (*process).namePool},
+	calls.CreateStream:     {handle: (*process).createStream},
+	calls.BeginCapture:     {handle: (*process).beginCapture},
+	calls.EndCapture:       {(*process).endCapture, true},
+	calls.RecordEvent:      {handle: (*process).recordEvent},
+	calls.WaitEvent:        {handle: (*process).waitEvent},
+	calls.AddAllocNode:     {handle: (*process).addAllocNode},
+
+	calls.ReportBlock: {handle: (*process).reportBlock},
+	calls.TraceBlock:  {handle: (*process).traceBlock},
+	calls.SeekChunk:   {handle: (*process).seekChunk},
+	calls.TakeChunk:   {handle: (*process).takeChunk},
+	calls.PoolAlloc:   {(*process).poolAlloc, true},
+	calls.PoolFree:    {handle: (*process).poolFree},
+	calls.ReportOOM:   {handle: (*process).reportOOM},
+	calls.Grow:        {handle: ignore},
+
+	calls.Init:     {handle: ignore},
+	calls.Load:     {handle: ignore},
+	calls.Fork:     {handle: ignore},
+	calls.Exec:     {handle: ignore},
+	calls.Exit:     {handle: ignore},
+	calls.Finalize: {(*process).finalize, true},
+
+	calls.BeginExit: {handle: ignore},
+}
+
+func ignore(*process, *thread, *wire.Call) {}

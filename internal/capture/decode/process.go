@@ -1,0 +1,198 @@
+package decode
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/cpython"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+	"github.com/vramprof/vramprof/internal/target/jit"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+// process is what CUDA remembers for one process.
+type process struct {
+	*Decoder
+	identity   *event.Process
+	allocated  bool
+	late       *late // nil unless it was running before it was traced
+	arenasOnly bool
+	frameworks []framework // by library
+	space      *space.Space
+	python     *cpython.Process
+	generated  *jit.Names
+
+	seen         map[uint64]*seenStack // by digest
+	generation   uint32                // of the mappings, from 1
+	abbreviate   func(digest uint64)
+	ownSeenBytes int
+
+	untilAudit int // calls
+	abandoned  bool
+
+	env        []string
+	envFinal   bool
+	view       *gpu.View
+	identified map[int]*event.Device // by ordinal, from CUDA's own word
+
+	threads      map[uint32]*thread
+	latestThread *thread
+	latestTID    uint32
+	forkedAs     *thread // the state of the thread that forked it
+	forkedBy     uint32  // that thread's ID, which a source may go on using
+	contexts     map[uint64]*context
+	primaries    map[int]*context
+	contextID    uint32
+
+	pools   map[uint64]place
+	streams map[uint64]int // ordinals
+	capture captures
+
+	poolCount    uint32
+	defaultPools map[int]uint32   // by ordinal
+	chosenPools  map[int]place    // by ordinal
+	bfcPlaces    map[uint64]place // by instance
+
+	listing
+}
+
+func newProcess(d *Decoder, started source.Process) *process {
+	return &process{
+		Decoder: d,
+		identity: &event.Process{
+			PID: started.PID, Name: started.Name, Host: d.host,
+			Container: started.Container, Pod: started.Pod, Namespace: started.Namespace,
+		},
+		listing:      listing{listedAs: started.PID},
+		arenasOnly:   started.ArenasOnly,
+		python:       started.Python,
+		generated:    started.Generated,
+		defaultPools: map[int]uint32{}, chosenPools: map[int]place{}, bfcPlaces: map[uint64]place{},
+		seen: map[uint64]*seenStack{}, generation: 1, abbreviate: started.Abbreviate,
+		frameworks: make([]framework, int(calls.FirstFramework)+len(allocators.Frameworks)),
+		identified: map[int]*event.Device{},
+		threads:    map[uint32]*thread{},
+		contexts:   map[uint64]*context{},
+		primaries:  map[int]*context{},
+		pools:      map[uint64]place{},
+		streams:    map[uint64]int{},
+	}
+}
+
+// inherit copies what fork copies. The child's ledger still starts empty.
+func (p *process) inherit(parent *process, tid uint32) {
+	p.env, p.envFinal, p.contextID = parent.env, parent.envFinal, parent.contextID
+	p.poolCount, p.defaultPools, p.chosenPools = parent.poolCount, maps.Clone(parent.defaultPools), maps.Clone(parent.chosenPools)
+	p.identity.Rank = parent.identity.Rank
+	p.identified, p.pools, p.streams = maps.Clone(parent.identified), maps.Clone(parent.pools), maps.Clone(parent.streams)
+	copies := map[*context]*context{}
+	clone := func(c *context) *context {
+		if copies[c] == nil {
+			copies[c] = new(*c)
+		}
+		return copies[c]
+	}
+	for handle, c := range parent.contexts {
+		p.contexts[handle] = clone(c)
+	}
+	for ordinal, c := range parent.primaries {
+		p.primaries[ordinal] = clone(c)
+	}
+	if t := parent.threads[tid]; t != nil {
+		p.forkedBy = tid
+		p.forkedAs = &thread{contexts: slices.Clone(t.contexts)}
+		for i, c := range t.contexts {
+			p.forkedAs.contexts[i] = clone(c)
+		}
+	}
+}
+
+func (p *process) thread(c *wire.Call) *thread {
+	if p.latestThread != nil && p.latestTID == c.TID && !c.NewThread {
+		return p.latestThread
+	}
+	t := p.threads[c.TID]
+	if t == nil || c.NewThread {
+		t = &thread{}
+		if (c.TID == c.PID || c.TID == p.forkedBy) && p.forkedAs != nil {
+			t, p.forkedAs = p.forkedAs, nil
+		}
+		t.since, p.threads[c.TID] = c.Order, t
+	}
+	p.latestThread, p.latestTID = t, c.TID
+	return t
+}
+
+// begin returns the decoder's one event, to be filled in and applied. Copying
+// one that has just been written stalls the processor, so frequent calls use this.
+func (p *process) begin(op event.Op) *event.Event {
+	p.event = event.Event{}
+	p.event.Op, p.event.Process = op, p.identity
+	return &p.event
+}
+
+func (p *process) emit(e event.Event) {
+	p.event = e
+	p.event.Process = p.identity
+	p.apply(&p.event)
+}
+
+func (p *process) warnUncounted(reason string) {
+	p.warn(warnings.UncountedMemory.New("%s", reason).About(p.identity.Name))
+}
+
+func (p *process) identifyDevice(_ *thread, c *wire.Call) {
+	if device := p.inventory().ByUUID(c.Values[calls.UUIDLow], c.Values[calls.UUIDHigh]); device != nil {
+		p.identified[ordinalOf(c)] = device
+	}
+}
+
+func ordinalOf(c *wire.Call) int { return int(int32(c.Values[calls.Device])) }
+
+// device returns the GPU or MIG instance that the process means by an ordinal.
+func (p *process) device(ordinal int) *event.Device { return p.ownPart(p.namedDevice(ordinal)) }
+
+func (p *process) namedDevice(ordinal int) *event.Device {
+	if p.view == nil {
+		p.view = new(p.inventory().Visible(p.env))
+	}
+	if ordinal == event.UnknownIndex && len(p.view.Devices) == 1 {
+		ordinal = 0
+	}
+	if ordinal == event.UnknownIndex && p.late != nil && p.late.only != nil {
+		return p.late.only
+	}
+	if device := p.identified[ordinal]; device != nil {
+		return device
+	}
+	if ordinal >= 0 && ordinal < len(p.view.Devices) && p.view.Devices[ordinal] != nil {
+		return p.view.Devices[ordinal]
+	}
+	if p.unknown[ordinal] == nil && ordinal != event.UnknownIndex && len(p.unknown) >= maxUnknownDevices {
+		p.exceed(maxUnknownDevices, "unknown devices", "the rest count as one")
+		ordinal = event.UnknownIndex
+	}
+	if p.unknown[ordinal] == nil {
+		p.unknown[ordinal] = &event.Device{Index: event.UnknownIndex, Ordinal: ordinal}
+		doubt := p.view.Doubt
+		if ordinal == event.UnknownIndex {
+			doubt = "its context or pool was made before the attach, or by a call that vramprof does not follow"
+		}
+		p.warn(warnings.UnknownDevice.New("a device is unknown: %s", doubt))
+	}
+	return p.unknown[ordinal]
+}
+
+func (p *process) finalize(_ *thread, c *wire.Call) {
+	if c.Returned {
+		p.emit(event.Event{Op: event.EndTeardown})
+	} else {
+		p.emit(event.Event{Op: event.BeginTeardown})
+	}
+}

@@ -1,0 +1,87 @@
+package decode
+
+import (
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+)
+
+// seenStack is a stack as a process has reported it.
+type seenStack struct {
+	words string
+	id    event.StackID
+	// holdsIn is the mappings' generation in which id is right, or 0 for none.
+	holdsIn uint32
+	// untilReminder counts down the times that it comes whole.
+	untilReminder int32
+}
+
+const (
+	// maxAbbreviated leaves half of the cache of known stacks to other processes.
+	maxAbbreviated = 1 << 14
+	// A stack comes whole until the source has heard, or after the cache has dropped it.
+	reminderInterval = 1000
+	// seenOverhead is what a seenStack and its place in the map take.
+	seenOverhead = 64
+)
+
+// stack returns a call's stack, and tells the source that a digest will do next time.
+func (p *process) stack(c *wire.Call) event.StackID {
+	seen := p.seen[c.Digest]
+	switch {
+	case c.Abbreviated && seen == nil:
+		c.Truncated = true // the program before an exec had the same stack
+		seen = &seenStack{}
+	case c.Abbreviated:
+	case seen == nil && p.seenBytes >= maxSeenBytes:
+		seen = &seenStack{words: string(c.Stack)}
+	case seen == nil:
+		p.seenBytes += seenOverhead + len(c.Stack)
+		p.ownSeenBytes += seenOverhead + len(c.Stack)
+		seen = &seenStack{words: string(c.Stack)}
+		if p.seen[c.Digest] = seen; len(p.seen) > maxAbbreviated {
+			seen.untilReminder = -1
+		}
+		fallthrough
+	case seen.words == string(c.Stack):
+		p.remind(seen, c.Digest)
+	default:
+		seen = &seenStack{words: string(c.Stack)}
+	}
+	if seen.holdsIn != p.generation {
+		c.Stack = []byte(seen.words)
+		p.intern(c, seen)
+	}
+	return seen.id
+}
+
+func (p *process) remind(seen *seenStack, digest uint64) {
+	if seen.untilReminder == 0 && p.abbreviate != nil {
+		p.abbreviate(digest)
+		seen.untilReminder = reminderInterval
+	}
+	if seen.untilReminder > 0 {
+		seen.untilReminder--
+	}
+}
+
+func (p *process) intern(c *wire.Call, seen *seenStack) {
+	words, op := c.SplitOpName()
+	frames, truncated := p.python.Merge(p.space, wire.SplitStack(words, c.Truncated))
+	volatile := p.generated.Update()
+	seen.id, seen.holdsIn = p.stacks.Intern(p.space, p.generated, frames, truncated, op), 0
+	if !p.stacksFull && p.stacks.Overflowed() {
+		p.stacksFull = true
+		p.Exceed("there were too many distinct stacks, and the rest count under " + stacks.Overflow)
+	}
+	for _, note := range []string{p.python.Note(), p.generated.Note()} {
+		if note != "" {
+			p.warn(warnings.MissingFrames.New("%s", note).About(p.identity.Name))
+		}
+	}
+	// Its mappings may not have been known in time.
+	if !c.Truncated && !volatile {
+		seen.holdsIn = p.generation
+	}
+}

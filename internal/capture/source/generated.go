@@ -1,0 +1,38 @@
+package source
+
+import (
+	"time"
+
+	"github.com/vramprof/vramprof/internal/binary/unwind"
+	"github.com/vramprof/vramprof/internal/target/jit"
+)
+
+func (t *Tracee) followGeneratedCode() {
+	pid, rules, follow := t.PID, t.rules, jit.NewProcess
+	if t.ParentPID != 0 {
+		follow = jit.NewChild
+	}
+	t.compilers, t.Generated = follow(pid, func(pc uint64) { rules.ForgetRule(pid, pc) })
+}
+
+// NoteBirth is for a forked child that has been running since its fork.
+func (t *Tracee) NoteBirth() {
+	if stat, err := Stat(t.PID); err == nil {
+		t.compilers.ForkedAt(time.Now().Add(-time.Duration(TicksSinceBoot()-stat.Starttime) * ClockTick))
+	}
+}
+
+// rule returns how to leave the frame at an address. Generated code is named
+// now too, since only now is it sure to be there.
+func (t *Tracee) rule(order uint64, pc uint64) unwind.Rule {
+	rule := t.space.Rule(pc)
+	if m := t.space.Find(pc); m == nil || !m.Generated() {
+		return t.compilers.Rule(pc, rule)
+	}
+	answer := t.compilers.Generated(t.Memory, pc)
+	t.backlog.Add(order, func(Sink) { t.Generated.Learn(pc, answer) })
+	if answer.Rule.Kind != unwind.Unknown {
+		return answer.Rule
+	}
+	return rule
+}

@@ -1,0 +1,103 @@
+// Package source is what the ways of capturing calls have in common: the
+// interface that they offer, and the care of a waiting process.
+package source
+
+import (
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/container"
+	"github.com/vramprof/vramprof/internal/target/cpython"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/jit"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+// Source captures the hooked calls of one process tree.
+type Source interface {
+	// Limits says, in sentences for the user, what it does less well on this machine.
+	Limits() []string
+	// Environment returns the command's environment, given the user's.
+	Environment(user []string) []string
+	// Follow names the tree's root, a process that is about to exec a program.
+	Follow(pid int, program string) error
+	// Poll waits a moment, and delivers what has happened in order.
+	Poll(Sink) error
+	// Wake cuts that wait short. Any goroutine may call it.
+	Wake()
+	// Finish stops capturing and delivers all that is left.
+	Finish(Sink) error
+	Close() error
+}
+
+// Attacher is a Source that can also follow what is already running.
+type Attacher interface {
+	Source
+	// Attach takes the place of Follow. It includes the present descendants.
+	Attach(pid int) error
+}
+
+// Sink receives what a source saw.
+type Sink interface {
+	// Start announces a process after fork, and again after each exec.
+	Start(Process)
+	// Remap gives a process's mappings from here on. removed says that an
+	// address may have changed its meaning.
+	Remap(pid uint32, s *space.Space, removed bool)
+	// Environment gives a process's variables as they are now. final says that
+	// CUDA is about to read them.
+	Environment(pid uint32, env []string, final bool)
+	// Hooked says that calls to some functions will be reported from here on.
+	Hooked(pid uint32, sites []hooks.Site)
+	// Usage gives what NVML said while a thread of the process was waiting.
+	Usage(pid uint32, r Reading)
+	Call(*wire.Call)
+	Exit(pid uint32)
+	// ExitThread is needed where IDs are rarely used again. It may come late.
+	ExitThread(pid, tid uint32, order uint64)
+	// Lost gives the number of records that have been dropped so far.
+	Lost(total uint64)
+	// Warn says what the source could not see of a process. The PID is AnyProcess if it is not known.
+	Warn(pid uint32, w warnings.Warning)
+}
+
+// MaxProcesses is how many are followed at once.
+const MaxProcesses = 16_000
+
+// AnyProcess stands for a PID that is not known.
+const AnyProcess = 0
+
+// Process describes a process as it starts.
+type Process struct {
+	PID  uint32
+	Name string
+	container.Identity
+	// Late says that it has been running untraced.
+	Late bool
+	// ArenasOnly says that frameworks' allocators are left unhooked.
+	ArenasOnly bool
+	// ParentPID and ParentTID name the thread that forked it. They are 0 after exec.
+	ParentPID, ParentTID uint32
+	// Python names the Python frames in its calls. NewTracee sets it.
+	Python *cpython.Process
+	// Generated names the code that it generates. NewTracee sets it.
+	Generated *jit.Names
+	// Abbreviate says that a stack need not be sent again. NewTracee sets it.
+	Abbreviate func(digest uint64)
+}
+
+// Options are a source's settings.
+type Options struct {
+	// Lossless makes a program wait when the ring is full.
+	Lossless bool
+	// User is the ID of the user whom the command runs as.
+	User int
+	// Usage, if not nil, asks NVML about the GPUs that a process with this
+	// environment can use, or with nil about all. It returns in a bounded time.
+	Usage func(env []string) gpu.Usage
+	// Scope, if not nil, makes a source find CUDA processes by itself, and follow
+	// those that pass this test. It then never uses ptrace.
+	Scope func(pid uint32) bool
+	// ArenasOnly leaves frameworks' allocators unhooked.
+	ArenasOnly bool
+}

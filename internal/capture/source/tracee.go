@@ -1,0 +1,290 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/vramprof/vramprof/internal/base/descriptors"
+	"github.com/vramprof/vramprof/internal/binary/elffile"
+	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/container"
+	"github.com/vramprof/vramprof/internal/target/cpython"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/jit"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+// Tracee is one program running in one process. Its methods serve a thread
+// that is waiting, and take the order of that thread's request. They must not
+// be called concurrently.
+type Tracee struct {
+	Process
+	// Memory reads the process while it waits.
+	Memory io.ReaderAt
+	// Hook installs the hooks of a module that has just been mapped. It returns
+	// those that are in place, and why others are not.
+	Hook func(*space.Mapping, []hooks.Site) ([]hooks.Site, error)
+	// Unhook, if not nil, is told of a module that is mapped no more.
+	Unhook func(*space.Module)
+	// Added, if not nil, is told of new mappings once Hook has had them.
+	Added func(order uint64, added []*space.Mapping)
+	// Usage is that of Options.
+	Usage func(env []string) gpu.Usage
+
+	ending sync.Mutex
+	ended  bool
+
+	began    uint64 // an order
+	readings readings
+	backlog  *Backlog
+	rules    *wire.RuleCache
+	space    *space.Space
+	// shared is the same, for the goroutines that serve its children.
+	shared atomic.Pointer[space.Space]
+	// inherited is the parent's space, whose files need not be opened again.
+	inherited *space.Space
+	// compilers knows what the process has said about its generated code.
+	compilers *jit.Process
+	// transient says that rules were given for addresses in no file, where a
+	// library may be mapped later.
+	transient   bool
+	initialised bool
+	sentFinal   bool // the environment as CUDA reads it
+}
+
+// NewTracee announces a process, and reads its name and identity unless it has a name. The caller sets Memory and Hook.
+func NewTracee(order uint64, p Process, backlog *Backlog, rules *wire.RuleCache) *Tracee {
+	p.Python = &cpython.Process{}
+	if p.Name == "" {
+		p.Name, p.Identity = ProcessName(p.PID), container.Of(p.PID)
+	}
+	t := &Tracee{Process: p, began: order, backlog: backlog, rules: rules}
+	t.Abbreviate = t.abbreviate
+	t.followGeneratedCode()
+	backlog.Add(order, func(s Sink) { s.Start(t.Process) })
+	return t
+}
+
+// Space returns the mappings as last read.
+func (t *Tracee) Space() *space.Space { return t.space }
+
+// SharedSpace is Space for any goroutine.
+func (t *Tracee) SharedSpace() *space.Space { return t.shared.Load() }
+
+// Inherit makes a forked child's first Refresh cheaper. The parent may be in use meanwhile.
+func (t *Tracee) Inherit(parent *Tracee) { t.inherited = parent.SharedSpace() }
+
+// End announces that the program is gone, by exit or by exec.
+func (t *Tracee) End(order uint64) {
+	t.ending.Lock()
+	t.ended = true
+	t.ending.Unlock()
+	t.rules.Forget(t.PID)
+	// A process can be found after its death, and before the news of that.
+	t.backlog.Add(max(order, t.began), func(s Sink) {
+		s.Exit(t.PID)
+		t.Generated.Close()
+	})
+}
+
+// abbreviate runs on the sink's goroutine. Once the program has ended, its PID may be another's.
+func (t *Tracee) abbreviate(digest uint64) {
+	t.ending.Lock()
+	defer t.ending.Unlock()
+	if !t.ended {
+		t.rules.StoreStack(t.PID, digest)
+	}
+}
+
+// Warn reports something about this process that cannot be seen.
+func (t *Tracee) Warn(order uint64, w warnings.Warning) {
+	w = w.About(cmp.Or(t.Name, fmt.Sprint("process ", t.PID)))
+	t.backlog.Add(order, func(s Sink) { s.Warn(t.PID, w) })
+}
+
+// Held serves a thread that waits at the entry of a hooked function.
+func (t *Tracee) Held(order uint64, op calls.Op) {
+	switch {
+	case op != calls.Init:
+		t.readBeforeTeardown(order, op)
+	case !t.sentFinal:
+		t.initialised, t.sentFinal = true, true
+		t.sendEnvironment(order)
+	}
+}
+
+// Refresh reads the mappings again and hooks the new modules.
+func (t *Tracee) Refresh(order uint64) {
+	now, err := space.Read(t.PID, cmp.Or(t.space, t.inherited))
+	t.noteShortage(order)
+	if err == nil && len(now.Mappings) == 0 {
+		return // the process is exiting
+	}
+	if err != nil {
+		if errors.Is(err, syscall.EMFILE) {
+			t.Warn(order, warnings.MissedCalls.New("calls may be missing: %v", descriptors.ErrTooFew))
+		} else if !Gone(err) {
+			t.Warn(order, warnings.MissedCalls.New("cannot see its libraries (%v)", Cause(err)).WithFix("if it is setuid, trace it as root"))
+		}
+		return
+	}
+	added, removed := now.Without(t.space), t.space.Without(now)
+	for _, m := range removed {
+		if t.Unhook != nil && m.Module != nil && !now.Any(func(other *space.Mapping) bool { return other.Module == m.Module }) {
+			t.Unhook(m.Module)
+		}
+	}
+	t.remap(order, now, added, len(removed) > 0)
+}
+
+// Extend is Refresh for when code has only been added, and only in a range.
+func (t *Tracee) Extend(order uint64, within space.Range) {
+	if now, added := t.space.Extend(t.PID, within); now != nil {
+		t.noteShortage(order)
+		t.remap(order, now, added, false)
+	} else {
+		t.Refresh(order)
+	}
+}
+
+// Rehook offers every module to Hook again.
+func (t *Tracee) Rehook(order uint64) {
+	for _, m := range t.space.Without(nil) {
+		t.hookModule(order, m)
+	}
+}
+
+func (t *Tracee) remap(order uint64, now *space.Space, added []*space.Mapping, removed bool) {
+	stale := removed || t.transient && len(added) > 0
+	if stale {
+		t.rules.Forget(t.PID)
+		t.transient = false
+	}
+	if len(added) > 0 {
+		t.rules.ForgetLayout(t.PID) // one of them may be Python
+	}
+	t.space, t.inherited = now, nil
+	t.shared.Store(now)
+	t.backlog.Add(order, func(s Sink) { s.Remap(t.PID, now, stale) })
+
+	// The program waits, so the libraries are searched side by side.
+	for i, m := range added {
+		if i > 0 && m.Module != nil {
+			go m.Module.Sites() //nolint:errcheck // hookModule gets the same result
+		}
+	}
+	for _, m := range added {
+		t.hookModule(order, m)
+		if m.Module != nil {
+			t.compilers.Load(m.Path, m.Module.ELF, m.Bias)
+		}
+	}
+	if t.Added != nil {
+		t.Added(order, added)
+	}
+	if !t.initialised && slices.ContainsFunc(added, (*space.Mapping).HasCUDA) {
+		t.sendEnvironment(order)
+	}
+}
+
+func (t *Tracee) hookModule(order uint64, m *space.Mapping) {
+	var sites []hooks.Site
+	err := m.Err
+	if m.Module != nil {
+		sites, err = m.Module.Sites()
+		sites = slices.DeleteFunc(slices.Clone(sites), func(s hooks.Site) bool {
+			return !s.IsWatched() || t.ArenasOnly && s.Hook().Library.IsFramework()
+		})
+	}
+	if len(sites) > 0 {
+		sites, err = t.Hook(m, sites)
+		t.backlog.Add(order, func(s Sink) { s.Hooked(t.PID, sites) })
+	}
+	switch {
+	case err == nil || Gone(err):
+	case errors.Is(err, elffile.ErrNotELF) || errors.Is(err, elffile.ErrArchitecture):
+		// Code in another format, or for another machine, is not CUDA's.
+	case errors.Is(err, syscall.EMFILE) || errors.Is(err, descriptors.ErrTooFew):
+		t.Warn(order, warnings.MissedCalls.New("calls may be missing: %v", descriptors.ErrTooFew))
+	default:
+		t.Warn(order, warnings.MissedCalls.New("calls into %s may be missing: %v", filepath.Base(m.Path), err))
+	}
+}
+
+// SupplyRule serves a thread whose walk has reached an address with no rule.
+func (t *Tracee) SupplyRule(order uint64, pc uint64) {
+	if caller, ok := wire.OpNameCaller(pc); ok {
+		t.supplyOpName(pc, t.space.Find(caller))
+		return
+	}
+	if t.space.Find(pc) == nil {
+		t.Refresh(order)
+	}
+	if m := t.space.Find(pc); m == nil || m.Module == nil {
+		t.transient = true
+	}
+	t.rules.Store(t.PID, pc, t.rule(order, pc))
+}
+
+func (t *Tracee) supplyOpName(key uint64, m *space.Mapping) {
+	var library, offset uint64
+	if m != nil && m.Module != nil {
+		if numberAt, at, ok := m.Module.OpName(); ok {
+			library, _ = ReadWord(t.Memory, m.Bias+numberAt)
+			offset = at
+		}
+	}
+	t.rules.StoreOpName(t.PID, key, library, offset)
+}
+
+// SupplyPython serves a thread that has yet to learn where the interpreter is,
+// or has met a new code object. That is copied now, since it may soon be freed.
+func (t *Tracee) SupplyPython(key, fingerprint uint64) {
+	if key == wire.LayoutKey {
+		t.rules.StoreLayout(t.PID, t.Python.Locate(t.space))
+	} else {
+		t.rules.StoreCode(t.PID, key, fingerprint, t.Python.Learn(t.Memory, wire.CodeAddress(key)))
+	}
+}
+
+func (t *Tracee) sendEnvironment(order uint64) {
+	env, final := t.environment(), t.sentFinal
+	t.noteShortage(order)
+	if final {
+		t.readings.env = env
+	}
+	if env != nil {
+		t.backlog.Add(order, func(s Sink) { s.Environment(t.PID, env, final) })
+	}
+}
+
+// Gone reports whether an error only means that the process has exited.
+func Gone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH)
+}
+
+// Cause strips the path from an error, so that it reads the same for every process.
+func Cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// noteShortage speaks for the many small reads that would fail without a word.
+func (t *Tracee) noteShortage(order uint64) {
+	if err := descriptors.CheckSpare(); err != nil {
+		t.backlog.Add(order, func(s Sink) { s.Warn(t.PID, warnings.MissedCalls.New("anything may be missing: %v", err)) })
+	}
+}

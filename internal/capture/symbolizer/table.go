@@ -1,0 +1,138 @@
+// Package symbolizer gives each distinct call path one number, whichever process
+// took it, and later gives the paths their names.
+package symbolizer
+
+import (
+	"cmp"
+	"encoding/binary"
+	"sync"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+	"github.com/vramprof/vramprof/internal/target/cpython"
+	"github.com/vramprof/vramprof/internal/target/jit"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+// site is an address with the loader's choices taken out.
+type site struct {
+	module  *space.Module
+	address uint64 // as linked
+	// label stands in for a module: what is known of code that is in none.
+	label string
+	// op is set, and nothing else, in a site that only carries an op's name.
+	op string
+	// A site in another language than Native comes with its name.
+	language stacks.Language
+	frame    stacks.Frame
+	// code is set, and nothing else, for generated code that has a name.
+	code jit.Code
+}
+
+// Table holds the stacks. One goroutine may add while another names.
+type Table struct {
+	// MaxStacks, if not 0, replaces the limit on distinct stacks.
+	MaxStacks int
+
+	mu         sync.Mutex
+	sites      []site
+	siteIDs    map[site]uint32
+	keys       []string // site numbers as little-endian words, leaf first
+	ids        map[string]event.StackID
+	frames     int // in all stacks
+	overflowed bool
+}
+
+// The limits of docs/limits.md. 100,000 stacks of the greatest depth fit.
+const (
+	maxStacks = 250_000
+	maxFrames = 64_000_000
+	maxSites  = 1_000_000
+)
+
+// noSite is in no stack of the table.
+const noSite = ^uint32(0)
+
+func (t *Table) isFull() bool {
+	return len(t.keys) >= cmp.Or(t.MaxStacks, maxStacks) || t.frames >= maxFrames || len(t.sites) >= maxSites
+}
+
+// Overflowed reports whether any stack has become stacks.Overflow.
+func (t *Table) Overflowed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.overflowed
+}
+
+// Intern returns the number of a stack, given as the frames of a process and
+// the op, if any, that it was running.
+func (t *Table) Intern(s *space.Space, generated *jit.Names, frames []cpython.Entry, truncated bool, op string) event.StackID {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ids == nil {
+		t.siteIDs, t.ids = map[site]uint32{}, map[string]event.StackID{}
+	}
+	var key []byte
+	full := t.isFull()
+	astray := false // the native walk has gone wrong, which the Python frames do not depend on
+	for _, frame := range frames {
+		if frame.Python != nil {
+			key = t.appendSite(key, site{language: stacks.Python, frame: *frame.Python}, full)
+		} else if m := s.Find(frame.Address); m == nil || astray {
+			astray, truncated = true, true
+		} else {
+			key = t.appendSite(key, siteAt(m, generated, frame.Address), full)
+		}
+	}
+	if truncated {
+		key = t.appendSite(key, site{label: stacks.Truncated}, full)
+	}
+	if op != "" {
+		key = t.appendSite(key, site{op: op}, full)
+	}
+	id, known := t.ids[string(key)]
+	if !known && full {
+		key, t.overflowed = t.appendSite(key[:0], site{label: stacks.Overflow}, false), true
+		id, known = t.ids[string(key)]
+	}
+	if !known {
+		id = event.StackID(len(t.keys))
+		t.frames += len(key) / 4
+		t.keys = append(t.keys, string(key))
+		t.ids[t.keys[id]] = id
+	}
+	return id
+}
+
+func siteAt(m *space.Mapping, generated *jit.Names, address uint64) site {
+	switch {
+	case m.Module != nil:
+		return site{module: m.Module, address: address - m.Bias}
+	case m.Generated():
+		if code := generated.At(address); code.Known() {
+			return site{code: code}
+		}
+		return site{label: stacks.GeneratedCode}
+	default:
+		return site{label: "[unreadable " + m.Path + "]"}
+	}
+}
+
+func (t *Table) appendSite(key []byte, s site, full bool) []byte {
+	id, known := t.siteIDs[s]
+	if !known && full {
+		id = noSite
+	} else if !known {
+		id = uint32(len(t.sites))
+		t.sites = append(t.sites, s)
+		t.siteIDs[s] = id
+	}
+	return binary.LittleEndian.AppendUint32(key, id)
+}
+
+// since returns what has been added after the given numbers of sites and stacks.
+func (t *Table) since(sites, keys int) ([]site, []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.sites[sites:], t.keys[keys:]
+}

@@ -1,0 +1,71 @@
+package wire
+
+// #include "python_wire.h"
+import "C"
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/vramprof/vramprof/internal/target/cpython"
+)
+
+// LayoutKey is the key of the question of where a process's Python is.
+const LayoutKey = C.PYTHON_KEY
+
+// CodeAddress returns the address of the code object that a key asks about.
+func CodeAddress(key uint64) uint64 { return key &^ C.PYTHON_KEY }
+
+// StoreLayout publishes where a process's Python is, or that it has none.
+func (c *RuleCache) StoreLayout(pid uint32, target cpython.Target) {
+	var packed C.struct_python_layout
+	if l := target.Layout; l != nil {
+		packed = C.struct_python_layout{
+			finalizing: C.u64(target.Runtime + uint64(l.Finalizing)), interpreters: C.u8(l.Interpreters - l.Finalizing),
+			next_interpreter: C.u16(l.NextInterpreter), threads: C.u16(l.Threads), threads_made: C.u16(l.ThreadsMade),
+			thread_id: C.u8(l.ThreadID), cframe: C.u8(l.CFrame), previous_cframe: C.u8(l.PreviousCFrame),
+			frame: C.u8(l.Frame), caller: C.u8(l.Caller), code: C.u8(l.Code),
+			instruction: C.u8(l.Instruction), entry: C.u8(l.Entry),
+			name: C.u8(l.Name), file: C.u8(l.File), first_line: C.u8(l.FirstLine),
+			line_table: C.u8(l.LineTable), code_version: C.u8(l.CodeVersion),
+			ascii_text: C.u8(l.ASCIIText), wide_text: C.u8(l.WideText),
+			grouping: C.u8(l.Grouping),
+		}
+	}
+	if target.Embedded {
+		packed.code_version = 0
+	}
+	// Walkers read the first part first, so it must not announce parts that are yet to come.
+	parts := (*[C.PYTHON_LAYOUT_PARTS]C.struct_rule)(unsafe.Pointer(&packed))
+	for i := len(parts) - 1; i >= 0; i-- {
+		c.store(pid, LayoutKey+uint64(i), parts[i])
+	}
+}
+
+// ForgetLayout makes a process ask for its layout again.
+func (c *RuleCache) ForgetLayout(pid uint32) { c.forget(pid, LayoutKey) }
+
+// StoreCode publishes the number of the code object that a key asks about.
+func (c *RuleCache) StoreCode(pid uint32, key, fingerprint uint64, number uint32) {
+	answer := C.struct_python_code{fingerprint: C.u64(fingerprint), number: C.u32(number)}
+	c.store(pid, key, *(*C.struct_rule)(unsafe.Pointer(&answer)))
+}
+
+// SplitStack decodes the words of Call.Stack.
+func SplitStack(words []byte, truncated bool) cpython.Stack {
+	stack := cpython.Stack{NativeCut: truncated}
+	for ; len(words) >= 8; words = words[8:] {
+		word := binary.LittleEndian.Uint64(words)
+		group, code := word&C.PYTHON_GROUP != 0, uint32(word>>C.PYTHON_POSITION_BITS)
+		switch {
+		case word&C.PYTHON_FRAME == 0 || len(stack.Native) > 0:
+			stack.Native = append(stack.Native, cpython.Native{Address: word &^ C.PYTHON_GROUP, RunsGroup: group})
+		case code == 0:
+			stack.PythonCut = true
+		default:
+			position := uint32(word) & cpython.FarPosition
+			stack.Python = append(stack.Python, cpython.Frame{Code: code, Position: position, EndsGroup: group})
+		}
+	}
+	return stack
+}

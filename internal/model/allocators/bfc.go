@@ -1,0 +1,89 @@
+package allocators
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/model/calls"
+)
+
+// BFC is the "best fit with coalescing" allocator of TensorFlow and JAX.
+var BFC = register(Descriptor{
+	Name:            "BFC",
+	HiddenFunctions: regexp.MustCompile(`^(tsl|tensorflow|xla|stream_executor)::.*Alloc|^tensorflow::(Tensor::Tensor|OpKernelContext::)`),
+	FragmentationAdvice: "Try TF_GPU_ALLOCATOR=cuda_malloc_async or XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async, " +
+		"or create long-lived arrays before short-lived ones.",
+	KeepsArenas: true, FillsDevice: true, ServesHost: true,
+	Frameworks: []Framework{
+		{
+			Name: "TensorFlow", Packages: []string{"tensorflow"},
+			Files: regexp.MustCompile(`/libtensorflow_framework\.so`), InPrograms: true,
+			Schemes: [][]calls.Op{{calls.TraceBlock}, {calls.SeekChunk, calls.TakeChunk, calls.PoolFree}},
+			Stems:   []string{bfc}, Hooks: slices.Concat(bfcHooks, inlinedBFCHooks(0x5b8)),
+		},
+		{
+			Name: "JAX", Packages: []string{"jax_plugins", "jaxlib"},
+			Files:   regexp.MustCompile(`/(xla_cuda_plugin|xla_extension|pjrt_c_api_gpu_plugin)\.so`),
+			Schemes: [][]calls.Op{{calls.TraceBlock}},
+			Stems:   []string{bfc}, Hooks: bfcHooks,
+		},
+	},
+})
+
+const (
+	bfc = "_ZN3tsl12BFCAllocator"
+	// AddTraceMe takes a string_view, which has one name in libstdc++ and another in libc++.
+	bfcTrace     = bfc + "10AddTraceMeESt17basic_string_viewIcSt11char_traitsIcEEPKv"
+	bfcTraceLLVM = bfc + "10AddTraceMeENSt3__117basic_string_viewIcNS1_11char_traitsIcEEEEPKv"
+	bfcAllocate  = bfc + "19AllocateRawInternalE"
+	bfcFree      = bfc + "21DeallocateRawInternalEPv"
+)
+
+// TensorFlow's threads keep the op that they run in a thread-local structure.
+const (
+	OpNameAccessor = "_ZN3tsl8profiler27ScopedMemoryDebugAnnotation27ThreadMemoryDebugAnnotationEv"
+	OpNameVariable = "_ZZN3tsl8profiler27ScopedMemoryDebugAnnotation27ThreadMemoryDebugAnnotationEvE10annotation"
+)
+
+// OpNameOffsets says where that structure points to the op's name, by the structure's
+// size. In the larger one the name is a string_view of a whole std::string.
+var OpNameOffsets = map[uint64]uint64{64: 0, 80: 8}
+
+var onBFCAllocation = calls.Condition{Field: calls.Flags, Mask: ^uint64(0), Value: calls.BFCAllocation}
+
+var bfcHooks = []calls.Hook{
+	// A string_view counts as two parameters, and libstdc++ has the length first.
+	bfcTraceHook(bfcTrace, 1),
+	bfcTraceHook(bfcTraceLLVM, 2),
+	{
+		Symbol: bfc + "13DumpMemoryLogEm " + bfc + "13DumpMemoryLogEmNS_13AllocationEndE", Op: calls.ReportOOM,
+		Operands: calls.Operands{calls.Handle: calls.Arg(0), calls.Size: calls.Arg(1)}, Proof: calls.Proof{Caller: bfcAllocate},
+	},
+	{Symbol: bfc + "6ExtendE", Partial: true, Op: calls.Grow},
+}
+
+func bfcTraceHook(name string, lengthParam int) calls.Hook {
+	return calls.Hook{
+		Symbol: name + "ll", Op: calls.TraceBlock, StackIf: onBFCAllocation, Proof: calls.Proof{Caller: bfcFree},
+		Operands: calls.Operands{
+			calls.Handle: calls.Arg(0), calls.Flags: calls.Arg(lengthParam), calls.Address: calls.Arg(3), calls.Size: calls.Arg(5),
+		},
+	}
+}
+
+// inlinedBFCHooks are for builds that have inlined the only function that is told
+// a chunk's size. The size is then the growth of the allocator's count of bytes in
+// use, which is the member at the given offset. The allocator holds its lock meanwhile.
+func inlinedBFCHooks(offset int) []calls.Hook {
+	proof := calls.Proof{Caller: bfcAllocate, Witness: bfc + "8MarkFreeEm", Use: calls.Lowers, Offset: offset}
+	self, inUse := calls.Arg(0), calls.At(0, offset)
+	return []calls.Hook{
+		// This comes first, so that an attach sees the free of every block that it sees.
+		{Symbol: bfcFree, Op: calls.PoolFree, Operands: calls.Operands{calls.Address: calls.Arg(1)}},
+		{Symbol: bfc + "12FindChunkPtrEimmm", Op: calls.SeekChunk, Proof: proof, Operands: calls.Operands{calls.Handle: self, calls.Total: inUse}},
+		{
+			Symbol: bfcTrace, Op: calls.TakeChunk, ReportIf: onBFCAllocation, Proof: proof,
+			Operands: calls.Operands{calls.Handle: self, calls.Flags: calls.Arg(1), calls.Address: calls.Arg(3), calls.Total: inUse},
+		},
+	}
+}

@@ -1,0 +1,50 @@
+package allocators
+
+import (
+	"regexp"
+
+	"github.com/vramprof/vramprof/internal/model/calls"
+)
+
+// PyTorch is its caching allocator.
+var PyTorch = register(Descriptor{
+	Name:            "PyTorch",
+	HiddenFiles:     torchFiles,
+	HiddenFunctions: regexp.MustCompile(`^(at|c10)::.*Alloc|^at::(detail|native)::_?empty`),
+	FragmentationAdvice: "Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, " +
+		"or create long-lived tensors before short-lived ones.",
+	ReportsDevice: true,
+	Frameworks: []Framework{{
+		Name: "PyTorch", Packages: []string{"torch"}, Files: torchFiles, InPrograms: true, OwnLibraries: true,
+		Schemes: [][]calls.Op{{calls.ReportBlock}},
+		Stems:   []string{"ToProfilerE", torchGrow},
+		Hooks: []calls.Hook{
+			{
+				// Older builds give the totals a signed type.
+				Symbol: "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE _ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE",
+				Op:     calls.ReportBlock,
+				Operands: calls.Operands{
+					calls.Address: calls.Arg(0), calls.Size: calls.Arg(1), calls.Total: calls.Arg(2), calls.Device: calls.IntArg(4),
+				},
+				ReportIf: torchOnCUDA,
+				// The size of a free is negative.
+				StackIf: calls.Condition{Field: calls.Size, Mask: 1 << 63},
+			},
+			{
+				Symbol:   "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE _ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE",
+				Op:       calls.ReportOOM,
+				Operands: calls.Operands{calls.Size: calls.Arg(0), calls.Device: calls.IntArg(3)},
+				ReportIf: torchOnCUDA,
+			},
+			{Symbol: torchGrow, Partial: true, Op: calls.Grow},
+		},
+	}},
+})
+
+const torchGrow = "DeviceCachingAllocator11alloc_block"
+
+var (
+	torchFiles = regexp.MustCompile(`/libc10(_cuda)?\.so`)
+	// The CPU allocator calls the same functions. The low byte of a c10::Device is its type, and 1 is CUDA.
+	torchOnCUDA = calls.Condition{Field: calls.Device, Mask: 0xff, Value: 1}
+)

@@ -1,0 +1,71 @@
+package snapshot
+
+import (
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+)
+
+// Layer chooses the stack under which the memory in a framework's arenas is counted.
+type Layer uint8
+
+const (
+	// Used counts each block under its own stack, and the rest as the cache.
+	Used Layer = iota
+	// Driver counts each arena under the stack that made it.
+	Driver
+	// Layers is how many there are.
+	Layers
+)
+
+// Counts reports whether an origin's bytes count toward a layer's peak.
+func (l Layer) Counts(o event.Origin) bool {
+	if !o.OnDevice() || o.Class != event.Allocation {
+		return false
+	}
+	return o.Allocator == allocators.CUDA || o.Arena == (l == Driver)
+}
+
+// Held returns the accounts with what each running process holds, and what
+// each ended one held before its teardown.
+func (s *Snapshot) Held() []Sample {
+	accounts := slices.Clone(s.Accounts)
+	for i, amount := range s.Ended {
+		accounts[i].InUse = amount
+	}
+	return accounts
+}
+
+// At returns the accounts as they were at a moment. What was allocated is the
+// total by now.
+func (s *Snapshot) At(m *Moment) []Sample {
+	accounts := slices.Clone(s.Accounts)
+	for i := range accounts {
+		accounts[i].InUse = Amount{}
+		if i < len(m.InUse) {
+			accounts[i].InUse = m.InUse[i]
+		}
+	}
+	return accounts
+}
+
+// AtPeak returns the accounts with each device at its peak.
+func (s *Snapshot) AtPeak(layer Layer) []Sample {
+	all := Moment{InUse: make([]Amount, len(s.Accounts))}
+	for _, device := range s.Devices {
+		for i, amount := range device.Peaks[layer].InUse {
+			all.InUse[i].Add(amount)
+		}
+	}
+	return s.At(&all)
+}
+
+// UsedDevices returns the devices that a process has used.
+func (s *Snapshot) UsedDevices() []Device {
+	used := map[*event.Device]bool{}
+	for i := range s.Accounts {
+		used[s.Accounts[i].Device] = true
+	}
+	return slices.DeleteFunc(slices.Clone(s.Devices), func(d Device) bool { return !used[d.Device] })
+}

@@ -1,0 +1,59 @@
+package stacks
+
+import (
+	"hash/maphash"
+	"path/filepath"
+)
+
+// Key is equal for stacks that count as the same, even if they come from different
+// recordings. It is a hash, and is only valid inside one process.
+type Key uint64
+
+var seed = maphash.MakeSeed()
+
+func (k Key) with(frame Frame) Key {
+	return Key(maphash.Comparable(seed, struct {
+		Key
+		function, file string
+		line           int
+	}{k, frame.Function, frame.File, frame.Line}))
+}
+
+// Key is the same for stacks that look the same: they have the same functions, lines, category and op.
+func (s *Stack) Key() Key {
+	if s.key == 0 {
+		s.key = Key(0).with(Frame{Function: s.Op, File: s.Category})
+		for _, l := range s.Locations {
+			for _, frame := range l.Frames {
+				s.key = s.key.with(frame)
+			}
+		}
+	}
+	return s.key
+}
+
+// Place is the same for stacks that a user would fix in the same place. That is the innermost
+// line of their own scripts, or else the op, or else the whole stack. Categories stay apart.
+func (s *Stack) Place() Key {
+	switch own := s.Own(); {
+	case own >= 0:
+		return Key(0).with(Frame{File: s.Category}).with(s.Frames()[own])
+	case s.Op != "":
+		return Key(0).with(Frame{Function: s.Op, File: s.Category})
+	default:
+		return s.Key()
+	}
+}
+
+// KeyAcrossBuilds stays the same after the program has been edited, rebuilt or moved. It leaves out
+// folders and lines. Only the user's innermost frame keeps its line, counted from the start of its function.
+func (s *Stack) KeyAcrossBuilds() (key Key) {
+	own := max(s.Own(), 0)
+	for i, frame := range s.Frames() {
+		if frame.File, frame.Line = filepath.Base(frame.File), frame.Line-frame.StartLine; i != own {
+			frame.Line = 0
+		}
+		key = key.with(frame)
+	}
+	return key
+}

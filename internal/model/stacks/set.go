@@ -1,0 +1,60 @@
+package stacks
+
+import "github.com/vramprof/vramprof/internal/model/event"
+
+// Whole is a named stack with all its frames.
+type Whole struct {
+	Locations []*Location
+	Op        string // as the source reported it
+}
+
+// Set holds named stacks by their ID. It is for one goroutine.
+type Set struct {
+	whole []Whole
+	shown []*Stack
+	full  map[event.StackID]*Stack
+	presenter
+}
+
+// NewSet returns an empty set.
+func NewSet() *Set { return &Set{full: map[event.StackID]*Stack{}, presenter: newPresenter()} }
+
+// Add gives a stack the next ID.
+func (s *Set) Add(w Whole) { s.whole, s.shown = append(s.whole, w), append(s.shown, nil) }
+
+// AddFrom adds the stacks of another set, starting with the given ID.
+func (s *Set) AddFrom(other *Set, first int) {
+	for _, w := range other.whole[first:] {
+		s.Add(w)
+	}
+}
+
+// Len returns how many stacks there are.
+func (s *Set) Len() int { return len(s.whole) }
+
+// Whole returns a stack as it was added.
+func (s *Set) Whole(id event.StackID) Whole { return s.whole[id] }
+
+// Stack returns a stack as users see it.
+func (s *Set) Stack(id event.StackID) *Stack {
+	if s.shown[id] == nil {
+		s.shown[id] = s.present(s.whole[id].Locations, s.whole[id].Op)
+	}
+	return s.shown[id]
+}
+
+// Of returns the stack under which users see some memory.
+func (s *Set) Of(o event.Origin) *Stack {
+	if synthetic := Synthetic(o); synthetic != nil {
+		return synthetic
+	}
+	return s.Stack(o.Stack)
+}
+
+// Full is like Stack, but hides no frame.
+func (s *Set) Full(id event.StackID) *Stack {
+	if s.full[id] == nil {
+		s.full[id] = &Stack{Locations: s.whole[id].Locations, Category: s.Stack(id).Category, Op: s.Stack(id).Op}
+	}
+	return s.full[id]
+}

@@ -1,0 +1,161 @@
+// Package jsonreport prints a report as JSON.
+package jsonreport
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/output/summary"
+)
+
+// schemaVersion changes only if a field does. Fields may be added.
+const schemaVersion = 1
+
+type document struct {
+	SchemaVersion int           `json:"schema_version"`
+	LostEvents    uint64        `json:"lost_events"`
+	Incomplete    []string      `json:"incomplete"`
+	Notes         []string      `json:"notes"`
+	Findings      []findingJSON `json:"findings"`
+	Devices       []deviceJSON  `json:"devices"`
+	Recordings    []runJSON     `json:"recordings"`
+}
+
+type findingJSON struct {
+	Kind      findings.Kind     `json:"kind"`
+	Bytes     int64             `json:"bytes"`
+	Message   string            `json:"message"`
+	Host      string            `json:"host,omitempty"`
+	PID       uint32            `json:"pid"`
+	Process   string            `json:"process"`
+	Rank      string            `json:"rank,omitempty"`
+	Container string            `json:"container,omitempty"`
+	Pod       string            `json:"pod,omitempty"`
+	Namespace string            `json:"namespace,omitempty"`
+	Device    string            `json:"device,omitempty"`
+	Category  string            `json:"category,omitempty"`
+	Op        string            `json:"op,omitempty"`
+	Stack     []frameJSON       `json:"stack,omitempty"`
+	Evidence  findings.Evidence `json:"evidence"`
+}
+
+type frameJSON struct {
+	Function string `json:"function"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+}
+
+type deviceJSON struct {
+	Host    string `json:"host"`
+	Device  string `json:"device"`
+	UUID    string `json:"gpu_uuid,omitempty"`
+	MIGUUID string `json:"mig_uuid,omitempty"`
+	Name    string `json:"name,omitempty"`
+
+	End             *query.Split     `json:"end"`
+	Peak            *query.Split     `json:"peak"`
+	PeakSeconds     float64          `json:"peak_seconds"`
+	PeakApproximate bool             `json:"peak_approximate"`
+	DriverPeak      int64            `json:"driver_peak"`
+	AllocatorPeaks  map[string]int64 `json:"allocator_peaks"`
+}
+
+type runJSON struct {
+	Host     string    `json:"host"`
+	Command  []string  `json:"command"`
+	Source   string    `json:"source"`
+	Started  time.Time `json:"started"`
+	Seconds  float64   `json:"seconds"`
+	Complete bool      `json:"complete"`
+	Exit     *exitJSON `json:"exit,omitempty"`
+}
+
+type exitJSON struct {
+	Status     int    `json:"status"`
+	Signal     string `json:"signal,omitempty"`
+	CoreDumped bool   `json:"core_dumped,omitempty"`
+}
+
+func exitOf(e *recording.Exit) *exitJSON {
+	if e == nil {
+		return nil
+	}
+	j := &exitJSON{Status: e.Status, CoreDumped: e.CoreDumped}
+	if e.Signal != 0 {
+		j.Signal = summary.SignalName(e.Signal)
+	}
+	return j
+}
+
+// Write writes the report for programs to read.
+func Write(w io.Writer, r *report.Report) error {
+	d := document{
+		SchemaVersion: schemaVersion, LostEvents: r.Status.Lost,
+		Incomplete: []string{}, Notes: []string{},
+		Findings: []findingJSON{}, Devices: devicesJSON(r),
+	}
+	for _, warning := range r.Warnings() {
+		if warning.Level == warnings.Note {
+			d.Notes = append(d.Notes, warning.Text())
+		} else {
+			d.Incomplete = append(d.Incomplete, warning.Text())
+		}
+	}
+	all := r.Findings()
+	for i := range all {
+		d.Findings = append(d.Findings, jsonOf(&all[i]))
+	}
+	for _, p := range r.Recordings {
+		d.Recordings = append(d.Recordings, runJSON{
+			p.Run.Host, p.Run.Command, p.Run.Source, time.Unix(0, p.Run.Started).UTC(), p.Duration.Seconds(), p.Complete, exitOf(p.Exit),
+		})
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(d)
+}
+
+func jsonOf(f *findings.Finding) findingJSON {
+	j := findingJSON{
+		Kind: f.Kind, Bytes: f.Bytes, Message: f.Message(), Evidence: f.Evidence,
+		Host: f.Process.Host, PID: f.Process.PID, Process: f.Process.Name, Rank: f.Process.Rank,
+		Container: f.Process.Container, Pod: f.Process.Pod, Namespace: f.Process.Namespace,
+	}
+	if f.Device != nil {
+		j.Device = f.Device.Label()
+	}
+	if f.Stack != nil {
+		j.Category, j.Op = f.Stack.Category, f.Stack.Op
+		for _, frame := range f.Stack.Frames() {
+			j.Stack = append(j.Stack, frameJSON{frame.Function, frame.File, frame.Line})
+		}
+	}
+	return j
+}
+
+func devicesJSON(r *report.Report) []deviceJSON {
+	end, peak := r.At(query.End), r.At(query.Peak)
+	all := []deviceJSON{}
+	for _, d := range r.UsedDevices() {
+		j := deviceJSON{
+			Host: r.Host(d.Device), Device: d.Label(), UUID: d.UUID, MIGUUID: d.MIGUUID, Name: d.Name,
+			End:         end.Split(d.Device, nil, d.Occupancy),
+			Peak:        peak.Split(d.Device, nil, d.Occupancy),
+			PeakSeconds: d.Peaks[snapshot.Used].Time.Seconds(), PeakApproximate: len(r.Recordings) > 1,
+			DriverPeak: d.Peaks[snapshot.Driver].Bytes, AllocatorPeaks: map[string]int64{},
+		}
+		for allocator, bytes := range d.AllocatorPeaks {
+			j.AllocatorPeaks[allocator.Label()] = bytes
+		}
+		all = append(all, j)
+	}
+	return all
+}

@@ -1,0 +1,114 @@
+package page
+
+import (
+	"cmp"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// link says which rows an account counts toward. It is query.ViewOf as a sum,
+// so that it also applies to changes.
+type link struct {
+	row, cache int // or none
+	cacheSign  int64
+}
+
+// spread calls add for each row that an amount in an account changes.
+func (l link) spread(amount snapshot.Amount, add func(row int, amount snapshot.Amount)) {
+	if l.row != none {
+		add(l.row, amount)
+	}
+	if l.cache != none {
+		add(l.cache, snapshot.Amount{Bytes: l.cacheSign * amount.Bytes})
+	}
+}
+
+func (b *builder) row(s *snapshot.Sample, stack int, size uint64) int {
+	key := rowKey{
+		b.process(s.Process), b.device(s.Device), stack, s.Space.String(), cmp.Or(s.State(), snapshot.StateUsed),
+		query.CountsAsGrowth(s.State()), s.Kind == event.Managed, int64(size),
+	}
+	number, known := b.rows[key]
+	if !known {
+		number, b.doc.Rows = len(b.doc.Rows), append(b.doc.Rows, row{rowKey: key, Changes: []int64{}})
+		b.rows[key] = number
+	}
+	return number
+}
+
+func (b *builder) addRows() {
+	numbers := map[*stacks.Stack]int{}
+	syntheticRow := func(s *snapshot.Sample) int {
+		stack := stacks.Synthetic(s.Origin)
+		if _, known := numbers[stack]; !known {
+			numbers[stack] = b.names.stack(stack, nil)
+		}
+		return b.row(s, numbers[stack], 0)
+	}
+	b.links = make([]link, len(b.Accounts))
+	for i, account := range b.Accounts {
+		cache, sign := query.CacheOf(&account)
+		if b.links[i] = (link{row: none, cache: none, cacheSign: sign}); sign != 0 {
+			b.links[i].cache = syntheticRow(&cache)
+		} else if stacks.Synthetic(account.Origin) != nil {
+			b.links[i].row = syntheticRow(&account)
+		}
+	}
+	b.chooseRows()
+	b.addMoments()
+	b.addChanges()
+}
+
+func (b *builder) addMoments() {
+	rows := b.doc.Rows
+	add := func(to *[2]int64, a snapshot.Amount) { to[0], to[1] = to[0]+a.Objects, to[1]+a.Bytes }
+	for i, a := range b.activity {
+		b.links[i].spread(a.end, func(row int, a snapshot.Amount) { add(&rows[row].End, a) })
+		b.links[i].spread(a.peak, func(row int, a snapshot.Amount) { add(&rows[row].Peak, a) })
+		b.links[i].spread(a.failure, func(row int, a snapshot.Amount) { add(&rows[row].Failure, a) })
+	}
+}
+
+// addChanges sums each tick into the first column that is not before it.
+func (b *builder) addChanges() {
+	const changeWidth, residentWidth = 4, 2
+	rowColumns := make([]int, len(b.doc.Rows))
+	residentColumns, resident := make([]int, len(b.doc.Processes)), make([]int64, len(b.doc.Processes))
+	column := 0
+	// entry returns a list's values for this column, which it adds if need be.
+	entry := func(list *[]int64, lastColumn *int, width int) []int64 {
+		if len(*list) == 0 || *lastColumn != column {
+			*list = append(append(*list, int64(column-*lastColumn)), make([]int64, width-1)...)
+			*lastColumn = column
+		}
+		return (*list)[len(*list)-width+1:]
+	}
+	for tick := range b.Ticks() {
+		for b.doc.Times[column] < tick.Time {
+			column++
+		}
+		for _, c := range tick.Changes {
+			l := b.links[c.Account]
+			l.spread(c.InUse, func(i int, by snapshot.Amount) {
+				r := &b.doc.Rows[i]
+				v := entry(&r.Changes, &rowColumns[i], changeWidth)
+				v[0], v[1] = v[0]+by.Objects, v[1]+by.Bytes-by.Objects*r.Size
+				if i == l.row {
+					v[2] += c.Allocated.Objects
+				}
+			})
+		}
+		for _, p := range tick.Progress {
+			if p.Over {
+				p.Resident = 0
+			}
+			if i, known := b.processes[p.Process]; known && p.Resident != resident[i] {
+				entry(&b.doc.Processes[i].Resident, &residentColumns[i], residentWidth)[0] += p.Resident - resident[i]
+				resident[i] = p.Resident
+			}
+		}
+	}
+}

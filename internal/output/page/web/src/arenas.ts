@@ -1,0 +1,166 @@
+// Where a caching allocator's blocks lie in its arenas, and which of them keep the rest from being released.
+
+import { share } from "./bars";
+import { lineColour, pinColour } from "./colours";
+import { type ArenaMap, data, sum } from "./data";
+import { type Child, fill, h, number, section, size } from "./dom";
+import * as format from "./format";
+import { deviceName, type Line, label, lineOf, processName } from "./names";
+import { type Matches, matches } from "./search";
+import { filters, passes, state, watch } from "./state";
+import { lineCell } from "./table";
+
+const maxMaps = 4;
+const maxPins = 5;
+/** Arenas are laid out in about so many rows. */
+const rowsOfArenas = 5;
+
+type Arena = ArenaMap["arenas"][number];
+
+const usedOf = (arena: Arena) => sum(arena.pieces, ([, , , bytes]) => bytes);
+
+interface Pin {
+  line: Line;
+  objects: number;
+  bytes: number;
+  stranded: number;
+}
+
+/** Shares each arena's free bytes evenly among its blocks, as the finding does. */
+function pins(map: ArenaMap): Pin[] {
+  const all = new Map<Line, Pin>();
+  for (const arena of map.arenas) {
+    const free = arena.size - usedOf(arena);
+    const each = Math.floor(free / sum(arena.pieces, ([, , objects]) => objects));
+    for (const [, , objects, bytes, stack] of free > 0 ? arena.pieces : []) {
+      const line = lineOf(stack);
+      const pin = all.get(line) ?? { line, objects: 0, bytes: 0, stranded: 0 };
+      all.set(line, {
+        line,
+        objects: pin.objects + objects,
+        bytes: pin.bytes + bytes,
+        stranded: pin.stranded + each * objects,
+      });
+    }
+  }
+  return [...all.values()].sort((a, b) => b.stranded - a.stranded).slice(0, maxPins);
+}
+
+type Paint = (line: Line) => string;
+
+function pinTable(all: Pin[], paint: Paint): HTMLElement {
+  const headings = ["Blocks that keep arenas", "Count", "Bytes", "Cache kept"];
+  const rows = all.map(({ line, objects, bytes, stranded }) =>
+    h(
+      "tr",
+      {},
+      lineCell(line, paint(line)),
+      [number(objects), size(bytes), size(stranded)].map((n) => h("td", {}, n)),
+    ),
+  );
+  const head = h(
+    "tr",
+    {},
+    headings.map((name) => h("th", { scope: "col" }, name)),
+  );
+  return h("table", { class: "pins" }, h("thead", {}, head), h("tbody", {}, rows));
+}
+
+function drawArena(arena: Arena, scale: number, paint: Paint, found: Matches | undefined): HTMLElement {
+  const pieces = arena.pieces.map(([offset, length, objects, bytes, stack]) => {
+    const line = lineOf(stack);
+    const words = `${format.bytes(bytes)}${objects > 1 ? ` in ${format.count(objects, "block")}` : ""} ${label(line.frame)}`;
+    const classes = [found && !found.stack(stack) && "dimmed", 2 * bytes < length && "sparse"];
+    // A block that is widened to be seen must stay inside its arena.
+    const left = `min(${share(offset, arena.size)}, max(100% - 5px, 0%))`;
+    const style = `left:${left};width:${share(length, arena.size)};--colour:${paint(line)}`;
+    return h("i", { style, title: words, class: classes.filter(Boolean).join(" ") }, length > scale / 8 && words);
+  });
+  const title = `An arena of ${format.bytes(arena.size)}, with ${format.bytes(arena.size - usedOf(arena))} cached`;
+  return h("div", { class: "arena hatched", style: `width:calc(${share(arena.size, scale)} - 4px)`, title }, pieces);
+}
+
+/** Naming blocks would then blame them for nothing. */
+function isInOnePiece({ largestGap, reserved, blocks, process }: ArenaMap): boolean {
+  const blamed = data.findings.some((f) => f.kind === "fragmentation" && f.process === process);
+  return !blamed && largestGap >= 0.9 * (reserved[1] - blocks[1]);
+}
+
+function inWords(map: ArenaMap): Child[] {
+  const [[arenas, reserved], [blocks, used]] = [map.reserved, map.blocks];
+  const unlisted = reserved - sum(map.arenas, (arena) => arena.size);
+  return [
+    size(reserved),
+    ` in ${format.count(arenas, "arena")}: `,
+    size(used),
+    ` used by ${format.count(blocks, "block")}, and `,
+    size(reserved - used),
+    " cached (hatched), of which the largest piece is ",
+    size(map.largestGap),
+    isInOnePiece(map) ? ": the cache is hardly fragmented." : ".",
+    data.attached && " Arenas from before the attach are not known.",
+    unlisted > 0 && ` The smallest arenas, ${format.bytes(unlisted)} in all, are not drawn.`,
+  ];
+}
+
+function drawMap(map: ArenaMap, found: Matches | undefined): HTMLElement {
+  const moment = map.atFailure ? "failure" : "peak";
+  const request = map.atFailure && !map.stale && data.ooms.find((s) => s.process === map.process && !s.pinned)?.size;
+  const reserved = map.reserved[1];
+  const scale = Math.max(map.arenas[0]?.size ?? 1, reserved / rowsOfArenas, Math.min(request || 0, reserved));
+  const pinning = isInOnePiece(map) ? [] : pins(map);
+  const culprit = pinning.find(({ stranded, bytes }) => stranded > bytes && stranded > reserved / 4)?.line;
+  const paint = (line: Line) => (line === culprit ? pinColour : lineColour(line));
+  return h(
+    "div",
+    { class: "map" },
+    h(
+      "h3",
+      {},
+      `${map.allocator}'s arenas at ${map.stale ? "an earlier" : "the"} ${moment}`,
+      h("small", {}, ` ${processName(map.process)}, ${deviceName(map.device)}, at ${format.time(map.time)}`),
+    ),
+    h("p", {}, inWords(map)),
+    h(
+      "div",
+      { class: pinning.length > 0 ? "beside" : undefined },
+      h(
+        "div",
+        {},
+        h(
+          "div",
+          { class: "arenas", role: "img", "aria-label": "The arenas, to scale" },
+          map.arenas.map((a) => drawArena(a, scale, paint, found)),
+        ),
+        !!request &&
+          h(
+            "div",
+            { class: "request", style: `width:${share(Math.min(request, scale), scale)}` },
+            h("span", {}, "failed request ", size(request), request > scale ? " →" : ", to scale"),
+          ),
+      ),
+      pinning.length > 0 && h("div", {}, pinTable(pinning, paint)),
+    ),
+  );
+}
+
+export function arenas(): HTMLElement {
+  const element = section("arenas", "Arenas");
+  watch([...filters, "selection", "search", "stackBy"], () => {
+    const maps = state.space === "device" ? data.maps.filter(passes) : [];
+    const atFailure = state.selection.kind === "failure" && maps.some((map) => map.atFailure);
+    const chosen = maps.filter((map) => map.atFailure === atFailure).sort((a, b) => b.reserved[1] - a.reserved[1]);
+    const found = matches();
+    const hadFocus = element.contains(document.activeElement);
+    const say = (text: string) => h("p", { class: "muted" }, text);
+    fill(
+      element,
+      chosen.slice(0, maxMaps).map((map) => drawMap(map, found)),
+      chosen.length > maxMaps &&
+        say(`Choose a process or a device to see ${format.count(chosen.length - maxMaps, "more map")}.`),
+      data.moreMaps > 0 && say(`The page had no room for ${format.count(data.moreMaps, "more map")}.`),
+    );
+    if (hadFocus) element.focus({ preventScroll: true });
+  });
+  return element;
+}

@@ -1,0 +1,62 @@
+// Where on the page a finding can be seen.
+
+import { history, residentHistory } from "./amounts";
+import { at, data, type Finding, none, type Row } from "./data";
+import { label, lineOf } from "./names";
+import type { Selection, State } from "./state";
+
+export interface Evidence {
+  invitation: string;
+  section: string;
+  view: Pick<State, "selection" | "space" | "search">;
+}
+
+/** Selects the largest climb, which for a sawtooth is one tooth. */
+function climb(values: Float64Array, floor = 0): Selection {
+  let [low, from, to] = [none, 0, 0];
+  values.forEach((value, column) => {
+    if (value < floor) return;
+    if (low === none || value <= at(values, low)) low = column;
+    if (value - at(values, low) > at(values, to) - at(values, from)) [from, to] = [low, column];
+  });
+  return to > from ? { kind: "range", from, to } : { kind: "end" };
+}
+
+function rowsOf(f: Finding): Row[] {
+  const own = data.rows.filter(
+    (row) => row.process === f.process && row.space === f.space && (f.device === none || row.device === f.device),
+  );
+  if (f.stack === none) return own.filter((row) => row.state === "unexplained");
+  return own.filter((row) => at(data.stacks, row.stack).shown === at(data.stacks, f.stack).shown);
+}
+
+/** A refused free has no evidence but its stack. */
+export function evidenceOf(f: Finding): Evidence | undefined {
+  const search = f.stack === none ? "" : label(lineOf(f.stack).frame);
+  const show = (invitation: string, section: string, selection: Selection, term = search): Evidence => ({
+    invitation,
+    section,
+    view: { selection, space: f.space, search: term },
+  });
+  switch (f.kind) {
+    case "invalid_free":
+      return undefined;
+    case "oom":
+      return show("Show what held the memory", f.space === "device" ? "devices" : "stacks", { kind: "failure" }, "");
+    case "fragmentation":
+      return data.ooms.some(({ process, device }) => process === f.process && device === f.device)
+        ? show("Show the blocks that keep the arenas", "arenas", { kind: "failure" })
+        : show("Show the cache at the end", "devices", { kind: "end" });
+    case "host_growth":
+      if (f.stack !== none) return show("Show the pinned memory", "timeline", climb(history(rowsOf(f))));
+      return show("Show host against GPU memory", "timeline", climb(residentHistory([f.process]), 1));
+    case "unexplained_growth":
+      return show("Show the growth", "timeline", climb(history(rowsOf(f)), 1));
+    default:
+      return show(
+        f.kind === "freed_late" ? "Show one build-up" : "Show the growth",
+        "timeline",
+        climb(history(rowsOf(f))),
+      );
+  }
+}

@@ -1,0 +1,190 @@
+package serve
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/output/jsonreport"
+	"github.com/vramprof/vramprof/internal/output/page"
+)
+
+// Backend is a run in progress.
+type Backend interface {
+	// Totals is Now with all stacks as one. It does not wait for their names.
+	Totals(context.Context) (*query.Job, error)
+	// Now returns what is held at this moment. It has no timeline.
+	Now(context.Context) (*query.Job, error)
+	// History returns a copy of the recording so far.
+	History(context.Context) (*query.Job, error)
+	// Lost returns how many events have been dropped since the start.
+	Lost() uint64
+	// Health returns why calls are not being captured or files not written, or nil.
+	Health() error
+}
+
+const (
+	// MaxRequests is how many answers may be in the making or on their way.
+	// The metrics have as many places again, which other clients cannot take.
+	MaxRequests = 32
+	// maxDeltas leaves room for others beside requests that take minutes.
+	maxDeltas = MaxRequests / 4
+)
+
+type handler struct {
+	backend                   Backend
+	requests, scrapes, deltas limit
+	// Cheap answers do not wait for costly ones.
+	reports, profiles, totals *lane
+}
+
+// answer is made in full before any of it is sent, so that a slow client holds nothing else.
+type answer struct {
+	body   []byte // which other answers may share
+	header http.Header
+}
+
+// route makes an answer.
+type route func(*answer, *http.Request) error
+
+// refusal is an error with its status.
+type refusal struct {
+	status int
+	error
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{status, fmt.Errorf(format, args...)}
+}
+
+func newHandler(b Backend, o Options) http.Handler {
+	h := &handler{backend: b, requests: make(limit, MaxRequests), scrapes: make(limit, MaxRequests), deltas: make(limit, maxDeltas)}
+	h.reports, h.profiles, h.totals = newLane(), newLane(), newLane()
+	mux := http.NewServeMux()
+	for pattern, r := range map[string]route{
+		"/{$}": h.page, "/report.json": h.json, "/metrics": h.metrics,
+		"/debug/pprof/{$}": index, "/debug/pprof/{name}": h.profile,
+	} {
+		places := h.requests
+		if pattern == "/metrics" {
+			places = h.scrapes
+		}
+		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, request *http.Request) {
+			if err := o.admit(request); err != nil {
+				fail(w, err)
+			} else {
+				respond(w, request, r, places)
+			}
+		})
+	}
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := b.Health(); err != nil {
+			fail(w, err)
+		} else {
+			fmt.Fprintln(w, "ok")
+		}
+	})
+	return mux
+}
+
+// admit also takes the token as a password, which is all that browsers and pprof can send.
+func (o Options) admit(r *http.Request) error {
+	if o.Token != "" {
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			_, given, _ = r.BasicAuth()
+		}
+		if subtle.ConstantTimeCompare([]byte(given), []byte(o.Token)) != 1 {
+			return refuse(http.StatusUnauthorized, "this server needs its token, as a bearer token or as a password")
+		}
+		return nil
+	}
+	// A web page can point its own name at the loopback address, and then read from it.
+	host, _, err := net.SplitHostPort(r.Host)
+	if err != nil {
+		host = strings.Trim(r.Host, "[]")
+	}
+	if !o.Open && !strings.EqualFold(host, "localhost") && net.ParseIP(host) == nil {
+		return refuse(http.StatusForbidden, "ask for localhost; behind a proxy, start vramprof with --token-file or --no-token")
+	}
+	return nil
+}
+
+// limit is a number of places.
+type limit chan struct{}
+
+func (l limit) enter(what string) error {
+	select {
+	case l <- struct{}{}:
+		return nil
+	default:
+		return refuse(http.StatusServiceUnavailable, "%d %s are in progress, which is the limit; try again later", cap(l), what)
+	}
+}
+
+func (l limit) leave() { <-l }
+
+func respond(w http.ResponseWriter, r *http.Request, makeAnswer route, places limit) {
+	if err := places.enter("requests"); err != nil {
+		fail(w, err)
+		return
+	}
+	defer places.leave()
+	// The deadline would end a request that waits for minutes. That for reading stays:
+	// net/http lifts it once a request is whole, and waits for any body before it answers.
+	connection := http.NewResponseController(w)
+	_ = connection.SetWriteDeadline(time.Time{})
+	a := &answer{header: w.Header()}
+	err := makeAnswer(a, r)
+	_ = connection.SetWriteDeadline(time.Now().Add(writePatience))
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	a.header.Set("X-Content-Type-Options", "nosniff")
+	a.header.Set("Content-Length", strconv.Itoa(len(a.body)))
+	_, _ = w.Write(a.body)
+}
+
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusServiceUnavailable
+	if r, ok := errors.AsType[refusal](err); ok {
+		status = r.status
+	}
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Basic realm="vramprof"`)
+	}
+	// With this header, pprof shows the message.
+	w.Header().Set("X-Go-Pprof", "1")
+	http.Error(w, err.Error(), status)
+}
+
+func (h *handler) json(a *answer, r *http.Request) error {
+	a.header.Set("Content-Type", "application/json")
+	return h.report(a, r, jsonreport.Write)
+}
+
+func (h *handler) page(a *answer, r *http.Request) error {
+	a.header.Set("Content-Type", "text/html; charset=utf-8")
+	return h.report(a, r, page.Write)
+}
+
+func (h *handler) report(a *answer, r *http.Request, write func(io.Writer, *report.Report) error) (err error) {
+	a.body, err = h.reports.share(r.Context(), r.Pattern, func(ctx context.Context, w io.Writer) error {
+		history, err := h.backend.History(ctx)
+		if err != nil {
+			return err
+		}
+		return write(w, report.New(history))
+	})
+	return err
+}

@@ -1,0 +1,172 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+)
+
+// allocs is the heap profile under the name that Go programs have for it.
+const allocs = "allocs"
+
+func index(a *answer, _ *http.Request) error {
+	a.header.Set("Content-Type", "text/html; charset=utf-8")
+	a.body = fmt.Append(nil, `<!doctype html><html lang="en"><title>vramprof</title><h1>GPU memory profiles</h1>
+<p>Open one with <code>go tool pprof URL</code>. Add <code>?pid=N</code> for one process.<dl>`)
+	for _, p := range slices.Concat(query.Profiles, []query.Profile{{Name: allocs, About: "The heap profile, but it opens on all that was ever allocated."}}) {
+		a.body = fmt.Appendf(a.body, "\n<dt><a href=%q>%s</a><dd>%s", p.Name, p.Name, p.About)
+	}
+	a.body = fmt.Appendln(a.body, `</dl><p>See also the <a href="../../">report</a>, as <a href="../../report.json">JSON</a> too,
+and the <a href="../../metrics">metrics</a>.`)
+	return nil
+}
+
+const maxSeconds = 3600
+
+// number returns 0 for a parameter that is absent.
+func number(r *http.Request, name string, most int) (int, error) {
+	if !r.URL.Query().Has(name) {
+		return 0, nil
+	}
+	text := r.URL.Query().Get(name)
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > most {
+		return 0, refuse(http.StatusBadRequest, "%s is %.40q; it must be a whole number from 1 to %d", name, text, most)
+	}
+	return n, nil
+}
+
+const maxPID = 1 << 22
+
+func (h *handler) profile(a *answer, r *http.Request) error {
+	name := r.PathValue("name")
+	p, found := query.ProfileNamed(name)
+	if name == allocs {
+		p = query.HeapProfile
+	} else if !found {
+		return refuse(http.StatusNotFound, "there is no such profile; /debug/pprof/ lists them")
+	}
+	pid, err := number(r, "pid", maxPID)
+	if err != nil {
+		return err
+	}
+	seconds, err := number(r, "seconds", maxSeconds)
+	if err != nil {
+		return err
+	}
+	debug, _ := strconv.Atoi(r.URL.Query().Get("debug"))
+	q := question{name: name, at: p.At, space: p.Space, pid: uint32(pid), asText: debug > 0, languages: r.URL.Query().Has("languages")}
+	if seconds == 0 {
+		a.body, err = h.encoded(r.Context(), q)
+	} else {
+		a.body, err = h.delta(r.Context(), q, time.Duration(seconds)*time.Second)
+		name += "-delta"
+	}
+	if err != nil {
+		return err
+	}
+	if q.asText {
+		a.header.Set("Content-Type", "text/plain; charset=utf-8")
+		return nil
+	}
+	a.header.Set("Content-Type", "application/octet-stream")
+	a.header.Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
+	return nil
+}
+
+// question is all that a profile of one moment depends on.
+type question struct {
+	name              string
+	at                query.Moment
+	space             event.Space
+	pid               uint32
+	asText, languages bool
+}
+
+// reading is the answer to a question, before it is encoded.
+type reading struct {
+	view     query.View
+	warnings warnings.List
+	at       time.Time
+}
+
+func (h *handler) read(ctx context.Context, q question) (reading, error) {
+	now, err := h.backend.Now(ctx)
+	if err != nil {
+		return reading{}, err
+	}
+	if q.pid != 0 && !slices.ContainsFunc(now.Accounts, func(s snapshot.Sample) bool { return s.Process.PID == q.pid }) {
+		return reading{}, refuse(http.StatusNotFound, "process %d is not traced, or has not used a GPU", q.pid)
+	}
+	if _, err := now.TimeOf(q.at, snapshot.Used); err != nil {
+		return reading{}, refusal{http.StatusNotFound, err}
+	}
+	view := now.At(q.at).Where(func(e *query.Entry) bool { return e.Space == q.space && (q.pid == 0 || e.Process.PID == q.pid) })
+	return reading{view, now.Warnings(), time.Now()}, nil
+}
+
+// write takes the time that a growth covers, or 0 for a moment.
+func (q question) write(w io.Writer, r reading, took time.Duration) error {
+	if q.languages {
+		r.view = r.view.WithLanguages()
+	}
+	p := r.view.Profile(r.at, r.warnings)
+	if p.DurationNanos = int64(took); q.name == allocs {
+		p.DefaultSampleType = "alloc_space"
+	}
+	if q.asText {
+		_, err := io.WriteString(w, p.String())
+		return err
+	}
+	return p.Write(w)
+}
+
+func (h *handler) encoded(ctx context.Context, q question) ([]byte, error) {
+	return h.profiles.share(ctx, q, func(ctx context.Context, w io.Writer) error {
+		r, err := h.read(ctx, q)
+		if err != nil {
+			return err
+		}
+		return q.write(w, r, 0)
+	})
+}
+
+func (h *handler) delta(ctx context.Context, q question, wait time.Duration) ([]byte, error) {
+	if q.at != query.End {
+		return nil, refuse(http.StatusBadRequest, "the %s profile is one moment, and takes no seconds", q.name)
+	}
+	if err := h.deltas.enter("requests with seconds"); err != nil {
+		return nil, err
+	}
+	defer h.deltas.leave()
+	// These two keys are this request's own, so it shares nothing and only takes its turns.
+	var before reading
+	if _, err := h.profiles.share(ctx, &before, func(ctx context.Context, _ io.Writer) (err error) {
+		before, err = h.read(ctx, q)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	return h.profiles.share(ctx, &q, func(ctx context.Context, w io.Writer) error {
+		after, err := h.read(ctx, q)
+		if err != nil {
+			return err
+		}
+		after.view = after.view.Since(before.view)
+		return q.write(w, after, after.at.Sub(before.at))
+	})
+}

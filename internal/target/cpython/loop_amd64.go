@@ -1,0 +1,45 @@
+package cpython
+
+import (
+	"encoding/binary"
+	"io"
+
+	"github.com/vramprof/vramprof/internal/binary/elffile"
+	"github.com/vramprof/vramprof/internal/binary/unwind"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+const maxLoopBytes = 1 << 20
+
+// loopParts returns the ends of the evaluation loop's parts. A compiler moves
+// the rare paths into a part of their own, which has no name in a stripped
+// file. It is where a conditional jump leads out of the function to code with
+// the same stack frame, which also rules out bytes that only look like a jump.
+func loopParts(module *space.Module, loop elffile.Symbol) map[uint64]bool {
+	ends := map[uint64]bool{}
+	if end, ok := module.Rules.End(loop.Address); ok {
+		ends[end] = true
+	}
+	text, _ := io.ReadAll(module.ELF.At(loop.Address, min(loop.Size, maxLoopBytes)))
+	const jumpBytes = 6
+	for i := 0; i+jumpBytes <= len(text); i++ {
+		if text[i] != 0x0f || text[i+1]&0xf0 != 0x80 {
+			continue
+		}
+		from := loop.Address + uint64(i)
+		to := from + jumpBytes + uint64(int32(binary.LittleEndian.Uint32(text[i+2:])))
+		if _, inFile := module.ELF.Offset(to); !inFile || to-loop.Address < loop.Size || covers(module, ends, to) {
+			continue
+		}
+		if rule := module.Rules.Rule(to); rule.Kind == unwind.Call && rule == module.Rules.Rule(from) {
+			end, _ := module.Rules.End(to)
+			ends[end] = true
+		}
+	}
+	return ends
+}
+
+func covers(module *space.Module, ends map[uint64]bool, address uint64) bool {
+	end, ok := module.Rules.End(address)
+	return ok && ends[end]
+}

@@ -1,0 +1,109 @@
+// Package gpu names the machine's GPUs, and works out which of them a process
+// means by each CUDA ordinal.
+package gpu
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+)
+
+// Inventory is the machine's GPUs.
+type Inventory struct {
+	Devices []*event.Device // in nvidia-smi's order, which is that of the PCI bus
+	// Instances has the MIG instances. Each has its GPU's index and UUID, and memory of its own.
+	Instances []*event.Device
+	Driver    string
+	Problem   string // why NVML gave no answer
+}
+
+// Query asks NVML. That does not start CUDA.
+func Query() *Inventory {
+	library := nvml.New()
+	// Any call after a failed Init would end the process.
+	if result := library.Init(); result == nvml.ERROR_LIBRARY_NOT_FOUND {
+		return &Inventory{Problem: "libnvidia-ml.so.1 was not found"}
+	} else if result != nvml.SUCCESS {
+		return &Inventory{Problem: fmt.Sprintf("NVML did not start (error %d)", result)}
+	}
+	defer library.Shutdown() //nolint:errcheck // nothing can be done about it
+
+	inventory := &Inventory{}
+	if library.Extensions().LookupSymbol("nvmlSystemGetDriverVersion") == nil {
+		inventory.Driver, _ = library.SystemGetDriverVersion()
+	}
+	count, result := library.DeviceGetCount()
+	if result != nvml.SUCCESS {
+		return &Inventory{Problem: fmt.Sprintf("NVML cannot count the GPUs (error %d)", result)}
+	}
+	for i := range count {
+		handle, result := library.DeviceGetHandleByIndex(i)
+		if result != nvml.SUCCESS {
+			continue // one that this user may not touch, which CUDA skips too
+		}
+		device := &event.Device{Index: i, Ordinal: event.UnknownIndex}
+		device.UUID, _ = handle.GetUUID()
+		device.Name, _ = handle.GetName()
+		inventory.Devices = append(inventory.Devices, device)
+		for _, instance := range instancesOf(library, handle) {
+			part := *device
+			part.MIGUUID, _ = instance.GetUUID()
+			inventory.Instances = append(inventory.Instances, &part)
+		}
+	}
+	return inventory
+}
+
+// Keep takes over the devices that an older inventory has too, since devices are compared by pointer.
+func (v *Inventory) Keep(older *Inventory) {
+	known := slices.Concat(older.Devices, older.Instances)
+	for _, list := range [][]*event.Device{v.Devices, v.Instances} {
+		for i, device := range list {
+			if at := slices.IndexFunc(known, func(d *event.Device) bool { return *d == *device }); at >= 0 {
+				list[i] = known[at]
+			}
+		}
+	}
+}
+
+// InstancesOn returns the MIG instances of a whole GPU. Any other device has none.
+func (v *Inventory) InstancesOn(device *event.Device) []*event.Device {
+	if !slices.Contains(v.Devices, device) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(v.Instances), func(d *event.Device) bool { return d.Index != device.Index })
+}
+
+// Memories returns the devices that NVML has figures for: each GPU, or under MIG its instances.
+func (v *Inventory) Memories() []*event.Device { return v.memoriesOf(v.Devices) }
+
+func (v *Inventory) memoriesOf(devices []*event.Device) (all []*event.Device) {
+	for _, device := range devices {
+		if instances := v.InstancesOn(device); len(instances) > 0 {
+			all = append(all, instances...)
+		} else {
+			all = append(all, device)
+		}
+	}
+	return all
+}
+
+// instancesOf returns a GPU's MIG instances.
+func instancesOf(library nvml.Interface, handle nvml.Device) []nvml.Device {
+	for _, function := range []string{"nvmlDeviceGetMaxMigDeviceCount", "nvmlDeviceGetMigDeviceHandleByIndex"} {
+		if library.Extensions().LookupSymbol(function) != nil {
+			return nil
+		}
+	}
+	var instances []nvml.Device
+	slots, _ := handle.GetMaxMigDeviceCount()
+	for i := range slots {
+		if instance, result := handle.GetMigDeviceHandleByIndex(i); result == nvml.SUCCESS {
+			instances = append(instances, instance)
+		}
+	}
+	return instances
+}

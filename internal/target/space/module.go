@@ -1,0 +1,100 @@
+package space
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/vramprof/vramprof/internal/base/safepath"
+	"github.com/vramprof/vramprof/internal/binary/elffile"
+	"github.com/vramprof/vramprof/internal/binary/prologue"
+	"github.com/vramprof/vramprof/internal/binary/unwind"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+)
+
+// Module is one program or library, shared by all processes that map it. Its
+// file stays readable while anything refers to it.
+type Module struct {
+	Path  string
+	ELF   *elffile.File
+	Rules *unwind.Table
+	File  *File // nil for the vDSO
+	// Sites returns the hooked functions that the module defines.
+	Sites func() ([]hooks.Site, error)
+	// Framework returns the one whose allocator the module holds, or nil.
+	Framework func() *allocators.Framework
+	// HasLeakSanitizer reports whether that tool is in the module.
+	HasLeakSanitizer func() bool
+
+	root *os.File // of the first process that mapped it; nil if that is ours
+}
+
+func newModule(path string, elf *elffile.File) *Module {
+	m := &Module{Path: path, ELF: elf, Rules: unwind.NewTable(elf)}
+	m.Sites = sync.OnceValues(m.findSites)
+	m.Framework = sync.OnceValue(func() *allocators.Framework { return allocators.FrameworkIn(path) })
+	m.HasLeakSanitizer = sync.OnceValue(func() bool { return m.Exports("__lsan_do_leak_check") })
+	return m
+}
+
+// Exports reports whether the module defines a dynamic symbol. It is quick to say no.
+func (m *Module) Exports(name string) bool {
+	if !m.ELF.MayExport(name) {
+		return false
+	}
+	found, _ := m.ELF.Exports(name)
+	return len(found) > 0
+}
+
+// Open opens a regular file by the path that the module's process would use.
+func (m *Module) Open(path string) (*os.File, error) {
+	return safepath.Open(m.root, path)
+}
+
+// vdso is the kernel's library. Every 64-bit process has the same one, so it
+// is read from our own memory.
+var vdso = sync.OnceValue(func() *Module {
+	regions, err := readRegions("/proc/self/maps", everywhere)
+	if err != nil {
+		return nil
+	}
+	memory, err := os.Open("/proc/self/mem")
+	if err != nil {
+		return nil
+	}
+	defer memory.Close()
+	for _, r := range regions {
+		if r.path != vdsoPath {
+			continue
+		}
+		image := make([]byte, r.end-r.start)
+		if _, err := memory.ReadAt(image, int64(r.start)); err != nil {
+			return nil
+		}
+		if elf, err := elffile.Open(bytes.NewReader(image), int64(len(image))); err == nil {
+			return newModule(vdsoPath, elf)
+		}
+	}
+	return nil
+})
+
+// Code returns the first bytes of a hooked function, as they are in the file.
+func (m *Module) Code(site hooks.Site, limit uint64) ([]byte, error) {
+	if site.Size != 0 {
+		limit = min(limit, site.Size)
+	}
+	return io.ReadAll(m.ELF.At(site.Address, limit))
+}
+
+// ProbeOffset returns where in the file a uprobe on a hooked function goes.
+func (m *Module) ProbeOffset(site hooks.Site) (uint64, error) {
+	code, err := m.Code(site, prologue.Window)
+	offset, inFile := m.ELF.Offset(site.Address + uint64(prologue.ProbeOffset(code)))
+	if err != nil || !inFile {
+		return 0, fmt.Errorf("cannot read the code of %s", site.Hook().Symbol)
+	}
+	return offset, nil
+}
