@@ -1,4 +1,4 @@
-// Package recording writes and reads run.vram. docs/recording.md describes the
+// Package recording writes and reads run.vram. docs/internals.md describes the
 // format. What users have stored must open in every later release: a field may
 // be added here, but never renamed or given another meaning.
 package recording
