@@ -47,12 +47,12 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func TestCanary(t *testing.T) {
+func TestFeatureProbe(t *testing.T) {
 	needPrivileges(t)
 	l, err := chooseLinker()
 	must(t, err)
 	defer l.finish()
-	// The canary makes the first call as it ends, and never the second.
+	// The child makes the first call as it ends, and never the second.
 	for forbidden, want := range map[int]bool{unix.SYS_EXIT_GROUP: true, unix.SYS_MKDIR: false} {
 		if killed, err := killedByFilter(l, forbidden); killed != want || err != nil {
 			t.Errorf("forbidding system call %d: got %v, %v; want %v", forbidden, killed, err, want)
@@ -60,11 +60,11 @@ func TestCanary(t *testing.T) {
 	}
 }
 
-// subject is testdata/fork_and_exec.c. Closing a gate lets a thread go on.
+// subject is testdata/fork_and_exec.c. Closing a pipe lets a thread continue.
 type subject struct {
 	*exec.Cmd
 	forker             int
-	forkGate, execGate *os.File
+	forkPipe, execPipe *os.File
 	output             *bufio.Reader
 }
 
@@ -77,8 +77,8 @@ func startSubject(t *testing.T) *subject {
 		return r, w
 	}
 	s.ExtraFiles = make([]*os.File, 2)
-	s.ExtraFiles[0], s.forkGate = pipe()
-	s.ExtraFiles[1], s.execGate = pipe()
+	s.ExtraFiles[0], s.forkPipe = pipe()
+	s.ExtraFiles[1], s.execPipe = pipe()
 	output, stdout := pipe()
 	must(t, output.SetDeadline(time.Now().Add(forever)))
 	s.Stdout, s.output = stdout, bufio.NewReader(output)
@@ -101,7 +101,7 @@ func (s *subject) wantReplaced(t *testing.T) {
 
 // Exec waits for the tracer to reap the other threads, and blocks any attempt to
 // seize one meanwhile. So reaping must not wait for the process's queue.
-func TestExecPassesAThreadThatIsBraked(t *testing.T) {
+func TestExecPassesAThreadInPtraceStop(t *testing.T) {
 	needPrivileges(t)
 	opened, err := Open(source.Options{})
 	must(t, err)
@@ -111,14 +111,14 @@ func TestExecPassesAThreadThatIsBraked(t *testing.T) {
 	pid, release := uint32(s.Process.Pid), make(chan struct{})
 	defer close(release)
 	blocker := tr.queues.add(pid, func() { <-release })
-	must(t, tr.brake(s.forker))
-	s.forkGate.Close()
+	must(t, tr.ptraceStop(s.forker))
+	s.forkPipe.Close()
 	eventually(t, "the tracer waits for the queue", func() bool {
 		tr.queues.mu.Lock()
 		defer tr.queues.mu.Unlock()
 		return tr.queues.last[pid] != blocker
 	})
-	s.execGate.Close()
+	s.execPipe.Close()
 	s.wantReplaced(t)
 }
 
@@ -136,19 +136,19 @@ func TestTracingThreadsEnd(t *testing.T) {
 }
 
 // holdAtExec leaves the subject's main thread waiting in a probe, with the test
-// in vramprof's place. next returns the thread's next question.
-func holdAtExec(t *testing.T) (k *kernel, s *subject, next func() probesNotice) {
+// in vramprof's place. next returns the thread's next request.
+func holdAtExec(t *testing.T) (k *kernel, s *subject, next func() probesMessage) {
 	needPrivileges(t)
 	k, err := loadKernel(source.Options{Lossless: true})
 	must(t, err)
-	notices, err := ringbuf.NewReader(k.Notices)
+	messages, err := ringbuf.NewReader(k.Messages)
 	must(t, err)
 	s = startSubject(t)
 	tr, p := &tracer{kernel: k}, &process{Tracee: &source.Tracee{}, probes: placed{}}
 	t.Cleanup(func() {
 		atomic.StoreUint32(&k.control.TracerGone, 1)
 		tr.detach(p)
-		notices.Close()
+		messages.Close()
 		k.close()
 	})
 	p.PID = uint32(s.Process.Pid)
@@ -164,10 +164,10 @@ func holdAtExec(t *testing.T) (k *kernel, s *subject, next func() probesNotice) 
 			must(t, tr.attach(p, m.Module, sites))
 		}
 	}
-	s.execGate.Close()
-	return k, s, func() (n probesNotice) {
-		notices.SetDeadline(time.Now().Add(forever))
-		record, err := notices.Read()
+	s.execPipe.Close()
+	return k, s, func() (n probesMessage) {
+		messages.SetDeadline(time.Now().Add(forever))
+		record, err := messages.Read()
 		must(t, err)
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(&n)), unsafe.Sizeof(n)), record.RawSample)
 		return n

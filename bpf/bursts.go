@@ -44,7 +44,7 @@ func (p *process) mayWait() bool {
 	hasSanitizer := func(m *space.Mapping) bool { return m.Module != nil && m.Module.HasLeakSanitizer() }
 	// So does the child of a debugger, which is why this is only for programs with an allocator.
 	s := p.SharedSpace()
-	return p.warns.Load() && s.Any((*space.Mapping).HasAllocator) && !s.Any(hasSanitizer)
+	return p.usesLibc.Load() && s.Any((*space.Mapping).HasAllocator) && !s.Any(hasSanitizer)
 }
 
 // postpone reports whether a newborn child has to wait for its probes.
@@ -85,7 +85,7 @@ func (t *tracer) awaitsProbes(p *process) bool {
 }
 
 func (t *tracer) serveTurns() {
-	var served []leaving
+	var served []releasable
 	for lastTurn, more := time.Now(), true; more || len(served) > 0; {
 		t.mu.Lock()
 		interval := turnInterval + time.Duration(len(t.processes))*intervalPerProcess
@@ -103,7 +103,7 @@ func (t *tracer) serveTurns() {
 		if child != nil {
 			<-t.queues.add(child.PID, func() { t.catchUp(child) })
 			if !child.postponed.Load() {
-				served = append(served, newLeaving(child))
+				served = append(served, newReleasable(child))
 			}
 			lastTurn = time.Now()
 		}
@@ -112,12 +112,12 @@ func (t *tracer) serveTurns() {
 }
 
 // tryRelease reports whether a child needs no further try.
-func (t *tracer) tryRelease(child leaving) bool {
+func (t *tracer) tryRelease(child releasable) bool {
 	tracer := child.waitsUnder.Load()
 	if t.process(child.PID) != child.process || !tracer.hasWaitingChild.Load() {
 		return true
 	}
-	if !child.mayLeave() {
+	if !child.canRelease() {
 		return false
 	}
 	tracer.release()
@@ -162,10 +162,10 @@ func (t *tracer) catchUp(p *process) {
 	if stat, err := source.Stat(p.PID); err == nil && stat.VSize != 0 && t.awaitsProbes(p) {
 		p.postponed.Store(false)
 		if p.Space() == nil {
-			p.Refresh(presentOrder())
+			p.Refresh(currentOrder())
 		} else {
-			p.Rehook(presentOrder())
+			p.Rehook(currentOrder())
 		}
-		p.noteLaunchers()
+		p.detectLibc()
 	}
 }

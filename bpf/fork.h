@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 // Like fork, but the child has all signals blocked, since Go's handlers must not run in it.
-static inline int fork_deaf(void) {
+static inline int fork_with_signals_blocked(void) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);

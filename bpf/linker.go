@@ -97,7 +97,7 @@ func (m *multiLinker) link(module *space.Module, program *ebpf.Program, pid uint
 		for _, p := range places {
 			options.Addresses, options.Cookies = append(options.Addresses, p.offset), append(options.Cookies, p.cookie)
 		}
-		// The kernel finds out last that there is no descriptor; see longestWait.
+		// The kernel finds out last that there is no descriptor; see requestTimeout.
 		if err = descriptors.CheckSpare(); err != nil {
 			return
 		}

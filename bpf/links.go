@@ -27,16 +27,16 @@ type process struct {
 	postponed atomic.Bool
 	// waitsUnder is its tracer meanwhile.
 	waitsUnder atomic.Pointer[tracingThread]
-	// warns says that it forks and execs through the C library, where probes
-	// give warning. Any other process has to stay under ptrace.
-	warns  atomic.Bool
-	driver atomic.Pointer[space.Module]
+	// usesLibc says that it forks and execs through the C library, where our probes see the call in advance.
+	// Any other process has to stay under ptrace.
+	usesLibc atomic.Bool
+	driver   atomic.Pointer[space.Module]
 	// readyAt is the order by which an adopted process had its probes.
 	readyAt uint64
-	// lateGuest says that it ran in its parent's memory before it had probes.
-	lateGuest bool
-	// early says that its fork began before an attach was complete.
-	early bool
+	// ranInParentMemory says that it ran in its parent's memory before it had probes.
+	ranInParentMemory bool
+	// forkedDuringAttach says that its fork began before an attach was complete.
+	forkedDuringAttach bool
 }
 
 // placed is the probes of a process.
@@ -49,19 +49,19 @@ type placed map[*space.Module]struct {
 func (t *tracer) hook(p *process, module *space.Module, sites []hooks.Site) ([]hooks.Site, error) {
 	// The kernel would take the links, and never set a probe.
 	if p.Space().Leaderless {
-		if p.stage == barred {
+		if p.stage == cudaUnusable {
 			return nil, nil // it is exiting, and an exec would be reported as late
 		}
 		return nil, errors.New("it was loaded after the main thread had ended, which eBPF cannot follow; use --source shim")
 	}
 	if t.options.Scope != nil {
-		if err := t.gate(module); err != nil {
+		if err := t.addDiscoveryProbe(module); err != nil {
 			return nil, err
 		}
 		if sites[0].Hook().Library == calls.Driver {
 			p.driver.Store(module)
 		}
-		// The gate stands at cuInit, and the agent follows no child.
+		// The discovery probe is already on cuInit, and the agent follows no child.
 		sites = slices.DeleteFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == calls.Init || s.Hook().Library == calls.CLibrary })
 	}
 	// Where the C library has _Fork, its fork calls that.

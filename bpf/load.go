@@ -22,13 +22,13 @@ import (
 
 // How long a traced thread waits for a vramprof that has been stopped.
 const (
-	patience         = 3 * time.Second
-	losslessPatience = 10 * time.Minute
-	// longestWait breaks a deadlock: a link that fails late waits in the kernel
+	silenceTimeout         = 3 * time.Second
+	losslessSilenceTimeout = 10 * time.Minute
+	// requestTimeout breaks a deadlock: a link that fails late waits in the kernel
 	// for every thread that is in a probe, even one that waits for that link.
-	longestWait = 30 * time.Second
-	// agentsLongestWait also ends a wait for an agent that is merely slow.
-	agentsLongestWait = 2 * time.Second
+	requestTimeout = 30 * time.Second
+	// agentRequestTimeout also ends a wait for an agent that is merely slow.
+	agentRequestTimeout = 2 * time.Second
 )
 
 // LimitThreads bounds the threads that remove probes or trace children, which would otherwise take
@@ -85,36 +85,36 @@ func (k *kernel) loadPrograms(options source.Options) error {
 	if err != nil {
 		return err
 	}
-	wait := patience
+	wait := silenceTimeout
 	if options.Lossless {
-		wait = losslessPatience
+		wait = losslessSilenceTimeout
 	}
-	longest := longestWait
+	longest := requestTimeout
 	if options.Scope != nil {
-		wait, longest = agentsLongestWait/2, agentsLongestWait
+		wait, longest = agentRequestTimeout/2, agentRequestTimeout
 	}
 	if err := errors.Join(
-		spec.Variables[probesVarLongestWaitNs].Set(uint64(longest)),
-		spec.Variables[probesVarGatePlaces].Set(uint32(max(runtime.NumCPU()/2, 1))),
+		spec.Variables[probesVarRequestTimeoutNs].Set(uint64(longest)),
+		spec.Variables[probesVarMaxDiscoveryWaiters].Set(uint32(max(runtime.NumCPU()/2, 1))),
 		spec.Variables[probesVarFollowsForks].Set(options.Scope == nil),
 		spec.Variables[probesVarLossless].Set(options.Lossless),
-		spec.Variables[probesVarPatienceNs].Set(uint64(wait)),
+		spec.Variables[probesVarSilenceTimeoutNs].Set(uint64(wait)),
 	); err != nil {
 		return err
 	}
 	if options.Scope == nil {
 		// Verifying it would only delay the start.
-		spec.Programs[probesProgOnGate].Instructions = doNothing
+		spec.Programs[probesProgOnDiscovery].Instructions = doNothing
 	}
 	spec.Programs[probesProgOnCall].AttachType = k.linker.attachType()
-	spec.Programs[probesProgOnGate].AttachType = k.linker.attachType()
+	spec.Programs[probesProgOnDiscovery].AttachType = k.linker.attachType()
 	if err := spec.LoadAndAssign(&k.probesObjects, &ebpf.CollectionOptions{Cache: types}); err != nil {
 		return err
 	}
 	if err := k.share(); err != nil {
 		return err
 	}
-	if _, err := k.Introduce.Run(nil); err != nil {
+	if _, err := k.IdentifyTracer.Run(nil); err != nil {
 		return err
 	}
 	for _, program := range []*ebpf.Program{k.OnFork, k.OnExec, k.OnExit} {

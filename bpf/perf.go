@@ -9,8 +9,8 @@ package bpf
 
 // Forks a process that holds the given descriptors, which are in order, until the pipe among them
 // is closed.
-static int fork_heir(const int *kept, size_t count, int pipe) {
-    int pid = fork_deaf();
+static int fork_closer(const int *kept, size_t count, int pipe) {
+    int pid = fork_with_signals_blocked();
     if (pid != 0)
         return pid;
     unsigned from = 0;
@@ -125,9 +125,9 @@ func (l *perfLinker) finish() {
 	rest := l.unused
 	l.unused = nil
 	l.mu.Unlock()
-	if gate, opener, err := os.Pipe(); err == nil {
-		defer opener.Close()
-		kept := []C.int{C.int(gate.Fd())}
+	if reader, writer, err := os.Pipe(); err == nil {
+		defer writer.Close()
+		kept := []C.int{C.int(reader.Fd())}
 		for _, unused := range rest {
 			// The link holds its perf event open.
 			if raw, ok := unused.(interface{ FD() int }); ok {
@@ -135,9 +135,9 @@ func (l *perfLinker) finish() {
 			}
 		}
 		if slices.Sort(kept); len(rest) > 0 {
-			C.fork_heir(&kept[0], C.size_t(len(kept)), C.int(gate.Fd()))
+			C.fork_closer(&kept[0], C.size_t(len(kept)), C.int(reader.Fd()))
 		}
-		gate.Close()
+		reader.Close()
 	}
 	for _, unused := range rest {
 		unused.Close()

@@ -14,18 +14,18 @@ import (
 )
 
 type probesControl struct {
-	_            structs.HostLayout
-	Heartbeat    uint32
-	SilentAt     uint32
-	NextTicket   uint32
-	TracerGone   uint32
-	TracerTgid   uint32
-	PidLevel     uint32
-	PidNamespace uint64
-	AtGate       uint64
-	LostRecords  uint64
-	MissedHolds  uint64
-	Answers      [16384]uint32
+	_                structs.HostLayout
+	Heartbeat        uint32
+	SilentAt         uint32
+	NextTicket       uint32
+	TracerGone       uint32
+	TracerTgid       uint32
+	PidLevel         uint32
+	PidNamespace     uint64
+	DiscoveryWaiters uint64
+	LostRecords      uint64
+	MissedHolds      uint64
+	Answers          [16384]uint32
 }
 
 type probesCookie uint32
@@ -72,33 +72,33 @@ type probesMember struct {
 	Tid uint32
 }
 
-type probesNotice struct {
-	_           structs.HostLayout
-	Order       uint64
-	Argument    uint64
-	Fingerprint uint64
-	Pid         uint32
-	Tid         uint32
-	Braked      uint32
-	Guest       uint32
-	Barred      uint32
-	Ticket      uint32
-	Kind        probesNoticeKind
-	_           [4]byte
+type probesMessage struct {
+	_             structs.HostLayout
+	Order         uint64
+	Argument      uint64
+	Fingerprint   uint64
+	Pid           uint32
+	Tid           uint32
+	PtraceStopped uint32
+	SharesMemory  uint32
+	CudaUnusable  uint32
+	Ticket        uint32
+	Kind          probesMessageKind
+	_             [4]byte
 }
 
-type probesNoticeKind uint32
+type probesMessageKind uint32
 
 const (
-	probesNoticeKindNOTICE_FORK        probesNoticeKind = 0
-	probesNoticeKindNOTICE_EXEC        probesNoticeKind = 1
-	probesNoticeKindNOTICE_EXIT        probesNoticeKind = 2
-	probesNoticeKindNOTICE_HOLD        probesNoticeKind = 3
-	probesNoticeKindNOTICE_RULE        probesNoticeKind = 4
-	probesNoticeKindNOTICE_PYTHON      probesNoticeKind = 5
-	probesNoticeKindNOTICE_GATE        probesNoticeKind = 6
-	probesNoticeKindNOTICE_THREAD_EXIT probesNoticeKind = 7
-	probesNoticeKindNOTICE_MEASURE     probesNoticeKind = 8
+	probesMessageKindMESSAGE_FORK        probesMessageKind = 0
+	probesMessageKindMESSAGE_EXEC        probesMessageKind = 1
+	probesMessageKindMESSAGE_EXIT        probesMessageKind = 2
+	probesMessageKindMESSAGE_HOLD        probesMessageKind = 3
+	probesMessageKindMESSAGE_RULE        probesMessageKind = 4
+	probesMessageKindMESSAGE_PYTHON      probesMessageKind = 5
+	probesMessageKindMESSAGE_DISCOVERY   probesMessageKind = 6
+	probesMessageKindMESSAGE_THREAD_EXIT probesMessageKind = 7
+	probesMessageKindMESSAGE_MEASURE     probesMessageKind = 8
 )
 
 type probesThread struct {
@@ -217,28 +217,28 @@ type probesThread struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	probesMapControl       = "control"
-	probesMapCudaStarted   = "cuda_started"
-	probesMapHooks         = "hooks"
-	probesMapMembers       = "members"
-	probesMapMuted         = "muted"
-	probesMapNotices       = "notices"
-	probesMapRecords       = "records"
-	probesMapRules         = "rules"
-	probesMapThreads       = "threads"
-	probesProgIntroduce    = "introduce"
-	probesProgOnCall       = "on_call"
-	probesProgOnExec       = "on_exec"
-	probesProgOnExit       = "on_exit"
-	probesProgOnFork       = "on_fork"
-	probesProgOnGate       = "on_gate"
-	probesVarCookieType    = "cookie_type"
-	probesVarFollowsForks  = "follows_forks"
-	probesVarGatePlaces    = "gate_places"
-	probesVarLongestWaitNs = "longest_wait_ns"
-	probesVarLossless      = "lossless"
-	probesVarNoticeType    = "notice_type"
-	probesVarPatienceNs    = "patience_ns"
+	probesMapControl             = "control"
+	probesMapCudaStarted         = "cuda_started"
+	probesMapHooks               = "hooks"
+	probesMapMembers             = "members"
+	probesMapMessages            = "messages"
+	probesMapMuted               = "muted"
+	probesMapRecords             = "records"
+	probesMapRules               = "rules"
+	probesMapThreads             = "threads"
+	probesProgIdentifyTracer     = "identify_tracer"
+	probesProgOnCall             = "on_call"
+	probesProgOnDiscovery        = "on_discovery"
+	probesProgOnExec             = "on_exec"
+	probesProgOnExit             = "on_exit"
+	probesProgOnFork             = "on_fork"
+	probesVarCookieType          = "cookie_type"
+	probesVarFollowsForks        = "follows_forks"
+	probesVarLossless            = "lossless"
+	probesVarMaxDiscoveryWaiters = "max_discovery_waiters"
+	probesVarMessageType         = "message_type"
+	probesVarRequestTimeoutNs    = "request_timeout_ns"
+	probesVarSilenceTimeoutNs    = "silence_timeout_ns"
 )
 
 // loadProbes returns the embedded CollectionSpec for probes.
@@ -283,12 +283,12 @@ type probesSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesProgramSpecs struct {
-	Introduce *ebpf.ProgramSpec `ebpf:"introduce"`
-	OnCall    *ebpf.ProgramSpec `ebpf:"on_call"`
-	OnExec    *ebpf.ProgramSpec `ebpf:"on_exec"`
-	OnExit    *ebpf.ProgramSpec `ebpf:"on_exit"`
-	OnFork    *ebpf.ProgramSpec `ebpf:"on_fork"`
-	OnGate    *ebpf.ProgramSpec `ebpf:"on_gate"`
+	IdentifyTracer *ebpf.ProgramSpec `ebpf:"identify_tracer"`
+	OnCall         *ebpf.ProgramSpec `ebpf:"on_call"`
+	OnDiscovery    *ebpf.ProgramSpec `ebpf:"on_discovery"`
+	OnExec         *ebpf.ProgramSpec `ebpf:"on_exec"`
+	OnExit         *ebpf.ProgramSpec `ebpf:"on_exit"`
+	OnFork         *ebpf.ProgramSpec `ebpf:"on_fork"`
 }
 
 // probesMapSpecs contains maps before they are loaded into the kernel.
@@ -299,8 +299,8 @@ type probesMapSpecs struct {
 	CudaStarted *ebpf.MapSpec `ebpf:"cuda_started"`
 	Hooks       *ebpf.MapSpec `ebpf:"hooks"`
 	Members     *ebpf.MapSpec `ebpf:"members"`
+	Messages    *ebpf.MapSpec `ebpf:"messages"`
 	Muted       *ebpf.MapSpec `ebpf:"muted"`
-	Notices     *ebpf.MapSpec `ebpf:"notices"`
 	Records     *ebpf.MapSpec `ebpf:"records"`
 	Rules       *ebpf.MapSpec `ebpf:"rules"`
 	Threads     *ebpf.MapSpec `ebpf:"threads"`
@@ -310,13 +310,13 @@ type probesMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesVariableSpecs struct {
-	CookieType    *ebpf.VariableSpec `ebpf:"cookie_type"`
-	FollowsForks  *ebpf.VariableSpec `ebpf:"follows_forks"`
-	GatePlaces    *ebpf.VariableSpec `ebpf:"gate_places"`
-	LongestWaitNs *ebpf.VariableSpec `ebpf:"longest_wait_ns"`
-	Lossless      *ebpf.VariableSpec `ebpf:"lossless"`
-	NoticeType    *ebpf.VariableSpec `ebpf:"notice_type"`
-	PatienceNs    *ebpf.VariableSpec `ebpf:"patience_ns"`
+	CookieType          *ebpf.VariableSpec `ebpf:"cookie_type"`
+	FollowsForks        *ebpf.VariableSpec `ebpf:"follows_forks"`
+	Lossless            *ebpf.VariableSpec `ebpf:"lossless"`
+	MaxDiscoveryWaiters *ebpf.VariableSpec `ebpf:"max_discovery_waiters"`
+	MessageType         *ebpf.VariableSpec `ebpf:"message_type"`
+	RequestTimeoutNs    *ebpf.VariableSpec `ebpf:"request_timeout_ns"`
+	SilenceTimeoutNs    *ebpf.VariableSpec `ebpf:"silence_timeout_ns"`
 }
 
 // probesObjects contains all objects after they have been loaded into the kernel.
@@ -343,8 +343,8 @@ type probesMaps struct {
 	CudaStarted *ebpf.Map `ebpf:"cuda_started"`
 	Hooks       *ebpf.Map `ebpf:"hooks"`
 	Members     *ebpf.Map `ebpf:"members"`
+	Messages    *ebpf.Map `ebpf:"messages"`
 	Muted       *ebpf.Map `ebpf:"muted"`
-	Notices     *ebpf.Map `ebpf:"notices"`
 	Records     *ebpf.Map `ebpf:"records"`
 	Rules       *ebpf.Map `ebpf:"rules"`
 	Threads     *ebpf.Map `ebpf:"threads"`
@@ -356,8 +356,8 @@ func (m *probesMaps) Close() error {
 		m.CudaStarted,
 		m.Hooks,
 		m.Members,
+		m.Messages,
 		m.Muted,
-		m.Notices,
 		m.Records,
 		m.Rules,
 		m.Threads,
@@ -368,35 +368,35 @@ func (m *probesMaps) Close() error {
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesVariables struct {
-	CookieType    *ebpf.Variable `ebpf:"cookie_type"`
-	FollowsForks  *ebpf.Variable `ebpf:"follows_forks"`
-	GatePlaces    *ebpf.Variable `ebpf:"gate_places"`
-	LongestWaitNs *ebpf.Variable `ebpf:"longest_wait_ns"`
-	Lossless      *ebpf.Variable `ebpf:"lossless"`
-	NoticeType    *ebpf.Variable `ebpf:"notice_type"`
-	PatienceNs    *ebpf.Variable `ebpf:"patience_ns"`
+	CookieType          *ebpf.Variable `ebpf:"cookie_type"`
+	FollowsForks        *ebpf.Variable `ebpf:"follows_forks"`
+	Lossless            *ebpf.Variable `ebpf:"lossless"`
+	MaxDiscoveryWaiters *ebpf.Variable `ebpf:"max_discovery_waiters"`
+	MessageType         *ebpf.Variable `ebpf:"message_type"`
+	RequestTimeoutNs    *ebpf.Variable `ebpf:"request_timeout_ns"`
+	SilenceTimeoutNs    *ebpf.Variable `ebpf:"silence_timeout_ns"`
 }
 
 // probesPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesPrograms struct {
-	Introduce *ebpf.Program `ebpf:"introduce"`
-	OnCall    *ebpf.Program `ebpf:"on_call"`
-	OnExec    *ebpf.Program `ebpf:"on_exec"`
-	OnExit    *ebpf.Program `ebpf:"on_exit"`
-	OnFork    *ebpf.Program `ebpf:"on_fork"`
-	OnGate    *ebpf.Program `ebpf:"on_gate"`
+	IdentifyTracer *ebpf.Program `ebpf:"identify_tracer"`
+	OnCall         *ebpf.Program `ebpf:"on_call"`
+	OnDiscovery    *ebpf.Program `ebpf:"on_discovery"`
+	OnExec         *ebpf.Program `ebpf:"on_exec"`
+	OnExit         *ebpf.Program `ebpf:"on_exit"`
+	OnFork         *ebpf.Program `ebpf:"on_fork"`
 }
 
 func (p *probesPrograms) Close() error {
 	return _ProbesClose(
-		p.Introduce,
+		p.IdentifyTracer,
 		p.OnCall,
+		p.OnDiscovery,
 		p.OnExec,
 		p.OnExit,
 		p.OnFork,
-		p.OnGate,
 	)
 }
 

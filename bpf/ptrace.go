@@ -13,12 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// brake makes sure that what a thread forks or execs next does not run until
-// its probes are in place. A link does not pass to a child, and no BPF program
-// can wait at that point, so this takes ptrace. Unlike SIGSTOP, its stop is
-// hidden from the parent, and ends if vramprof dies. The thread is let go again
+// ptraceStop makes sure that what a thread forks or execs next does not run until its probes are in place. A
+// child does not inherit a link, and no BPF program can wait at that point, so this needs ptrace. Unlike
+// SIGSTOP, a ptrace stop is hidden from the parent, and ends if vramprof dies. The thread is released again
 // at once, so that debuggers and sanitizers still work.
-func (t *tracer) brake(tid int) error {
+func (t *tracer) ptraceStop(tid int) error {
 	seized := make(chan error)
 	onOwnThread(func() {
 		err := seize(tid)
@@ -29,16 +28,16 @@ func (t *tracer) brake(tid int) error {
 	return <-seized
 }
 
-// brakeHere is brake with the caller's thread as the tracer, which saves the
-// time to wake another. The goroutine must end with the function that it returns.
-func (t *tracer) brakeHere(tid int) (follow func()) {
+// ptraceStopHere is ptraceStop with the caller's thread as the tracer, which saves the time to wake another
+// thread. The goroutine must call the returned function last.
+func (t *tracer) ptraceStopHere(tid int) (follow func()) {
 	runtime.LockOSThread()
 	isMain := unix.Gettid() == unix.Getpid()
 	if !isMain && seize(tid) == nil {
 		return func() { t.follow(tid) }
 	}
 	if runtime.UnlockOSThread(); isMain {
-		_ = t.brake(tid)
+		_ = t.ptraceStop(tid)
 	}
 	return func() {}
 }
@@ -53,10 +52,10 @@ func seize(tid int) error {
 func (t *tracer) follow(tid int) {
 	tracingThreads.Add(1)
 	defer tracingThreads.Add(-1)
-	th := &tracingThread{tracer: t, id: unix.Gettid(), seen: map[int]bool{tid: true}, errands: make(chan func() error)}
+	th := &tracingThread{tracer: t, id: unix.Gettid(), seen: map[int]bool{tid: true}, tasks: make(chan func() error)}
 	var err error
 	for err == nil {
-		if th.released.Load() && th.hasWaitingChild.Load() && th.unborn == 0 {
+		if th.released.Load() && th.hasWaitingChild.Load() && th.pendingChildren == 0 {
 			return
 		}
 		err = th.serveStop(0)
@@ -77,15 +76,16 @@ var tracingThreads atomic.Int32
 type tracingThread struct {
 	*tracer
 	id int
-	// seen has the threads that have stopped for it. unborn counts those that have been announced and have not.
-	seen   map[int]bool
-	unborn int
+	// seen has the threads that have stopped for it. pendingChildren counts the new ones that have not
+	// stopped yet.
+	seen            map[int]bool
+	pendingChildren int
 	// keepsOthers says that it traces a process that has to stay under ptrace.
 	keepsOthers bool
 	// hasWaitingChild says that it stays only for a child that waits for its probes; see bursts.go.
 	hasWaitingChild, released atomic.Bool
-	// errands are requests to ptrace, which only this thread can make.
-	errands chan func() error
+	// tasks are calls to ptrace, which only this thread can make.
+	tasks chan func() error
 }
 
 // onOwnThread starts a function on a thread that ends with it.
@@ -129,8 +129,8 @@ var errRootExited = errors.New("the command has exited")
 // serveStop returns ECHILD once the thread has let everything go.
 func (t *tracingThread) serveStop(options int) error {
 	select {
-	case errand := <-t.errands:
-		return errand()
+	case task := <-t.tasks:
+		return task()
 	default:
 	}
 	// Look before reaping: the command's exit status is for whoever started it.
@@ -156,13 +156,13 @@ func (t *tracingThread) serveStop(options int) error {
 // resume ignores ptrace's errors, which only mean that the thread has been killed.
 func (t *tracingThread) resume(tid, event int, signal unix.Signal) error {
 	// A thread that execs takes the main thread's ID.
-	isBirth := !t.seen[tid] && event != unix.PTRACE_EVENT_EXEC
-	if t.seen[tid] = true; isBirth {
-		t.unborn--
+	isNewChild := !t.seen[tid] && event != unix.PTRACE_EVENT_EXEC
+	if t.seen[tid] = true; isNewChild {
+		t.pendingChildren--
 	}
 	switch {
 	case event == unix.PTRACE_EVENT_FORK || event == unix.PTRACE_EVENT_VFORK || event == unix.PTRACE_EVENT_CLONE:
-		t.unborn++
+		t.pendingChildren++
 	case event == 0:
 		_ = ptrace(unix.PTRACE_CONT, tid, uintptr(signal))
 		return nil
@@ -171,12 +171,12 @@ func (t *tracingThread) resume(tid, event int, signal unix.Signal) error {
 		return nil
 	}
 	pid := processOf(tid)
-	if err := t.serveUntil(t.settle(pid)); err != nil {
+	if err := t.serveUntil(t.afterMessages(pid)); err != nil {
 		return err
 	}
 	p := t.process(pid)
 	if p != nil && p.postponed.Load() {
-		if p.waitsUnder.Load() == t || isBirth && !t.hasWaitingChild.Load() && !t.keepsOthers && t.postpone(p) {
+		if p.waitsUnder.Load() == t || isNewChild && !t.hasWaitingChild.Load() && !t.keepsOthers && t.postpone(p) {
 			_ = ptrace(unix.PTRACE_CONT, tid, 0)
 			return nil
 		}
@@ -184,7 +184,7 @@ func (t *tracingThread) resume(tid, event int, signal unix.Signal) error {
 			return err
 		}
 	}
-	if p != nil && p.warns.Load() && !p.postponed.Load() {
+	if p != nil && p.usesLibc.Load() && !p.postponed.Load() {
 		delete(t.seen, tid)
 		_ = ptrace(unix.PTRACE_DETACH, tid, 0)
 	} else {

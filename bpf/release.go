@@ -13,8 +13,8 @@ import (
 // A thread that began a fork or an exec just before its probes were placed has
 // passed them. Its tracer must stay until no thread can be in such a call.
 
-// leaving is a child that has its probes, and still has its tracer.
-type leaving struct {
+// releasable is a child that has its probes, and is still under ptrace.
+type releasable struct {
 	*process
 	// ticks has the CPU time that each thread had used when the probes were in place.
 	ticks map[int]uint
@@ -24,8 +24,8 @@ type leaving struct {
 // until its exec has replaced the memory, or its fork has locked it.
 const busyTicks = 5
 
-func newLeaving(p *process) leaving {
-	l := leaving{p, map[int]uint{}}
+func newReleasable(p *process) releasable {
+	l := releasable{p, map[int]uint{}}
 	for _, thread := range threadsOf(p.PID) {
 		l.ticks[thread.PID] = thread.UTime + thread.STime
 	}
@@ -42,8 +42,9 @@ func threadsOf(pid uint32) (stats []procfs.ProcStat) {
 	return stats
 }
 
-// mayLeave reports whether each thread sleeps in another call, or has done too much since.
-func (l leaving) mayLeave() bool {
+// canRelease reports whether no thread can be in such a call: each sleeps in another call, or has used too
+// much CPU time since the probes were placed.
+func (l releasable) canRelease() bool {
 	threads := threadsOf(l.PID)
 	for _, thread := range threads {
 		isBusy := thread.State == "R" && thread.UTime+thread.STime >= l.ticks[thread.PID]+busyTicks
@@ -63,7 +64,7 @@ func sleepsInForkOrExec(pid uint32, tid int) bool {
 }
 
 // hasItsMemory is false while an exec frees that, which can take seconds. It waits for a fork that copies it.
-func (l leaving) hasItsMemory() bool {
+func (l releasable) hasItsMemory() bool {
 	s := l.SharedSpace()
 	if s == nil || len(s.Mappings) == 0 {
 		return false

@@ -30,26 +30,26 @@ const (
 
 type tracer struct {
 	*kernel
-	root    int
-	options source.Options
-	backlog source.Backlog
-	records *ringbuf.Reader
-	notices *ringbuf.Reader
+	root     int
+	options  source.Options
+	backlog  source.Backlog
+	records  *ringbuf.Reader
+	messages *ringbuf.Reader
 
-	queues   queues
-	flushMu  sync.Mutex
-	flushed  chan struct{}
-	served   chan struct{} // closed when the last notice has been taken
-	stopping chan struct{}
-	beating  sync.WaitGroup
-	// confirming has the second looks at children that seemed dormant.
+	queues     queues
+	flushMu    sync.Mutex
+	flushed    chan struct{}
+	served     chan struct{} // closed when the last message has been read
+	stopping   chan struct{}
+	heartbeats sync.WaitGroup
+	// confirming has the goroutines of confirmBeforeInit.
 	confirming sync.WaitGroup
 	// attachedAt is the order by which an attach had its probes in place.
 	attachedAt atomic.Uint64
 
 	mu        sync.Mutex
 	processes map[uint32]*process
-	gates     gates
+	discovery discovery
 	bursts    bursts
 
 	missedHolds uint64 // that have been reported
@@ -71,14 +71,14 @@ func Open(options source.Options) (source.Source, error) {
 		flushed: make(chan struct{}, 1), served: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	if t.records, err = ringbuf.NewReader(k.Records); err == nil {
-		t.notices, err = ringbuf.NewReader(k.Notices)
+		t.messages, err = ringbuf.NewReader(k.Messages)
 	}
 	if err != nil {
 		k.close()
 		return nil, fmt.Errorf("cannot map the eBPF rings: %w", err)
 	}
-	go t.serveNotices()
-	t.beating.Go(t.beat)
+	go t.serveMessages()
+	t.heartbeats.Go(t.sendHeartbeats)
 	if options.Scope != nil {
 		source.AnswerPromptly()
 		t.watch()
@@ -104,16 +104,16 @@ func (t *tracer) Limits() []string {
 
 func (t *tracer) Environment(user []string) []string { return user }
 
-// enrol makes the kernel report a process's forks, execs and exit.
-func (t *tracer) enrol(pid uint32) error {
-	if err := t.enrolThread(pid, pid, 0); err != nil {
+// register makes the kernel report a process's forks, execs and exit.
+func (t *tracer) register(pid uint32) error {
+	if err := t.registerThread(pid, pid, 0); err != nil {
 		return err
 	}
-	// An exec in another thread ends the main one, and the enrolment with it.
+	// An exec in another thread ends the main thread, and its registration with it.
 	threads, _ := procfs.AllThreads(int(pid))
 	for _, thread := range threads {
 		if tid := uint32(thread.PID); tid != pid {
-			_ = t.enrolThread(pid, tid, pidfdThread) // fails if it has ended, or before Linux 6.9
+			_ = t.registerThread(pid, tid, pidfdThread) // fails if it has ended, or before Linux 6.9
 		}
 	}
 	return nil
@@ -122,7 +122,7 @@ func (t *tracer) enrol(pid uint32) error {
 // pidfdThread is the kernel's PIDFD_THREAD.
 const pidfdThread = unix.O_EXCL
 
-func (t *tracer) enrolThread(pid, tid uint32, flags int) error {
+func (t *tracer) registerThread(pid, tid uint32, flags int) error {
 	pidfd, err := unix.PidfdOpen(int(tid), flags)
 	if err != nil {
 		return err
@@ -132,20 +132,20 @@ func (t *tracer) enrolThread(pid, tid uint32, flags int) error {
 }
 
 func (t *tracer) Follow(pid int, _ string) error {
-	if err := t.enrol(uint32(pid)); err != nil {
+	if err := t.register(uint32(pid)); err != nil {
 		return fmt.Errorf("cannot follow process %d: %w", pid, err)
 	}
 	t.root = pid
 	source.AnswerPromptly()
-	if err := t.brake(pid); err != nil {
+	if err := t.ptraceStop(pid); err != nil {
 		return fmt.Errorf("the eBPF source holds new processes with ptrace, which is refused (%w); "+
 			"check kernel.yama.ptrace_scope, and that no debugger follows vramprof's children", err)
 	}
 	return nil
 }
 
-// beat tells waiting threads that their answers are still to come.
-func (t *tracer) beat() {
+// sendHeartbeats tells waiting threads that vramprof is still running.
+func (t *tracer) sendHeartbeats() {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
 	for {
@@ -205,7 +205,7 @@ func (t *tracer) reportLosses(sink source.Sink) {
 }
 
 func (t *tracer) Finish(sink source.Sink) error {
-	t.settleAll()
+	t.waitForMessages()
 	// Processes that live on would keep the ring from ever running dry.
 	limit := t.records.AvailableBytes()/wire.MinRecordBytes + 1
 	t.records.SetDeadline(time.Now())
@@ -228,15 +228,15 @@ func (t *tracer) stop() {
 		return
 	}
 	close(t.stopping)
-	t.notices.Close()
+	t.messages.Close()
 	<-t.served
-	t.gates.scanning.Wait()
+	t.discovery.scanning.Wait()
 	t.bursts.wait()
 	t.confirming.Wait()
 	t.queues.wait()
 	t.queues.wait() // an adoption may have added the end of its process
 	t.bursts.detaching.Wait()
-	t.gates.closeAll(t.linker)
+	t.discovery.closeAll(t.linker)
 	for _, p := range t.processes {
 		t.detach(p)
 	}
@@ -245,6 +245,6 @@ func (t *tracer) stop() {
 func (t *tracer) Close() error {
 	t.stop()
 	t.records.Close()
-	t.beating.Wait()
+	t.heartbeats.Wait()
 	return t.close()
 }

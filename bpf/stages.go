@@ -20,12 +20,12 @@ type stage uint8
 const (
 	// traced has all of them.
 	traced stage = iota
-	// plain has mapped no library with an allocator.
-	plain
-	// gated is a forked child that has yet to call cuInit, which must come before any allocation.
-	gated
-	// barred was forked after CUDA had started, and so cannot use it until it execs.
-	barred
+	// noAllocator has mapped no library with an allocator.
+	noAllocator
+	// beforeInit is a forked child that has not called cuInit, which must come before any allocation.
+	beforeInit
+	// cudaUnusable was forked after CUDA had started, and so cannot use CUDA until it execs.
+	cudaUnusable
 )
 
 // needs reports whether the process is to have a probe on calls with a meaning.
@@ -34,47 +34,47 @@ func (p *process) needs(op calls.Op) bool {
 	case calls.Fork, calls.Exec:
 		return !p.postponed.Load()
 	case calls.Load:
-		return p.stage != barred
+		return p.stage != cudaUnusable
 	case calls.Init:
-		return p.stage == gated || p.stage == traced
+		return p.stage == beforeInit || p.stage == traced
 	default:
 		return p.stage == traced
 	}
 }
 
-// stageAfter takes the notice of a fork or an exec.
-func stageAfter(n *probesNotice) stage {
+// stageAfter returns the stage of a process after a fork or an exec.
+func stageAfter(n *probesMessage) stage {
 	switch {
-	case n.Kind == probesNoticeKindNOTICE_EXEC:
-		return plain
+	case n.Kind == probesMessageKindMESSAGE_EXEC:
+		return noAllocator
 	// Under another tracer, only the loader's probe can hold the child's next program.
-	case n.Braked != 0 && (n.Barred != 0 || n.Guest != 0):
-		return barred
+	case n.PtraceStopped != 0 && (n.CudaUnusable != 0 || n.SharesMemory != 0):
+		return cudaUnusable
 	default:
-		return gated
+		return beforeInit
 	}
 }
 
 // trace gives a process the rest of its probes.
 func (p *process) trace(order uint64) {
-	if p.stage == plain || p.stage == gated {
+	if p.stage == noAllocator || p.stage == beforeInit {
 		p.stage = traced
 		p.Rehook(order)
 	}
 }
 
-// traceUnlessGuarded is for when a process has new libraries. Without a driver
-// that has a probe on cuInit, its first call could be any.
-func (p *process) traceUnlessGuarded(order uint64, added []*space.Mapping) {
-	if p.stage != plain && p.stage != gated {
+// traceIfNeeded runs when a process has new libraries. Unless its driver has a probe on cuInit, any call
+// could be its first CUDA call, so it then needs all probes.
+func (p *process) traceIfNeeded(order uint64, added []*space.Mapping) {
+	if p.stage != noAllocator && p.stage != beforeInit {
 		return
 	}
 	hadAllocator := p.hasAllocator
 	p.hasAllocator = hadAllocator || slices.ContainsFunc(added, (*space.Mapping).HasAllocator)
-	p.hasOtherDriver = p.hasOtherDriver || p.stage == gated && slices.ContainsFunc(added, isOtherDriver)
+	p.hasOtherDriver = p.hasOtherDriver || p.stage == beforeInit && slices.ContainsFunc(added, isOtherDriver)
 	switch {
-	case !p.hasAllocator || p.stage == gated && p.Space().Any(isGate):
-	case p.stage == plain || !driverHasGate():
+	case !p.hasAllocator || p.stage == beforeInit && p.Space().Any(definesInit):
+	case p.stage == noAllocator || !driverDefinesInit():
 		p.trace(order)
 	// Otherwise it cannot allocate before it loads the driver, and the loader's probe shows that.
 	case p.hasOtherDriver:
@@ -85,15 +85,15 @@ func (p *process) traceUnlessGuarded(order uint64, added []*space.Mapping) {
 	}
 }
 
-func isGate(m *space.Mapping) bool { return m.Defines(calls.Init) }
+func definesInit(m *space.Mapping) bool { return m.Defines(calls.Init) }
 
 // isOtherDriver finds a library with the entry that CUDA's runtime looks for first.
 func isOtherDriver(m *space.Mapping) bool {
-	return m.Module != nil && !isGate(m) && m.Module.Exports("cuGetProcAddress_v2") && m.Module.Framework() == nil
+	return m.Module != nil && !definesInit(m) && m.Module.Exports("cuGetProcAddress_v2") && m.Module.Framework() == nil
 }
 
-// driverHasGate reports whether the driver that programs find on this machine is one that we can hook.
-var driverHasGate = sync.OnceValue(func() bool {
+// driverDefinesInit reports whether the driver that programs find on this machine is one that we can hook.
+var driverDefinesInit = sync.OnceValue(func() bool {
 	driver, err := space.OpenModule(gpu.DriverPath())
-	return err == nil && isGate(&space.Mapping{Module: driver})
+	return err == nil && definesInit(&space.Mapping{Module: driver})
 })

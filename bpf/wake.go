@@ -50,11 +50,11 @@ func (t *tracingThread) release() {
 	}
 }
 
-// send has a waiting child's tracer, which may be nil, run an errand. It reports whether the tracer has taken it.
-func (t *tracingThread) send(errand func() error) bool {
+// send gives a task to a waiting child's tracer, which may be nil. It reports whether the tracer took it.
+func (t *tracingThread) send(task func() error) bool {
 	for t != nil && t.hasWaitingChild.Load() && t.wake() {
 		select {
-		case t.errands <- errand:
+		case t.tasks <- task:
 			return true
 		case <-time.After(time.Millisecond / 10):
 		}

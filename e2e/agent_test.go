@@ -120,7 +120,7 @@ func TestAgentFindsAnotherDriver(t *testing.T) {
 		j.setenv("LD_LIBRARY_PATH", j.path("compat")+":"+library(""))
 		first := j.startService(app)
 		j.await("the scan", func() bool { return agent.heldBy(first.pid)[olderFrame] == first.figure })
-		// A process that starts in the gate's clock tick may be older than the gate.
+		// A process that starts in the same clock tick as the discovery probe counts as preexisting.
 		time.Sleep(20 * time.Millisecond)
 		second := agent.startFollowed(app)
 		j.wantEqual("the next process", agent.heldBy(second.pid), map[string]int64{"serve": serviceStart})

@@ -21,9 +21,9 @@ try:
     print("path open")
 except PermissionError:
     print("path closed")
-door = socket.socket(socket.AF_UNIX)
-door.connect("\0" + token)
-print("door open" if socket.recv_fds(door, 1, 1)[1] else "door closed")
+fd_socket = socket.socket(socket.AF_UNIX)
+fd_socket.connect("\0" + token)
+print("socket open" if socket.recv_fds(fd_socket, 1, 1)[1] else "socket closed")
 `
 
 func TestTheChannelIsClosedToOtherUsers(t *testing.T) {
@@ -33,7 +33,7 @@ func TestTheChannelIsClosedToOtherUsers(t *testing.T) {
 	j := newJob(t, shimSource)
 	p := j.start("sh", "-c", `echo "at $VRAMPROF_SHIM"; cat`)
 	address := p.awaitOutput(`at (\S+)\n`)[1]
-	for user, want := range map[uint32]string{nobody: "path open\ndoor open\n", stranger: "path closed\ndoor closed\n"} {
+	for user, want := range map[uint32]string{nobody: "path open\nsocket open\n", stranger: "path closed\nsocket closed\n"} {
 		cmd := j.command("env", "python3", "-c", knock, address)
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: user, Gid: user}
 		if got, err := cmd.CombinedOutput(); err != nil || string(got) != want {

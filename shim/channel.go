@@ -156,14 +156,14 @@ func (c *channel) lockHolder(offset uint64) (pid uint32, free bool) {
 	return uint32(max(lock.Pid, 0)), lock.Type == unix.F_UNLCK
 }
 
-const futexWait, futexWake = 0, 1
+const opFutexWait, opFutexWake = 0, 1
 
-func doze(word *C.u32, whileEqual uint32, limit time.Duration) {
+func futexWait(word *C.u32, whileEqual uint32, limit time.Duration) {
 	timeout := unix.NsecToTimespec(int64(limit))
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(whileEqual),
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opFutexWait, uintptr(whileEqual),
 		uintptr(unsafe.Pointer(&timeout)), 0, 0)
 }
 
-func wake(word *C.u32) {
-	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, math.MaxInt32)
+func futexWake(word *C.u32) {
+	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opFutexWake, math.MaxInt32)
 }

@@ -19,29 +19,29 @@ type cursor struct {
 	quota int    // bounds a round, whatever the process writes into its ring
 }
 
-// dozeUntilFilling lets records pile up. A reader at the writer's heels would
+// waitUntilFilling lets records pile up. A reader at the writer's heels would
 // take each cache line from it while it is still being filled.
-func (t *tracer) dozeUntilFilling() {
-	bell := word32(&t.header.records_bell).Load()
+func (t *tracer) waitUntilFilling() {
+	counter := word32(&t.header.records_futex).Load()
 	word32(&t.header.reader_asleep).Store(1)
 	t.mu.Lock()
 	filling := slices.ContainsFunc(t.processes, func(p *process) bool { return p.ring.isFilling() })
 	t.mu.Unlock()
 	if !filling && !t.woken.Swap(false) {
-		doze(&t.header.records_bell, bell, pollInterval)
+		futexWait(&t.header.records_futex, counter, pollInterval)
 	}
 	word32(&t.header.reader_asleep).Store(0)
 }
 
 func (t *tracer) Wake() {
 	t.woken.Store(true)
-	word32(&t.header.records_bell).Add(1)
-	wake(&t.header.records_bell)
+	word32(&t.header.records_futex).Add(1)
+	futexWake(&t.header.records_futex)
 }
 
-func (t *tracer) ringOwnBell() {
-	word32(&t.header.mail_bell).Add(1)
-	wake(&t.header.mail_bell)
+func (t *tracer) wakeRequestServer() {
+	word32(&t.header.request_futex).Add(1)
+	futexWake(&t.header.request_futex)
 }
 
 // deliver merges what all rings hold up to this moment. In the last round no

@@ -45,7 +45,7 @@ func newBench(t *testing.T) bench {
 	return bench{&tracer{channel: c}, t}
 }
 
-func (b bench) join(pid uint32) *process {
+func (b bench) addProcess(pid uint32) *process {
 	r, err := b.takeRing()
 	if err != nil {
 		b.t.Fatal(err)
@@ -58,7 +58,7 @@ func (b bench) join(pid uint32) *process {
 const recordWords = wire.MinRecordBytes/8 + 8
 
 // begin writes the first words of a record that is told by its result, as
-// ring.c does. The function that it returns writes the rest and the seal.
+// ring.c does. The function that it returns writes the rest and the commit word.
 func (b bench) begin(p *process, result uint32, words int) (finish func()) {
 	position := word64(&p.ring.shared.reserved).Add(1+recordWords) - 1 - recordWords
 	record := make([]byte, 8*recordWords)
@@ -102,7 +102,7 @@ func (b bench) lap(p *process, short uint64) {
 
 func TestRingsAreMergedInOrder(t *testing.T) {
 	b := newBench(t)
-	one, two := b.join(1), b.join(2)
+	one, two := b.addProcess(1), b.addProcess(2)
 	for i, p := range []*process{two, one, one, two, one} {
 		b.send(p, uint32(i))
 	}
@@ -111,12 +111,12 @@ func TestRingsAreMergedInOrder(t *testing.T) {
 }
 
 func TestDeathInsideARecordCostsOnlyThatRecord(t *testing.T) {
-	// On a second lap, the hole holds the seals and records of the first.
+	// On a second lap, the hole holds the commit words and records of the first.
 	for _, short := range []uint64{1 << 30, 2 * recordWords, 0} {
 		for words := range recordWords + 1 {
 			t.Run(fmt.Sprintf("%d_words_%d_before_the_end", words, short), func(t *testing.T) {
 				b := newBench(t)
-				victim, other := b.join(1), b.join(2)
+				victim, other := b.addProcess(1), b.addProcess(2)
 				b.lap(victim, short)
 				b.send(victim, 1)
 				b.begin(victim, 2, words)
@@ -128,12 +128,12 @@ func TestDeathInsideARecordCostsOnlyThatRecord(t *testing.T) {
 				b.send(other, 5)
 				b.wantRound("1:3", "1:exit", "2:5")
 
-				heir := b.join(3)
-				if heir.ring != victim.ring {
+				successor := b.addProcess(3)
+				if successor.ring != victim.ring {
 					t.Error("the ring was not used again")
 				}
 				b.wantRound()
-				b.send(heir, 6)
+				b.send(successor, 6)
 				b.wantRound("3:6")
 			})
 		}
@@ -142,7 +142,7 @@ func TestDeathInsideARecordCostsOnlyThatRecord(t *testing.T) {
 
 func TestSlowWriterIsWaitedFor(t *testing.T) {
 	b := newBench(t)
-	p := b.join(1)
+	p := b.addProcess(1)
 	finish := b.begin(p, 1, 3)
 	b.send(p, 2)
 	b.wantRound()
@@ -152,7 +152,7 @@ func TestSlowWriterIsWaitedFor(t *testing.T) {
 
 func TestLastRoundWaitsForNobody(t *testing.T) {
 	b := newBench(t)
-	p := b.join(1)
+	p := b.addProcess(1)
 	b.begin(p, 1, 3)
 	b.send(p, 2)
 	if got := b.round(true); !slices.Equal(got, []string{"1:2"}) {
@@ -162,7 +162,7 @@ func TestLastRoundWaitsForNobody(t *testing.T) {
 
 func TestAbandonedRecordReleasesWriters(t *testing.T) {
 	b := newBench(t)
-	p, now := b.join(1), time.Now()
+	p, now := b.addProcess(1), time.Now()
 	wantStuck := func(after time.Duration, want bool) {
 		t.Helper()
 		now = now.Add(after)
@@ -182,7 +182,7 @@ func TestAbandonedRecordReleasesWriters(t *testing.T) {
 
 func TestOverwrittenRecordIsDroppedAndAdmitted(t *testing.T) {
 	b := newBench(t)
-	p, other := b.join(1), b.join(2)
+	p, other := b.addProcess(1), b.addProcess(2)
 	b.send(p, 1)
 	word64(p.ring.word(2)).Store(uint64(other.PID))
 	b.send(p, 2)

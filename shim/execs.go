@@ -61,7 +61,7 @@ func (e *execs) expectCommand(pid uint32, program string) {
 }
 
 // expect serves a thread that waits at the entry of execve.
-func (e *execs) expect(q *inquiry, pid uint32) {
+func (e *execs) expect(q *request, pid uint32) {
 	path := source.ReadString(q, q.arguments[1])
 	if !filepath.IsAbs(path) {
 		path = q.workingDirectory() + "/" + path

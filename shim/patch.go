@@ -101,7 +101,7 @@ func (p *process) isPatched(m *space.Mapping, t target) bool {
 	return err == nil && t.IsApplied(live)
 }
 
-const targetsAtOnce = C.MAILBOX_BYTES / prologue.StubBytes
+const targetsAtOnce = C.SLOT_DATA_BYTES / prologue.StubBytes
 
 func (p *process) apply(m *space.Mapping, targets []target, skipped *skips) error {
 	area, err := p.stubsFor(m, targets)
@@ -109,7 +109,7 @@ func (p *process) apply(m *space.Mapping, targets []target, skipped *skips) erro
 		if err == nil {
 			err = p.applyBatch(m, batch, area, skipped)
 		}
-		area += C.MAILBOX_BYTES
+		area += C.SLOT_DATA_BYTES
 	}
 	return err
 }

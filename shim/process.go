@@ -48,7 +48,7 @@ type process struct {
 	leftAt atomic.Uint64
 
 	mu      sync.Mutex
-	waiting *inquiry
+	waiting *request
 	stubs   map[*space.Module][]stubs
 	sites   map[*space.Module][]hooks.Site // that were to be patched
 }
@@ -62,8 +62,8 @@ func (p *process) noteReturnProbe(order, pc uint64) {
 	}
 }
 
-// attend serves one waiting thread at a time.
-func (p *process) attend(q *inquiry, serve func()) {
+// serveInTurn serves one waiting thread at a time.
+func (p *process) serveInTurn(q *request, serve func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.waiting, p.Memory = q, q
@@ -72,13 +72,13 @@ func (p *process) attend(q *inquiry, serve func()) {
 }
 
 // connect returns a new process's ring and PID, or zeros.
-func (t *tracer) connect(q *inquiry, pid uint32) [2]uint64 {
+func (t *tracer) connect(q *request, pid uint32) [2]uint64 {
 	parent := uint32(q.arguments[0])
 	if parent == 0 {
 		t.execs.arrived(pid)
 	}
 	p := &process{
-		identity: identify(pid), isKnown: q.asker != 0, entry: q.arguments[2], startedAt: q.order,
+		identity: identify(pid), isKnown: q.pid != 0, entry: q.arguments[2], startedAt: q.order,
 		stubs: map[*space.Module][]stubs{}, sites: map[*space.Module][]hooks.Site{},
 	}
 	q.isGone = func() bool { return t.isOver(p) }
@@ -111,7 +111,7 @@ func (t *tracer) connect(q *inquiry, pid uint32) [2]uint64 {
 	if parent != 0 {
 		p.NoteBirth() // it connects only at its first hooked call
 	}
-	p.attend(q, func() { p.Refresh(q.order) })
+	p.serveInTurn(q, func() { p.Refresh(q.order) })
 	return [2]uint64{uint64(p.ring.number), uint64(pid)}
 }
 
@@ -147,7 +147,7 @@ func (t *tracer) end(p *process, order uint64) {
 func (t *tracer) leave(p *process) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// Records up to here may have been delivered while the question waited.
+	// Records up to here may have been delivered while the request waited.
 	if order := t.nextOrder(); p.endedAt == 0 && p.leftAt.CompareAndSwap(0, order) {
 		p.End(order)
 	}
@@ -185,7 +185,7 @@ func (t *tracer) reap() {
 		}
 	}
 	t.execs.forgetEnded()
-	t.reclaimMail()
+	t.reclaimSlots()
 }
 
 // retire frees the rings of processes that have ended and been read.

@@ -52,19 +52,18 @@ func (c *channel) wipe(r *ring) {
 
 func (r *ring) word(position uint64) *C.u64 { return &r.shared.words[position%C.RING_WORDS] }
 
-// sealed mirrors seal in channel.h. Calling that would cost more than the rest
-// of reading a record.
-func (r *ring) sealed() (words uint64, ok bool) {
+// committed repeats commit_word of channel.h, because a cgo call would cost more than reading the record.
+func (r *ring) committed() (words uint64, ok bool) {
 	value := word64(r.word(r.position)).Load()
 	expected := (r.position+1)*C.GOLDEN_RATIO | 1<<63
-	return value & (1<<C.SEAL_SIZE_BITS - 1), value>>C.SEAL_SIZE_BITS == expected>>C.SEAL_SIZE_BITS
+	return value & (1<<C.COMMIT_SIZE_BITS - 1), value>>C.COMMIT_SIZE_BITS == expected>>C.COMMIT_SIZE_BITS
 }
 
 // peek finds the next record, and returns its order. If the process has ended,
 // what it left unfinished is passed over.
 func (r *ring) peek(ended bool) (order uint64, ok bool) {
-	words, ok := r.sealed()
-	for ; !ok && ended && r.unread() > 0; words, ok = r.sealed() {
+	words, ok := r.committed()
+	for ; !ok && ended && r.unread() > 0; words, ok = r.committed() {
 		r.position++
 	}
 	if !ok {
@@ -94,7 +93,7 @@ func (r *ring) unread() uint64 {
 
 // isFilling is true a little before a writer would wake the reader.
 func (r *ring) isFilling() bool {
-	_, ready := r.sealed()
+	_, ready := r.committed()
 	return ready && r.unread() > C.RING_WORDS/8
 }
 
@@ -107,16 +106,16 @@ func (r *ring) advance() {
 
 func (r *ring) makeRoom() {
 	word64(&r.shared.consumed).Store(r.position)
-	word32(&r.shared.room_bell).Add(1)
+	word32(&r.shared.room_futex).Add(1)
 	if word32(&r.shared.writer_asleep).Swap(0) != 0 {
-		wake(&r.shared.room_bell)
+		futexWake(&r.shared.room_futex)
 	}
 }
 
 // finishRound frees what has been read, and keeps a record that will never be
 // finished from holding up the program for good.
 func (r *ring) finishRound(now time.Time) {
-	_, ready := r.sealed()
+	_, ready := r.committed()
 	moved := r.position != uint64(r.shared.consumed)
 	if moved {
 		r.makeRoom()

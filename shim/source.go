@@ -30,12 +30,12 @@ const (
 type tracer struct {
 	*channel
 	library  *library
-	door     io.Closer
+	fdSocket io.Closer
 	user     int // the command's
 	usage    func(env []string) gpu.Usage
 	backlog  source.Backlog
 	execs    execs
-	receipts receipts
+	answered answeredRequests
 	serving  sync.WaitGroup
 
 	mu         sync.Mutex
@@ -63,8 +63,8 @@ func Open(options source.Options) (source.Source, error) {
 	}
 	t := &tracer{channel: channel, library: library, user: options.User, usage: options.Usage}
 	t.execs.address, t.execs.library = t.address(), library.path
-	t.door = t.openDoor()
-	t.serving.Go(t.serveMail)
+	t.fdSocket = t.openFDSocket()
+	t.serving.Go(t.serveRequests)
 	return t, nil
 }
 
@@ -83,7 +83,7 @@ func (t *tracer) Follow(pid int, program string) error {
 }
 
 func (t *tracer) Poll(sink source.Sink) error {
-	t.dozeUntilFilling()
+	t.waitUntilFilling()
 	if time.Since(t.reapedAt) > reapInterval {
 		t.reap()
 		t.reapedAt = time.Now()
@@ -121,8 +121,8 @@ func (t *tracer) Finish(sink source.Sink) error {
 func (t *tracer) stop() {
 	if !t.isClosed() {
 		t.abandon()
-		t.ringOwnBell()
-		t.door.Close()
+		t.wakeRequestServer()
+		t.fdSocket.Close()
 		t.serving.Wait()
 	}
 }

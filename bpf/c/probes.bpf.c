@@ -98,7 +98,7 @@ INLINE void report(struct thread *thread, u32 index, const struct hook *hook, u8
         return;
     const struct cache *cache = hook->flags & HOOK_MEASURE ? get_rules() : 0;
     if (cache && wants_measure(hook, &thread->record, thread->words[RESULT_WORD], cache))
-        ask(NOTICE_MEASURE, &thread->self, index, flags & RECORD_RETURN);
+        ask(MESSAGE_MEASURE, &thread->self, index, flags & RECORD_RETURN);
     if (wants_stack(hook, &thread->record)) {
         if (!(flags & RECORD_RETURN))
             find_caller(&thread->frame);
@@ -139,7 +139,7 @@ INLINE void remember_call(struct thread *thread, u64 sp, u32 index, const struct
 // This and leave return whether there is something to report.
 INLINE int enter(struct pt_regs *regs, struct thread *thread, u32 index, const struct hook *hook) {
     // A thread that is being killed will make no more calls to miss.
-    if (hook->flags & HOOK_HOLD && !ask(NOTICE_HOLD, &thread->self, index, 0) &&
+    if (hook->flags & HOOK_HOLD && !ask(MESSAGE_HOLD, &thread->self, index, 0) &&
         !is_killed(bpf_get_current_task_btf()))
         count_missed_hold();
 

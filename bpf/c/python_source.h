@@ -18,7 +18,7 @@ INLINE int python_cached(struct python_context *context, u64 key, struct rule *a
 
 INLINE int python_ask(struct python_context *context, u64 key, u64 fingerprint) {
     const struct thread *thread = context->source;
-    return ask(NOTICE_PYTHON, &thread->self, key, fingerprint);
+    return ask(MESSAGE_PYTHON, &thread->self, key, fingerprint);
 }
 
 INLINE const u8 *python_view(struct python_context *context, u64 address, u64 size) {

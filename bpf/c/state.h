@@ -13,35 +13,36 @@
 
 // Fixed at load.
 const volatile u8 lossless;
-const volatile u64 patience_ns;     // how long a thread waits for a vramprof that shows no life
-const volatile u64 longest_wait_ns; // how long it waits for an answer in any case
+const volatile u64 silence_timeout_ns; // how long a thread waits without a heartbeat
+const volatile u64 request_timeout_ns; // how long it waits for an answer in any case
 const volatile u8 follows_forks;
-const volatile u32 gate_places; // how many threads may wait at the gate
+const volatile u32 max_discovery_waiters; // how many threads may wait in the discovery probe
 
-enum notice_kind {
-    NOTICE_FORK,
-    NOTICE_EXEC,
-    NOTICE_EXIT,
-    NOTICE_HOLD,
-    NOTICE_RULE,
-    NOTICE_PYTHON,
-    NOTICE_GATE,
-    NOTICE_THREAD_EXIT,
-    NOTICE_MEASURE, // the argument is the hook, and the fingerprint is 1 at its return
+enum message_kind {
+    MESSAGE_FORK,
+    MESSAGE_EXEC,
+    MESSAGE_EXIT,
+    MESSAGE_HOLD,
+    MESSAGE_RULE,
+    MESSAGE_PYTHON,
+    MESSAGE_DISCOVERY,
+    MESSAGE_THREAD_EXIT,
+    MESSAGE_MEASURE, // the argument is the hook, and the fingerprint is 1 at its return
 };
 
-// Something that vramprof must hear at once, mostly with a thread waiting for the answer.
-struct notice {
+// Something that vramprof must handle at once. With a ticket it is a request: a thread waits for
+// the answer.
+struct message {
     u64 order;
-    u64 argument;    // the pc of NOTICE_RULE, the hook of NOTICE_HOLD, the parent of NOTICE_FORK
-    u64 fingerprint; // of NOTICE_PYTHON, whose argument is the key
+    u64 argument;    // the pc of MESSAGE_RULE, the hook of MESSAGE_HOLD, the parent of MESSAGE_FORK
+    u64 fingerprint; // of MESSAGE_PYTHON, whose argument is the key
     u32 pid;
-    u32 tid;    // the thread that caused it
-    u32 braked; // after fork or exec: vramprof is its tracer, so it has yet to run
-    u32 guest;  // after fork: it runs in its parent's memory
-    u32 barred; // after fork: CUDA had started in an ancestor, and so refuses it until it execs
-    u32 ticket; // 0 if nobody waits
-    enum notice_kind kind;
+    u32 tid;            // the thread that caused it
+    u32 ptrace_stopped; // after fork or exec: vramprof is its tracer, so it has not run yet
+    u32 shares_memory;  // after fork: it runs in its parent's memory
+    u32 cuda_unusable;  // after fork: an ancestor started CUDA, so it is unusable until exec
+    u32 ticket;         // 0 if nobody waits
+    enum message_kind kind;
 };
 
 // A probe's cookie is its row in the hook table, with this added for a return.
@@ -52,13 +53,13 @@ enum { TICKETS = 1 << 14 };
 // Mapped into vramprof, which writes heartbeat and answers.
 struct control {
     u32 heartbeat;
-    u32 silent_at; // the heartbeat at which a thread ran out of patience
+    u32 silent_at; // the heartbeat at which a thread's wait timed out
     u32 next_ticket;
     u32 tracer_gone;
     u32 tracer_tgid;
     u32 pid_level; // the depth of vramprof's PID namespace
     u64 pid_namespace;
-    u64 at_gate;
+    u64 discovery_waiters;
     u64 lost_records;
     u64 missed_holds;
     u32 answers[TICKETS];
@@ -175,10 +176,10 @@ struct {
 struct {
     MAP_NUMBER(type, MAP_RINGBUF);
     MAP_NUMBER(max_entries, 1 << 21);
-} notices SEC(".maps");
+} messages SEC(".maps");
 
 // Keeps the type in the object, for the Go side to be generated from.
-const struct notice *notice_type __attribute__((unused));
+const struct message *message_type __attribute__((unused));
 const enum cookie cookie_type __attribute__((unused));
 
 INLINE void *array_element(void *map, u32 index) {

@@ -32,15 +32,15 @@ INLINE struct member identify(const struct control *shared, struct task_struct *
     return (struct member){visible_id(shared, task->group_leader), visible_id(shared, task)};
 }
 
-// Also finds the process of a thread that is older than an attach.
+// This also finds the process of a thread that existed before an attach.
 INLINE struct member *find_member(struct task_struct *task) {
     struct member *member = bpf_task_storage_get(&members, task, 0, 0);
     return member ? member : bpf_task_storage_get(&members, task->group_leader, 0, 0);
 }
 
-// vramprof runs this once, to say who it is.
+// vramprof runs this once, to record its own PID and PID namespace.
 SEC("raw_tp")
-int introduce(void *unused) {
+int identify_tracer(void *unused) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct control *shared = get_control();
     if (shared) {
@@ -53,9 +53,9 @@ int introduce(void *unused) {
 
 // A tracepoint cannot wait. vramprof holds the new process through ptrace instead.
 INLINE void announce(const struct control *shared, struct task_struct *task,
-                     struct notice *notice) {
-    notice->braked = task->ptrace && (u32)task->parent->tgid == shared->tracer_tgid;
-    if (!send_notice(notice))
+                     struct message *message) {
+    message->ptrace_stopped = task->ptrace && (u32)task->parent->tgid == shared->tracer_tgid;
+    if (!send_message(message))
         count_missed_hold();
 }
 
@@ -82,16 +82,16 @@ int on_fork(u64 *arguments) {
     }
     to->pid = to->tid;
 
-    struct notice notice;
-    __builtin_memset(&notice, 0, sizeof notice);
-    notice.kind = NOTICE_FORK;
-    notice.pid = to->pid;
-    notice.argument = from->pid;
-    notice.tid = visible_id(shared, parent);
-    notice.guest = child->mm == parent->mm;
-    notice.barred = bpf_map_lookup_elem(&cuda_started, &from->pid) != 0;
-    set_cuda_started(to->pid, notice.barred);
-    announce(shared, child, &notice);
+    struct message message;
+    __builtin_memset(&message, 0, sizeof message);
+    message.kind = MESSAGE_FORK;
+    message.pid = to->pid;
+    message.argument = from->pid;
+    message.tid = visible_id(shared, parent);
+    message.shares_memory = child->mm == parent->mm;
+    message.cuda_unusable = bpf_map_lookup_elem(&cuda_started, &from->pid) != 0;
+    set_cuda_started(to->pid, message.cuda_unusable);
+    announce(shared, child, &message);
     return 0;
 }
 
@@ -102,11 +102,11 @@ int on_exec(u64 *arguments) {
     struct control *shared = get_control();
     if (!member || !shared)
         return 0;
-    struct notice notice;
-    __builtin_memset(&notice, 0, sizeof notice);
-    notice.kind = NOTICE_EXEC;
-    notice.pid = member->pid;
-    notice.tid = member->tid;
+    struct message message;
+    __builtin_memset(&message, 0, sizeof message);
+    message.kind = MESSAGE_EXEC;
+    message.pid = member->pid;
+    message.tid = member->tid;
     // Whichever thread called exec now has the process's own ID.
     member->tid = member->pid;
     set_cuda_started(member->pid, 0);
@@ -116,7 +116,7 @@ int on_exec(u64 *arguments) {
         thread->announced = thread->has_used_cuda = 0;
         thread->python_memo.interpreter = 0;
     }
-    announce(shared, task, &notice);
+    announce(shared, task, &message);
     return 0;
 }
 
@@ -126,17 +126,17 @@ int on_exit(u64 *arguments) {
     struct control *shared = get_control();
     if (!shared)
         return 0;
-    struct notice notice;
-    __builtin_memset(&notice, 0, sizeof notice);
+    struct message message;
+    __builtin_memset(&message, 0, sizeof message);
     if (task->signal->live.counter) {
         // This only frees memory, so it must not take the room of what matters more.
         struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
-        if (!thread || !thread->announced || is_filling(&notices))
+        if (!thread || !thread->announced || is_filling(&messages))
             return 0;
-        notice.kind = NOTICE_THREAD_EXIT;
-        notice.pid = thread->self.pid;
-        notice.tid = thread->self.tid;
-        send_notice(&notice);
+        message.kind = MESSAGE_THREAD_EXIT;
+        message.pid = thread->self.pid;
+        message.tid = thread->self.tid;
+        send_message(&message);
         return 0;
     }
     if ((u32)task->tgid == shared->tracer_tgid)
@@ -145,31 +145,31 @@ int on_exit(u64 *arguments) {
     if (!member)
         return 0;
     set_cuda_started(member->pid, 0);
-    notice.kind = NOTICE_EXIT;
-    notice.pid = member->pid;
-    send_notice(&notice);
+    message.kind = MESSAGE_EXIT;
+    message.pid = member->pid;
+    send_message(&message);
     return 0;
 }
 
-// The agent's one probe that is on a file, and not on a process: at cuInit.
+// The agent's discovery probe on cuInit. It is on a file, and fires in every process.
 SEC("uprobe.multi.s")
-int on_gate(struct pt_regs *unused) {
+int on_discovery(struct pt_regs *unused) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct control *shared = get_control();
     if (!shared || !is_visible(shared, task))
         return 0;
     struct member self = identify(shared, task);
     // A thread keeps its CPU while it waits. Too many would starve the agent that they wait for.
-    if (__sync_fetch_and_add(&shared->at_gate, 1) >= gate_places ||
-        !ask(NOTICE_GATE, &self, 0, 0)) {
+    if (__sync_fetch_and_add(&shared->discovery_waiters, 1) >= max_discovery_waiters ||
+        !ask(MESSAGE_DISCOVERY, &self, 0, 0)) {
         // With no ticket, this says that the thread has gone on.
-        struct notice notice;
-        __builtin_memset(&notice, 0, sizeof notice);
-        notice.kind = NOTICE_GATE;
-        notice.pid = self.pid;
-        send_notice(&notice);
+        struct message message;
+        __builtin_memset(&message, 0, sizeof message);
+        message.kind = MESSAGE_DISCOVERY;
+        message.pid = self.pid;
+        send_message(&message);
     }
-    __sync_fetch_and_add(&shared->at_gate, -1);
+    __sync_fetch_and_add(&shared->discovery_waiters, -1);
     return 0;
 }
 

@@ -12,7 +12,7 @@
 
 struct wait {
     u64 began, since;
-    struct notice *question; // wait for its answer; with none, for room in the ring of records
+    struct message *request; // the request to be answered; null to wait for room for a record
     u32 heartbeat;
     u32 last_answer; // what was last seen where the answer will be
     u32 over;
@@ -23,24 +23,24 @@ INLINE int is_filling(void *ring) {
     return bpf_ringbuf_query(ring, RING_AVAILABLE_DATA) > bpf_ringbuf_query(ring, RING_SIZE) / 8;
 }
 
-INLINE int send_notice(struct notice *notice) {
-    notice->order = bpf_ktime_get_ns();
-    return bpf_ringbuf_output(&notices, notice, sizeof *notice, RING_FORCE_WAKEUP) == 0;
+INLINE int send_message(struct message *message) {
+    message->order = bpf_ktime_get_ns();
+    return bpf_ringbuf_output(&messages, message, sizeof *message, RING_FORCE_WAKEUP) == 0;
 }
 
-INLINE u32 answer_to(const struct control *shared, const struct notice *question) {
-    return READ_ONCE(shared->answers[question->ticket % TICKETS]);
+INLINE u32 answer_to(const struct control *shared, const struct message *request) {
+    return READ_ONCE(shared->answers[request->ticket % TICKETS]);
 }
 
-INLINE int awaited(const struct control *shared, struct wait *wait) {
-    if (!wait->question)
+INLINE int is_ready(const struct control *shared, struct wait *wait) {
+    if (!wait->request)
         return bpf_ringbuf_query(&records, RING_AVAILABLE_DATA) <
                bpf_ringbuf_query(&records, RING_SIZE) / 2;
-    u32 answer = answer_to(shared, wait->question);
-    if (answer == wait->question->ticket)
+    u32 answer = answer_to(shared, wait->request);
+    if (answer == wait->request->ticket)
         return 1;
     // Tickets share slots, so another's answer may have replaced ours while we had no CPU.
-    if (answer != wait->last_answer && send_notice(wait->question))
+    if (answer != wait->last_answer && send_message(wait->request))
         wait->last_answer = answer;
     return 0;
 }
@@ -49,17 +49,17 @@ INLINE int is_killed(const struct task_struct *task) {
     return task->pending.signal.sig[0] & 1 << (SIGKILL - 1);
 }
 
-INLINE int hopeless(struct control *shared, struct wait *wait, struct task_struct *task) {
+INLINE int should_give_up(struct control *shared, struct wait *wait, struct task_struct *task) {
     u32 heartbeat = READ_ONCE(shared->heartbeat);
     u64 now = bpf_ktime_get_ns();
     if (heartbeat != wait->heartbeat) {
         wait->heartbeat = heartbeat;
         wait->since = now;
     }
-    if (now - wait->since > patience_ns)
+    if (now - wait->since > silence_timeout_ns)
         shared->silent_at = heartbeat;
     return READ_ONCE(shared->silent_at) == heartbeat || READ_ONCE(shared->tracer_gone) ||
-           is_killed(task) || (wait->question && now - wait->began > longest_wait_ns);
+           is_killed(task) || (wait->request && now - wait->began > request_timeout_ns);
 }
 
 // The read that gives up the CPU holds the process's mmap lock, which attaching a probe needs in
@@ -70,9 +70,9 @@ enum { POLLS_PER_READ = 256 };
 static long poll_once(u64 polls, struct wait *wait) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct control *shared = get_control();
-    if (shared && awaited(shared, wait))
+    if (shared && is_ready(shared, wait))
         wait->succeeded = 1;
-    if (!shared || wait->succeeded || hopeless(shared, wait, task))
+    if (!shared || wait->succeeded || should_give_up(shared, wait, task))
         return wait->over = 1;
     // This read passes a scheduling point, so that a kernel without preemption can run
     // vramprof on this CPU.
@@ -87,10 +87,9 @@ static long poll_many(u64 unused, struct wait *wait) {
     return wait->over ? 1 : 0;
 }
 
-INLINE int wait_for(struct notice *question, u32 last_answer) {
+INLINE int wait_for(struct message *request, u32 last_answer) {
     u64 now = bpf_ktime_get_ns();
-    struct wait wait = {
-        .question = question, .last_answer = last_answer, .began = now, .since = now};
+    struct wait wait = {.request = request, .last_answer = last_answer, .began = now, .since = now};
     bpf_loop(MAX_LOOP, poll_many, &wait, 0);
     return wait.succeeded;
 }
@@ -105,26 +104,26 @@ INLINE void count_missed_hold(void) {
         __sync_fetch_and_add(&shared->missed_holds, 1);
 }
 
-// Sends a notice and waits for its answer.
-VERIFIED_ONCE int ask(enum notice_kind kind, const struct member *self, u64 argument,
+// Sends a request and waits for its answer.
+VERIFIED_ONCE int ask(enum message_kind kind, const struct member *self, u64 argument,
                       u64 fingerprint) {
     struct control *shared = get_control();
     if (!shared || !self)
         return 0;
-    // Questions about stacks would fill the ring while vramprof is stopped.
-    if (kind != NOTICE_HOLD && kind != NOTICE_GATE &&
+    // Requests for unwind rules would fill the ring while vramprof is stopped.
+    if (kind != MESSAGE_HOLD && kind != MESSAGE_DISCOVERY &&
         READ_ONCE(shared->silent_at) == READ_ONCE(shared->heartbeat))
         return 0;
-    struct notice notice;
-    __builtin_memset(&notice, 0, sizeof notice);
-    notice.kind = kind;
-    notice.pid = self->pid;
-    notice.tid = self->tid;
-    notice.argument = argument;
-    notice.fingerprint = fingerprint;
-    notice.ticket = new_ticket(shared);
-    u32 last_answer = answer_to(shared, &notice);
-    return send_notice(&notice) && wait_for(&notice, last_answer);
+    struct message message;
+    __builtin_memset(&message, 0, sizeof message);
+    message.kind = kind;
+    message.pid = self->pid;
+    message.tid = self->tid;
+    message.argument = argument;
+    message.fingerprint = fingerprint;
+    message.ticket = new_ticket(shared);
+    u32 last_answer = answer_to(shared, &message);
+    return send_message(&message) && wait_for(&message, last_answer);
 }
 
 #endif

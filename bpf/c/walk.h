@@ -65,7 +65,7 @@ struct walk {
 INLINE void rule_for(const struct walk *walk, u64 key, struct rule *rule) {
     const struct member *self = &walk->thread->self;
     if (!find_rule(walk->cache, self->pid, key, rule) &&
-        !(ask(NOTICE_RULE, self, key, 0) && find_rule(walk->cache, self->pid, key, rule)))
+        !(ask(MESSAGE_RULE, self, key, 0) && find_rule(walk->cache, self->pid, key, rule)))
         *rule = (struct rule){.kind = RULE_UNKNOWN};
 }
 

@@ -58,7 +58,7 @@ EXPORT void la_activity(u64 *cookie, unsigned activity) {
     const struct connection *self = connection();
     // Connecting has shown vramprof the first libraries.
     if (self && !is_first)
-        ask(&(struct inquiry){.question = ASK_LOADED,
+        ask(&(struct request){.kind = REQUEST_LOADED,
                               .ring = self->number,
                               .arguments = {unannounced, first_added, deleted ? 0 : last_added}});
     first_added = NO_ADDRESS;

@@ -35,7 +35,7 @@ INLINE struct record describe(struct memory *memory, const struct call *call,
 }
 
 static __attribute__((noinline)) void await_reading(u32 ring, const struct record *record) {
-    ask(&(struct inquiry){.question = ASK_MEASURE,
+    ask(&(struct request){.kind = REQUEST_MEASURE,
                           .ring = ring,
                           .arguments = {record->hook, record->tid, record->flags & RECORD_RETURN}});
 }
@@ -60,13 +60,13 @@ static void report(const struct connection *self, const struct call *call, const
 
 static void hold(u32 ring, const struct call *call, const struct hook *hook) {
     struct record record = describe(&(struct memory){0}, call, hook, 0);
-    struct inquiry inquiry = {.question = ASK_HOLD,
+    struct request request = {.kind = REQUEST_HOLD,
                               .ring = ring,
                               .arguments = {record.hook, record.values[0], record.values[1]}};
     if (ring)
-        ask(&inquiry);
+        ask(&request);
     else
-        ask_without_ring(&inquiry);
+        ask_without_ring(&request);
 }
 
 enum { DO_NOT_WRAP = -1 };

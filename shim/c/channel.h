@@ -9,8 +9,8 @@ enum {
     PAGE = 4096,
     CACHE_LINE = 64,
     TOKEN_BYTES = 16,
-    MAILBOXES = 128,
-    MAILBOX_BYTES = 16 << 10,
+    REQUEST_SLOTS = 128,
+    SLOT_DATA_BYTES = 16 << 10,
     RING_WORDS = 1 << 17,
     PATCH_BYTES = 40,
     // What the kernel writes into a robust futex whose owner has died.
@@ -25,29 +25,30 @@ enum { SILENCE_LIMIT_SECONDS = 30, WAIT_LIMIT_SECONDS = 600 };
 // Why a process could not get a ring.
 enum obstacle { OBSTACLE_UNKNOWN, OBSTACLE_DESCRIPTORS, OBSTACLE_MEMORY, OBSTACLES };
 
-// A thread claims a mailbox and asks. Until vramprof answers, it may give the thread commands.
-enum turn {
-    TURN_FREE,
-    TURN_CLAIMED,
-    TURN_ASKED,
-    TURN_TAKEN,
-    TURN_COMMANDED,
-    TURN_OBEYED,
-    TURN_ANSWERED
+// A thread claims a slot and writes a request. Until vramprof answers, it may give the thread
+// commands.
+enum slot_state {
+    SLOT_FREE,
+    SLOT_CLAIMED,
+    SLOT_REQUESTED,
+    SLOT_TAKEN,
+    SLOT_COMMAND,
+    SLOT_COMMAND_DONE,
+    SLOT_ANSWERED
 };
 
-enum question {
+enum request_kind {
     // arguments: the parent's ring or 0, the thread, the address of the hooks' entry.
     // The answer: the process's ring, and its PID as vramprof sees it.
-    ASK_CONNECT,
+    REQUEST_CONNECT,
     // The list of libraries has changed. arguments: whether some went unannounced, and the first
     // and last address of the new ones. The last is 0 if that is not the only change.
-    ASK_LOADED,
-    ASK_HOLD,    // arguments: the hook, then its first operands
-    ASK_RULE,    // arguments: the pc
-    ASK_LEAVE,   // the program is about to start again without the shim
-    ASK_PYTHON,  // arguments: the key, the fingerprint
-    ASK_MEASURE, // arguments: the hook, the thread, whether the call has returned
+    REQUEST_LOADED,
+    REQUEST_HOLD,    // arguments: the hook, then its first operands
+    REQUEST_RULE,    // arguments: the pc
+    REQUEST_LEAVE,   // the program is about to start again without the shim
+    REQUEST_PYTHON,  // arguments: the key, the fingerprint
+    REQUEST_MEASURE, // arguments: the hook, the thread, whether the call has returned
 };
 
 // Each leaves a result or a negative errno in arguments[0].
@@ -68,9 +69,9 @@ struct patch {
     u8 expected[PATCH_BYTES], replacement[PATCH_BYTES];
 };
 
-struct mailbox {
-    u32 turn;
-    u32 topic;   // a question or a command
+struct request_slot {
+    u32 state;
+    u32 kind;    // a request_kind or a command
     u32 ring;    // of the asking process, from 1; 0 if it has none
     u32 own_pid; // as the process sees it
     u64 order;
@@ -80,9 +81,9 @@ struct mailbox {
 
 struct header {
     u8 token[TOKEN_BYTES];
-    u32 owner;        // a robust futex that vramprof holds
-    u32 mail_bell;    // rung after each question
-    u32 records_bell; // rung when a ring is filling
+    u32 owner;         // a robust futex that vramprof holds
+    u32 request_futex; // incremented and woken after each request
+    u32 records_futex; // incremented and woken when a ring is filling
     u32 reader_asleep;
     u32 heartbeat; // changes several times a second
     u32 timed_out; // a thread has reached a limit on waiting, and has marked the owner as dead
@@ -90,25 +91,27 @@ struct header {
     u32 obstacles[OBSTACLES]; // whether a process has met each
     _Alignas(CACHE_LINE) u64 order;
     _Alignas(CACHE_LINE) struct hook hooks[MAX_HOOKS];
-    struct mailbox mailboxes[MAILBOXES];
-    _Alignas(PAGE) u8 data[MAILBOXES][MAILBOX_BYTES];
+    struct request_slot slots[REQUEST_SLOTS];
+    _Alignas(PAGE) u8 data[REQUEST_SLOTS][SLOT_DATA_BYTES];
 };
 
-// Positions count words and never wrap. A record is preceded by its seal, which is written last.
+// Positions count words and never wrap. Before each record is its commit word, which is written
+// last.
 struct ring {
     _Alignas(CACHE_LINE) u64 reserved;
     _Alignas(CACHE_LINE) u64 consumed;
-    u32 room_bell;
+    u32 room_futex;
     u32 writer_asleep;
     u32 stuck; // a record was begun and never finished, so waiting for room is in vain
     _Alignas(PAGE) u64 words[RING_WORDS];
 };
 
-enum { SEAL_SIZE_BITS = 16 };
+enum { COMMIT_SIZE_BITS = 16 };
 
-// The position in it tells a seal from whatever an earlier lap left there.
-static inline u64 seal(u64 position, u64 words) {
-    return ((position + 1) * GOLDEN_RATIO | 1ULL << 63) >> SEAL_SIZE_BITS << SEAL_SIZE_BITS | words;
+// The word depends on the position, so that old data in the ring is not mistaken for it.
+static inline u64 commit_word(u64 position, u64 words) {
+    return ((position + 1) * GOLDEN_RATIO | 1ULL << 63) >> COMMIT_SIZE_BITS << COMMIT_SIZE_BITS |
+           words;
 }
 
 enum {

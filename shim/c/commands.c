@@ -3,10 +3,10 @@
 
 static long copy_out(u64 address, u64 size, u8 *data) {
     u64 done = 0;
-    while (done < size && done < MAILBOX_BYTES && page_is_readable(address + done)) {
+    while (done < size && done < SLOT_DATA_BYTES && page_is_readable(address + done)) {
         u64 chunk = PAGE - (address + done) % PAGE;
         chunk = chunk < size - done ? chunk : size - done;
-        chunk = chunk < MAILBOX_BYTES - done ? chunk : MAILBOX_BYTES - done;
+        chunk = chunk < SLOT_DATA_BYTES - done ? chunk : SLOT_DATA_BYTES - done;
         memcpy(data + done, (const void *)(address + done), chunk);
         done += chunk;
     }
@@ -49,19 +49,19 @@ static long apply_patch(const struct patch *patch, int protection) {
     return write_code(patch->address, patch->replacement, patch->size, protection);
 }
 
-long obey(enum command command, const u64 *arguments, u8 *data) {
+long run_command(enum command command, const u64 *arguments, u8 *data) {
     struct patch *patches = (struct patch *)data;
     switch (command) {
     case COMMAND_READ:
         return copy_out(arguments[0], arguments[1], data);
     case COMMAND_DIRECTORY:
-        return SYSTEM(getcwd, data, MAILBOX_BYTES);
+        return SYSTEM(getcwd, data, SLOT_DATA_BYTES);
     case COMMAND_ALLOCATE:
         return allocate_near(arguments[0], arguments[1]);
     case COMMAND_WRITE:
         return write_code(arguments[0], data, arguments[1], PROT_READ | PROT_EXEC);
     case COMMAND_PATCH:
-        for (u64 i = 0; i < arguments[0] && i < MAILBOX_BYTES / sizeof *patches; i++)
+        for (u64 i = 0; i < arguments[0] && i < SLOT_DATA_BYTES / sizeof *patches; i++)
             patches[i].result = apply_patch(&patches[i], arguments[1]);
         return 0;
     }

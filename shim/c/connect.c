@@ -97,13 +97,13 @@ static int map_shared_parts(int fd) {
 }
 
 static int get_ring(struct connection *self, int fd) {
-    struct inquiry inquiry = {.question = ASK_CONNECT,
+    struct request request = {.kind = REQUEST_CONNECT,
                               .channel = fd,
                               .arguments = {inherited.pid, thread_id(), (u64)hook_entry}};
-    if (!ask(&inquiry) || !inquiry.arguments[0])
+    if (!ask(&request) || !request.arguments[0])
         return 0; // vramprof knows why
-    self->number = inquiry.arguments[0];
-    self->pid = inquiry.arguments[1];
+    self->number = request.arguments[0];
+    self->pid = request.arguments[1];
     self->own_pid = SYSTEM(getpid, 0);
     self->ring = map(sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
                      RINGS_OFFSET + (self->number - 1) * sizeof(struct ring));
@@ -117,13 +117,13 @@ static long open_channel(void) {
     return fd >= 0 ? fd : checked(receive_channel());
 }
 
-void ask_without_ring(struct inquiry *inquiry) {
+void ask_without_ring(struct request *request) {
     if (vramprof_is_gone())
         return;
-    inquiry->channel = open_channel();
-    ask(inquiry);
-    if (inquiry->channel >= 0)
-        SYSTEM(close, inquiry->channel);
+    request->channel = open_channel();
+    ask(request);
+    if (request->channel >= 0)
+        SYSTEM(close, request->channel);
 }
 
 static int connect_process(struct connection *self) {
@@ -158,7 +158,7 @@ const struct connection *connection(void) {
         if (EXCHANGE_IF(self->state, UNTRIED, CONNECTING))
             STORE(self->state, connect_process(self) ? CONNECTED : FAILED);
         else
-            doze(&self->state, CONNECTING);
+            futex_wait(&self->state, CONNECTING);
         restore_signals(mask);
     }
     return self->state == CONNECTED && !vramprof_is_gone() ? self : 0;

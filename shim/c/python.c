@@ -19,8 +19,8 @@ INLINE int python_cached(struct python_context *context, u64 key, struct rule *a
 INLINE int python_ask(struct python_context *context, u64 key, u64 fingerprint) {
     const struct connection *self = context->source;
     context->memory->last_page = 0; // the wait is long enough for it to be unmapped
-    return ask(&(struct inquiry){
-        .question = ASK_PYTHON, .ring = self->number, .arguments = {key, fingerprint}});
+    return ask(&(struct request){
+        .kind = REQUEST_PYTHON, .ring = self->number, .arguments = {key, fingerprint}});
 }
 
 INLINE const u8 *python_view(struct python_context *context, u64 address, u64 size) {

@@ -73,7 +73,7 @@ void restart_unobserved(void) {
 
     const struct connection *self = connection();
     if (self)
-        ask(&(struct inquiry){.question = ASK_LEAVE, .ring = self->number});
+        ask(&(struct request){.kind = REQUEST_LEAVE, .ring = self->number});
     // A shim under another name would stay in the list, and the restarts would never end.
     restart(old, has_shim && next > first ? list : 0);
 }

@@ -5,13 +5,13 @@ enum { PREFETCH_WORDS = 128 };
 
 static void wake_reader(void) {
     if (LOAD(header->reader_asleep) && EXCHANGE_IF(header->reader_asleep, 1, 0))
-        ring_bell(&header->records_bell);
+        futex_wake(&header->records_futex);
 }
 
 static int reserve(struct ring *ring, u64 words, u64 *position) {
     struct wait wait = {0};
     for (;;) {
-        u32 bell = LOAD(ring->room_bell);
+        u32 counter = LOAD(ring->room_futex);
         u64 consumed = LOAD(ring->consumed);
         *position = LOAD(ring->reserved);
         u64 filled = *position + words - consumed;
@@ -27,7 +27,7 @@ static int reserve(struct ring *ring, u64 words, u64 *position) {
             return 0;
         STORE(ring->writer_asleep, 1);
         u64 mask = block_signals();
-        wait_for_vramprof(&wait, &ring->room_bell, bell);
+        wait_for_vramprof(&wait, &ring->room_futex, counter);
         restore_signals(mask);
     }
 }
@@ -44,5 +44,6 @@ void send_record(struct ring *ring, struct record *record, u64 words) {
     record->order = ADD(header->order, 1);
     for (u64 i = 0; i < words; i++)
         ring->words[(position + 1 + i) % RING_WORDS] = ((const word *)record)[i];
-    __atomic_store_n(&ring->words[position % RING_WORDS], seal(position, words), __ATOMIC_RELEASE);
+    __atomic_store_n(&ring->words[position % RING_WORDS], commit_word(position, words),
+                     __ATOMIC_RELEASE);
 }

@@ -43,8 +43,8 @@ void remember_channel(void);
 const struct connection *connection(void); // null if this process is not observed
 u32 own_ring(void); // 0 in a vfork child, and in a process that has yet to connect
 
-struct inquiry;
-void ask_without_ring(struct inquiry *inquiry);
+struct request;
+void ask_without_ring(struct request *request);
 
 // Stays the same in a forked child, and is used again with a dead thread's stack.
 INLINE u32 thread_id(void) {
@@ -55,15 +55,15 @@ INLINE int vramprof_is_gone(void) {
     return LOAD(header->owner) & OWNER_DIED;
 }
 
-// mail.c
-struct inquiry {
-    enum question question;
+// requests.c
+struct request {
+    enum request_kind kind;
     u32 ring;
     int channel; // with no ring, a descriptor of the shared file, or negative
     u64 arguments[5];
 };
 
-int ask(struct inquiry *inquiry); // the answer replaces the arguments
+int ask(struct request *request); // the answer replaces the arguments
 int lock_byte(int channel, int command, i16 type, u64 offset);
 
 // wait.c
@@ -73,12 +73,12 @@ struct wait {
 
 u64 block_signals(void);
 void restore_signals(u64 mask);
-void ring_bell(u32 *bell);
-long doze(u32 *word, u32 while_equal);
+void futex_wake(u32 *counter);
+long futex_wait(u32 *word, u32 while_equal);
 void wait_for_vramprof(struct wait *wait, u32 *word, u32 while_equal);
 
 // commands.c
-long obey(enum command command, const u64 *arguments, u8 *data);
+long run_command(enum command command, const u64 *arguments, u8 *data);
 
 // memory.c
 struct memory {

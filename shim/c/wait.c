@@ -11,15 +11,15 @@ void restore_signals(u64 mask) {
     SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
 }
 
-void ring_bell(u32 *bell) {
-    ADD(*bell, 1);
-    SYSTEM(futex, bell, FUTEX_WAKE, 1);
+void futex_wake(u32 *counter) {
+    ADD(*counter, 1);
+    SYSTEM(futex, counter, FUTEX_WAKE, 1);
 }
 
 enum { SLEEPS_PER_SECOND = 50 };
 
 // The sleep is short, so that the caller can see whether vramprof is still there.
-long doze(u32 *word, u32 while_equal) {
+long futex_wait(u32 *word, u32 while_equal) {
     const u64 limit[] = {0, 1000 * 1000 * 1000 / SLEEPS_PER_SECOND};
     return SYSTEM(futex, word, FUTEX_WAIT, while_equal, limit);
 }
@@ -27,7 +27,7 @@ long doze(u32 *word, u32 while_equal) {
 // It counts sleeps and reads no clock, so the time during which the whole job is stopped does not
 // count. Signals must be blocked, or a frequent one could cut every sleep short.
 void wait_for_vramprof(struct wait *wait, u32 *word, u32 while_equal) {
-    if (doze(word, while_equal) != -ETIMEDOUT)
+    if (futex_wait(word, while_equal) != -ETIMEDOUT)
         return;
     u32 heartbeat = LOAD(header->heartbeat);
     wait->silent_sleeps = heartbeat == wait->heartbeat ? wait->silent_sleeps + 1 : 0;

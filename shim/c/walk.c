@@ -36,8 +36,8 @@ static __attribute__((noinline)) struct rule rule_for(const struct connection *s
     struct rule rule;
     if (find_rule(rules, self->pid, pc, &rule))
         return rule;
-    struct inquiry inquiry = {.question = ASK_RULE, .ring = self->number, .arguments = {pc}};
-    if (ask(&inquiry) && find_rule(rules, self->pid, pc, &rule))
+    struct request request = {.kind = REQUEST_RULE, .ring = self->number, .arguments = {pc}};
+    if (ask(&request) && find_rule(rules, self->pid, pc, &rule))
         return rule;
     return (struct rule){.kind = RULE_UNKNOWN};
 }

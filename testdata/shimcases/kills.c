@@ -71,7 +71,7 @@ static bool is_asleep(pid_t pid) {
     return state == 'S';
 }
 
-// The test stops vramprof at "ready". At "asking", every child waits for an answer or a mailbox.
+// The test stops vramprof at "ready". At "asking", every child waits for an answer or a slot.
 static void start_askers(const struct question *question, pid_t *children, int count) {
     int up[2], down[2];
     CHECK(pipe(up) || pipe(down));

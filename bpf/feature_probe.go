@@ -11,17 +11,17 @@ package bpf
 
 #include "fork.h"
 
-static __attribute__((noinline)) void canary(void) {
+static __attribute__((noinline)) void probe_target(void) {
     __asm__ volatile("nop" ::: "memory");
 }
 
-static uintptr_t canary_address(void) {
-    return (uintptr_t)canary;
+static uintptr_t probe_target_address(void) {
+    return (uintptr_t)probe_target;
 }
 
-// Forks a child that waits for a byte, forbids one system call and calls canary.
-static int fork_canary(int gate, int gate_writer, unsigned forbidden) {
-    int pid = fork_deaf();
+// Forks a child that waits for a byte, forbids one system call and calls probe_target.
+static int fork_test_child(int reader, int writer, unsigned forbidden) {
+    int pid = fork_with_signals_blocked();
     if (pid != 0)
         return pid;
     struct sock_filter filter[] = {
@@ -32,11 +32,11 @@ static int fork_canary(int gate, int gate_writer, unsigned forbidden) {
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
     char byte;
-    close(gate_writer);
-    if (read(gate, &byte, 1) == 1 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
+    close(writer);
+    if (read(reader, &byte, 1) == 1 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0)
-        canary();
+        probe_target();
     _exit(0);
 }
 */
@@ -52,26 +52,26 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// killedByFilter tries a return probe on a child of our own, whose seccomp
-// filter forbids a system call. From Linux 6.11 the probe makes one, and some
-// kernels let the filter kill the process for it.
+// killedByFilter is a feature probe. From Linux 6.11 a return probe makes a system call, and some kernels let
+// a seccomp filter kill the process for it. This tries that on a child of our own, whose filter forbids the
+// given system call.
 func killedByFilter(l linker, forbidden int) (bool, error) {
-	gate, gateWriter, err := os.Pipe()
+	reader, writer, err := os.Pipe()
 	if err != nil {
 		return false, err
 	}
-	defer gate.Close()
-	defer gateWriter.Close()
-	pid, err := C.fork_canary(C.int(gate.Fd()), C.int(gateWriter.Fd()), C.unsigned(forbidden))
+	defer reader.Close()
+	defer writer.Close()
+	pid, err := C.fork_test_child(C.int(reader.Fd()), C.int(writer.Fd()), C.unsigned(forbidden))
 	if pid < 0 {
 		return false, fmt.Errorf("fork: %w", err)
 	}
-	probe, err := probeCanary(l, uint32(pid))
+	probe, err := probeTestChild(l, uint32(pid))
 	if err == nil {
 		defer l.unlink(probe)
-		_, err = gateWriter.Write([]byte{1})
+		_, err = writer.Write([]byte{1})
 	}
-	gateWriter.Close()
+	writer.Close()
 	var status unix.WaitStatus
 	for {
 		if _, waitErr := unix.Wait4(int(pid), &status, 0, nil); !errors.Is(waitErr, unix.EINTR) {
@@ -80,12 +80,12 @@ func killedByFilter(l linker, forbidden int) (bool, error) {
 	}
 }
 
-func probeCanary(l linker, pid uint32) (probes, error) {
+func probeTestChild(l linker, pid uint32) (probes, error) {
 	own, err := space.Read(uint32(os.Getpid()), nil)
 	if err != nil {
 		return nil, err
 	}
-	address := uint64(C.canary_address())
+	address := uint64(C.probe_target_address())
 	m := own.Find(address)
 	if m == nil || m.Module == nil {
 		return nil, errors.New("cannot read vramprof's own executable")

@@ -8,16 +8,16 @@ import (
 	"github.com/vramprof/vramprof/internal/model/calls"
 )
 
-// parkAfter is longer than most libraries take to be looked at.
-const parkAfter = time.Millisecond
+// suspendAfter is longer than most libraries take to be looked at.
+const suspendAfter = time.Millisecond
 
-// parkSoon lets a thread that waits in a probe sleep, if the wait goes on. The
+// suspendSoon lets a thread that waits in a probe sleep, if the wait goes on. The
 // function that it returns must be called before the answer.
 //
 // A thread that polls takes a CPU, and often loses it while it holds its mmap
 // lock. Placing a probe needs that lock in every process that maps the file, so
 // a few such threads can stretch milliseconds into seconds.
-func (t *tracer) parkSoon(n *probesNotice) (release func()) {
+func (t *tracer) suspendSoon(n *probesMessage) (release func()) {
 	// Probes are placed only at these two.
 	if op := heldAt(n); t.options.Scope != nil || op != calls.Load && op != calls.Init {
 		return func() {}
@@ -27,13 +27,13 @@ func (t *tracer) parkSoon(n *probesNotice) (release func()) {
 	// interrupt runs on the thread's tracer. The thread stops as it leaves the kernel.
 	interrupt := func() bool {
 		// A thread that has given up may be in a system call, which the stop would interrupt.
-		if presentOrder()-n.Order > uint64(patience/2) || ptrace(unix.PTRACE_INTERRUPT, tid, 0) != nil {
+		if currentOrder()-n.Order > uint64(silenceTimeout/2) || ptrace(unix.PTRACE_INTERRUPT, tid, 0) != nil {
 			return false
 		}
 		t.answer(n)
 		return true
 	}
-	seizeAndPark := func() {
+	seizeAndSuspend := func() {
 		defer close(released)
 		// A thread that has another tracer goes on polling.
 		if ptrace(unix.PTRACE_SEIZE, tid, 0) != nil {
@@ -45,7 +45,7 @@ func (t *tracer) parkSoon(n *probesNotice) (release func()) {
 		// If it has yet to stop, the end of this thread lets it go.
 		_ = ptrace(unix.PTRACE_DETACH, tid, 0)
 	}
-	timer := time.AfterFunc(parkAfter, func() {
+	timer := time.AfterFunc(suspendAfter, func() {
 		var ours *tracingThread
 		if p := t.process(n.Pid); p != nil {
 			ours = p.waitsUnder.Load()
@@ -56,7 +56,7 @@ func (t *tracer) parkSoon(n *probesNotice) (release func()) {
 			close(released)
 			return ours.serveUntil(done)
 		}) {
-			onOwnThread(seizeAndPark)
+			onOwnThread(seizeAndSuspend)
 		}
 	})
 	return func() {

@@ -11,61 +11,60 @@ import (
 	"github.com/vramprof/vramprof/internal/capture/source"
 )
 
-// presentOrder is on the clock that the probes use.
-func presentOrder() uint64 {
+// currentOrder is on the clock that the probes use.
+func currentOrder() uint64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
 	return uint64(now.Nano())
 }
 
-// adopt starts to follow a running process that has been enrolled. It is a job
-// of that process's queue.
-func (t *tracer) adopt(order uint64, pid uint32, late bool, carried placed) *process {
-	p := t.begin(order, source.Process{PID: pid, Late: late}, carried)
-	if late {
-		t.join(order, p)
+// adopt starts to follow a running process that has been registered. It must run in that process's queue.
+func (t *tracer) adopt(order uint64, pid uint32, preexisting bool, carried placed) *process {
+	p := t.begin(order, source.Process{PID: pid, Late: preexisting}, carried)
+	if preexisting {
+		t.hookPreexisting(order, p)
 	} else {
 		p.Refresh(order)
-		p.noteLaunchers()
+		p.detectLibc()
 	}
-	p.readyAt = presentOrder()
+	p.readyAt = currentOrder()
 	t.endIfGone(p)
 	return p
 }
 
-// join places the probes of a process that may have been using CUDA for long.
-func (t *tracer) join(order uint64, p *process) {
+// hookPreexisting places the probes of a process that may have been using CUDA for a long time.
+func (t *tracer) hookPreexisting(order uint64, p *process) {
 	_ = t.Muted.Put(p.PID, uint8(1)) // if the map is full, its threads only wait longer
 	unmute := func() uint64 {
 		defer t.Muted.Delete(p.PID) //nolint:errcheck // it fails only if Put did
-		return presentOrder()
+		return currentOrder()
 	}
 	stat, _ := source.Stat(p.PID)
 	parent := t.process(uint32(stat.PPID))
-	if parent != nil && t.options.Scope == nil && isDormant(p.PID, parent.PID) {
-		p.stage = gated
+	if parent != nil && t.options.Scope == nil && isBeforeInit(p.PID, parent.PID) {
+		p.stage = beforeInit
 		p.Inherit(parent.Tracee)
 	}
 	p.Refresh(order)
-	p.noteLaunchers()
+	p.detectLibc()
 	// A library that it loaded before the loader's probe was in place shows only now.
 	p.Refresh(order)
-	if p.stage == gated {
-		t.confirmDormant(p, parent.PID)
+	if p.stage == beforeInit {
+		t.confirmBeforeInit(p, parent.PID)
 	}
-	if p.stage == gated {
+	if p.stage == beforeInit {
 		unmute()
 	} else {
 		p.Join(unmute)
 	}
 }
 
-// endIfGone is for a process that was exiting as it was enrolled, and so sends no notice.
+// endIfGone handles a process that was exiting while it was registered, and so sends no exit message.
 func (t *tracer) endIfGone(p *process) {
 	if hasEnded(p.PID) {
 		t.queues.add(p.PID, func() {
 			if t.process(p.PID) == p {
-				t.end(presentOrder(), p)
+				t.end(currentOrder(), p)
 			}
 		})
 	}
@@ -76,14 +75,14 @@ func hasEnded(pid uint32) bool {
 	return source.Gone(err) || err == nil && stat.State == "Z" && stat.NumThreads <= 1
 }
 
-func (t *tracer) adoptLate(pid uint32) (err error) {
+func (t *tracer) adoptPreexisting(pid uint32) (err error) {
 	<-t.queues.add(pid, func() {
 		if t.process(pid) != nil {
 			return
 		}
-		// The news of its start must precede that of an exec straight after the enrolment.
-		order := presentOrder()
-		if err = t.enrol(pid); err == nil {
+		// Its start must come before an exec that happens right after the registration.
+		order := currentOrder()
+		if err = t.register(pid); err == nil {
 			t.adopt(order, pid, true, nil)
 		}
 	})
@@ -95,8 +94,8 @@ func (t *tracer) adoptLate(pid uint32) (err error) {
 func (t *tracer) Attach(root int) error {
 	source.AnswerPromptly()
 	t.attachedAt.Store(math.MaxUint64)
-	defer func() { t.attachedAt.Store(presentOrder()) }()
-	if err := t.adoptLate(uint32(root)); err != nil {
+	defer func() { t.attachedAt.Store(currentOrder()) }()
+	if err := t.adoptPreexisting(uint32(root)); err != nil {
 		return fmt.Errorf("cannot attach to %d: %w", root, err)
 	}
 	for parents := map[int]bool{root: true}; len(parents) > 0; {
@@ -108,7 +107,7 @@ func (t *tracer) Attach(root int) error {
 		for _, proc := range all {
 			// vramprof is itself a descendant of the shell that started it.
 			if stat, err := proc.Stat(); err == nil && parents[stat.PPID] && proc.PID != os.Getpid() {
-				children[proc.PID] = t.adoptLate(uint32(proc.PID)) == nil
+				children[proc.PID] = t.adoptPreexisting(uint32(proc.PID)) == nil
 			}
 		}
 		parents = children

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openDoor hands the channel to shims that cannot open it through /proc.
-// Without a socket those go unseen, and are reported as such.
-func (t *tracer) openDoor() io.Closer {
+// openFDSocket sends the channel's descriptor to shims that cannot open it through /proc. If there is no
+// socket, those processes are not traced, and a warning says so.
+func (t *tracer) openFDSocket() io.Closer {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: "@" + t.token})
 	if err != nil {
 		return io.NopCloser(nil)

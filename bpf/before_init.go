@@ -32,8 +32,9 @@ func deviceFiles(pid uint32) (descriptors []int, err error) {
 	return descriptors, err
 }
 
-// isDormant is false if it cannot be told, as with a driver that has no such files.
-func isDormant(pid, parent uint32) bool {
+// isBeforeInit reports whether a child has not called cuInit yet. It is false if that is not known, as with a
+// driver that has no device files.
+func isBeforeInit(pid, parent uint32) bool {
 	if inParent, _ := deviceFiles(parent); len(inParent) == 0 {
 		return false
 	}
@@ -45,10 +46,11 @@ func isDormant(pid, parent uint32) bool {
 	})
 }
 
-// confirmDormant is for a child that has just got its gate. It may have been in cuInit by then.
-func (t *tracer) confirmDormant(p *process, parent uint32) {
-	if !isDormant(p.PID, parent) {
-		p.trace(presentOrder())
+// confirmBeforeInit checks a child again after its probe on cuInit has been placed, because the child may
+// have entered cuInit just before that.
+func (t *tracer) confirmBeforeInit(p *process, parent uint32) {
+	if !isBeforeInit(p.PID, parent) {
+		p.trace(currentOrder())
 		return
 	}
 	inherited, _ := deviceFiles(p.PID)
@@ -61,9 +63,9 @@ func (t *tracer) confirmDormant(p *process, parent uint32) {
 		t.queues.add(p.PID, func() {
 			now, _ := deviceFiles(p.PID)
 			isNew := func(fd int) bool { return !slices.Contains(inherited, fd) }
-			if t.process(p.PID) == p && p.stage == gated && slices.ContainsFunc(now, isNew) {
-				p.trace(presentOrder())
-				p.Warn(presentOrder(), warnings.MissedCalls.New("it was starting CUDA just as vramprof attached, so its first calls may be missing"))
+			if t.process(p.PID) == p && p.stage == beforeInit && slices.ContainsFunc(now, isNew) {
+				p.trace(currentOrder())
+				p.Warn(currentOrder(), warnings.MissedCalls.New("it was starting CUDA just as vramprof attached, so its first calls may be missing"))
 			}
 		})
 	})

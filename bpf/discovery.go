@@ -1,0 +1,177 @@
+package bpf
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/target/gpu"
+	"github.com/vramprof/vramprof/internal/target/hooks"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+// The agent finds processes in two ways. A discovery probe, which is on cuInit in a driver's file, reports
+// each process before its first allocation. A scan of /proc finds the processes that started before that
+// probe was placed, and the drivers that have no such probe yet.
+
+const (
+	scanInterval = time.Second
+	// An unused discovery probe is removed, since its file may keep a container's image mounted.
+	discoveryProbeLifetime = 10 * time.Minute
+)
+
+type discoveryProbe struct {
+	probes
+	since     uint64 // in clock ticks since boot
+	usedAt    time.Time
+	permanent bool
+}
+
+type discovery struct {
+	sync.Mutex
+	byDriver map[*space.Module]*discoveryProbe
+	scanning sync.WaitGroup
+}
+
+// addDiscoveryProbe makes sure that a module has a discovery probe, if it is a driver.
+func (t *tracer) addDiscoveryProbe(module *space.Module) error {
+	sites, _ := module.Sites()
+	i := slices.IndexFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == calls.Init })
+	if i < 0 {
+		return nil
+	}
+	t.discovery.Lock()
+	defer t.discovery.Unlock()
+	if t.discovery.byDriver[module] != nil {
+		return nil
+	}
+	offset, err := module.ProbeOffset(sites[i])
+	if err != nil {
+		return err
+	}
+	l, err := t.linker.link(module, t.OnDiscovery, 0, []place{{offset: offset}}, nil)
+	if err != nil {
+		return fmt.Errorf("attaching a probe: %w", err)
+	}
+	t.discovery.byDriver[module] = &discoveryProbe{probes: l, since: source.TicksSinceBoot(), usedAt: time.Now()}
+	return nil
+}
+
+// covers reports whether a process started after its driver got a discovery probe, and so cannot have started
+// CUDA unnoticed.
+func (g *discovery) covers(driver *space.Module, started uint64) bool {
+	g.Lock()
+	defer g.Unlock()
+	probe := g.byDriver[driver]
+	if probe == nil {
+		return false
+	}
+	probe.usedAt = time.Now()
+	return started > probe.since
+}
+
+func (g *discovery) closeUnused(l linker, traced []*process) {
+	g.Lock()
+	defer g.Unlock()
+	for driver, probe := range g.byDriver {
+		if slices.ContainsFunc(traced, func(p *process) bool { return p.driver.Load() == driver }) {
+			probe.usedAt = time.Now()
+		} else if !probe.permanent && time.Since(probe.usedAt) > discoveryProbeLifetime {
+			l.unlink(probe.probes)
+			delete(g.byDriver, driver)
+		}
+	}
+}
+
+func (g *discovery) closeAll(l linker) {
+	for _, probe := range g.byDriver {
+		l.unlink(probe.probes)
+	}
+}
+
+func (t *tracer) serveDiscovery(n *probesMessage, p *process) {
+	didNotWait := n.Ticket == 0
+	switch {
+	case p == nil:
+		stat, err := source.Stat(n.Pid)
+		if err != nil || stat.VSize == 0 || !t.inScope(n.Pid) || t.register(n.Pid) != nil {
+			return
+		}
+		p = t.adopt(n.Order, n.Pid, didNotWait || !t.discovery.covers(space.DriverOf(n.Pid), stat.Starttime), nil)
+	case didNotWait && !p.Late && n.Order < p.readyAt:
+		now := currentOrder()
+		p.End(now)
+		p = t.adopt(now, n.Pid, true, p.probes)
+	}
+	p.Held(n.Order, calls.Init)
+}
+
+func (t *tracer) inScope(pid uint32) bool { return int(pid) != os.Getpid() && t.options.Scope(pid) }
+
+// watch returns after the first scan.
+func (t *tracer) watch() {
+	t.discovery.byDriver = map[*space.Module]*discoveryProbe{}
+	if driver, err := space.OpenModule(gpu.DriverPath()); err == nil && t.addDiscoveryProbe(driver) == nil {
+		for _, probe := range t.discovery.byDriver {
+			probe.permanent = true
+		}
+		// A process that starts from here on must have a later clock tick than the probe.
+		time.Sleep(source.ClockTick)
+	}
+	seen := t.scan(nil)
+	t.discovery.scanning.Go(func() {
+		for {
+			select {
+			case <-t.stopping:
+				return
+			case <-time.After(scanInterval):
+				seen = t.scan(seen)
+			}
+		}
+	})
+}
+
+// scanKey identifies a process in a scan. It changes when the process maps a library.
+type scanKey struct {
+	pid     int
+	started uint64
+	size    uint
+}
+
+func (t *tracer) scan(before map[scanKey]bool) map[scanKey]bool {
+	seen := map[scanKey]bool{}
+	all, _ := procfs.AllProcs()
+	for _, proc := range all {
+		pid := uint32(proc.PID)
+		if t.process(pid) != nil {
+			continue
+		}
+		stat, err := proc.Stat()
+		if err != nil || stat.VSize == 0 {
+			continue
+		}
+		s := scanKey{proc.PID, stat.Starttime, stat.VSize}
+		seen[s] = before[s] || t.inScope(pid)
+		if isNew := seen[s] && !before[s]; !isNew {
+			continue
+		}
+		if driver := space.DriverOf(pid); driver != nil && !t.discovery.covers(driver, s.started) {
+			_ = t.adoptPreexisting(pid) // fails only if it has ended
+		}
+	}
+	t.mu.Lock()
+	traced := slices.Collect(maps.Values(t.processes))
+	t.mu.Unlock()
+	for _, p := range traced {
+		t.endIfGone(p)
+	}
+	t.discovery.closeUnused(t.linker, traced)
+	return seen
+}
