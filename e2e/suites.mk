@@ -9,7 +9,7 @@ RACE_CASES := TestScripts|TestListen|TestAttach|TestAgent|TestHeapIsWrittenWhile
 
 test-race: testdata
 	$(GO) test -race -run '^($(RACE_CASES))$$' ./e2e
-	$(GO) test -race ./bpf ./shim $(addprefix ./internal/,capture/source target/space target/jit output/serve app/session app/spool)
+	$(GO) test -race . ./bpf ./shim $(addprefix ./internal/,capture/source target/space target/jit output/serve app/session app/spool)
 
 # Emulation is slow, so an old kernel gets one case for each thing that the probes ask of it.
 KERNEL_CASES ?= TestAgent$$|TestAttach$$|TestScripts/^sh$$/ebpf|TestPython$$/path/calls.py/ebpf|TestLibraryReplacedOnDisk/writes/ebpf|TestCommandItself/ebpf|TestBystanders/ebpf

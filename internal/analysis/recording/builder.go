@@ -110,8 +110,10 @@ func (b *builder) add(c *chunk) error {
 	}
 	b.fail(b.eachAccount(c.Held, amountColumns, func(i int, v []int64) { b.Ended[uint32(i)] = amount(v) }))
 	for _, p := range c.Peaks {
-		b.check(p.Device >= 0 && p.Device < len(b.devices) && snapshot.Layer(p.Layer) < snapshot.Layers)
-		b.peaks[peakKey{p.Device, p.Layer}] = b.store(p.moment, p.Bytes)
+		// A newer vramprof may keep the peaks of more layers.
+		if b.check(p.Device >= 0 && p.Device < len(b.devices)); snapshot.Layer(p.Layer) < snapshot.Layers {
+			b.peaks[peakKey{p.Device, p.Layer}] = b.store(p.moment, p.Bytes)
+		}
 	}
 	if c.OOM != nil {
 		b.setOOM(c.OOM)
@@ -241,7 +243,7 @@ func (b *builder) setState(s *state) {
 	})
 	b.UnknownFrees, b.RefusedFrees, b.ExportedBytes = s.UnknownFrees, s.RefusedFrees, s.ExportedBytes
 	b.Status = snapshot.Status{
-		Lost: s.Lost, Running: s.Running, Warnings: convert(s.Warnings, func(w warning) warnings.Warning { return warnings.Warning(w) }),
+		Lost: s.Lost, Running: s.Running, Warnings: convert(s.Warnings, warningOf),
 		SawLibrary: s.SawLibrary, SawCall: s.SawCall, Attached: s.Attached,
 	}
 }

@@ -81,6 +81,14 @@ func (b *builder) origin(a account) (o event.Origin, known bool) {
 	return o, true
 }
 
+// warningOf takes an unknown level for a serious one.
+func warningOf(w warning) warnings.Warning {
+	if w.Level != warnings.Note && w.Level != warnings.Suspect {
+		w.Level = warnings.Incomplete
+	}
+	return warnings.Warning(w)
+}
+
 func labelsOf(pairs [][2]string) (labels event.Labels) {
 	// With is fastest for a name that sorts first.
 	for _, pair := range slices.Backward(pairs) {

@@ -24,7 +24,7 @@ const (
 )
 
 func (o Outcome) String() string {
-	return [...]string{Pass: "PASS", Fail: "FAIL", CannotTell: "CANNOT TELL"}[o]
+	return map[Outcome]string{Pass: "PASS", Fail: "FAIL", CannotTell: "CANNOT TELL"}[o]
 }
 
 // Gate is the conditions that a run must meet. With none, it is NoLeaks.
