@@ -10,7 +10,7 @@ import (
 // maxExactSizes bounds the samples of an origin whose sizes never repeat.
 const maxExactSizes = 32
 
-// account is a running total. It outlives its process.
+// account is the running total of the allocations that have one process, origin and size. It stays after its process has ended.
 type account struct {
 	snapshot.Sample
 	series *series
@@ -22,13 +22,13 @@ type account struct {
 	ticked  snapshot.Change // the totals at the last tick
 }
 
-// charge is one allocation's entry in an account. It holds no pointer, so that
+// charge is one allocation's record in an account. It holds no pointer, so that
 // the garbage collector skips the millions of them.
 type charge struct {
 	size    uint64
 	account uint32
 	context uint32
-	born    uint64 // see departed
+	born    uint64 // the number of the latest peak when it was made; see departed
 }
 
 func (c charge) amount() snapshot.Amount { return snapshot.Amount{Objects: 1, Bytes: int64(c.size)} }
@@ -59,7 +59,7 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 	}
 }
 
-// charge enters a new allocation.
+// charge adds a new allocation to its account.
 func (l *ledger) charge(origin event.Origin, size uint64, context uint32) charge {
 	if origin.Class == event.Allocation {
 		l.resume()
@@ -133,8 +133,8 @@ func (l *ledger) openAccount(s *series, size uint64) uint32 {
 	return i
 }
 
-// standIn sets the bytes of an account that is worked out and not allocated.
-func (l *ledger) standIn(origin event.Origin, bytes int64) {
+// setSynthetic sets the bytes of an account that is calculated, because no allocation made it.
+func (l *ledger) setSynthetic(origin event.Origin, bytes int64) {
 	if l.origins[origin] == nil && bytes == 0 {
 		return
 	}
@@ -144,7 +144,7 @@ func (l *ledger) standIn(origin event.Origin, bytes int64) {
 		return
 	}
 	l.change(number, by)
-	if l.teardown != running || l.swept != nil {
-		l.sweepAmount(number, snapshot.Amount{}.Minus(by))
+	if l.teardown != running || l.teardownFrees != nil {
+		l.noteTeardownAmount(number, snapshot.Amount{}.Minus(by))
 	}
 }

@@ -3,7 +3,8 @@
 // function of its events, with no clock, file or goroutine.
 //
 // It serves the vramprof command, and its interface is in terms of that
-// command's internal types.
+// command's internal types. To read recordings, use the package
+// github.com/vramprof/vramprof.
 package analyzer
 
 import (
@@ -15,7 +16,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
-// Analyzer is the graph. The zero value is empty and ready.
+// Analyzer is the live-allocation graph. The zero value is empty and ready.
 type Analyzer struct {
 	now      time.Duration
 	live     map[*event.Process]*ledger
@@ -30,18 +31,18 @@ type Analyzer struct {
 	held         map[uint32]snapshot.Amount
 	endedLayouts []snapshot.Layout
 
-	// What the next tick has to tell.
+	// These have changed since the last tick.
 	changed []uint32
-	swung   []*series
+	inTick  []*series
 	working []*ledger
 	due     bool
 
 	failures, refusals tally
 	failedCalls        []snapshot.FailedCall
 	refused            []refusedRequest
-	open               []*shortage
-	confirmed          *shortage
-	shortageCount      uint64
+	open               []*oomFailure
+	confirmed          *oomFailure
+	oomCount           uint64
 
 	awaiting  []*ledger // for an allocator's first block
 	fallbacks []snapshot.Fallback
@@ -65,7 +66,7 @@ func (a *Analyzer) Apply(e *event.Event) {
 	case event.Lose:
 		a.lossy = true
 	case event.Occupy:
-		a.occupy(e)
+		a.applyOccupancy(e)
 	default:
 		a.ledgerOf(e.Process).apply(e)
 	}
@@ -91,11 +92,11 @@ func (l *ledger) apply(e *event.Event) {
 		l.verify()
 	}
 	if e.Arena {
-		l.demote(e)
+		l.makePlainIfUnfollowed(e)
 	}
 	switch e.Op {
 	case event.Alloc:
-		l.judge(e)
+		l.checkRetry(e)
 		l.alloc(e)
 	case event.Import:
 		if l.hasRoom() {
@@ -108,7 +109,7 @@ func (l *ledger) apply(e *event.Event) {
 	case event.Done, event.Refused:
 		l.endRelease(e)
 	case event.Create:
-		l.judge(e)
+		l.checkRetry(e)
 		l.create(e)
 	case event.Map:
 		if l.hasRoom() {
@@ -127,7 +128,7 @@ func (l *ledger) apply(e *event.Event) {
 			l.reimport(e)
 		}
 	case event.AllocBlock:
-		l.judge(e)
+		l.checkRetry(e)
 		l.allocBlock(e)
 		l.denied.delete(uint64(e.Thread) + 1)
 	case event.FreeBlock:
@@ -147,7 +148,7 @@ func (l *ledger) apply(e *event.Event) {
 	case event.Resident:
 		l.progress.Resident = int64(e.Size)
 	case event.Attach:
-		l.older = map[*event.Device]*older{}
+		l.preexisting = map[*event.Device]*preexisting{}
 	case event.DestroyContext:
 		l.destroyContext(e.Context)
 	case event.HidePool:

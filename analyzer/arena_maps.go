@@ -9,14 +9,14 @@ import (
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
-// A map lists so many arenas, and has one piece for each block up to so many.
+// A map lists at most maxArenas arenas. With more than maxPieces blocks, it joins small neighbors.
 const (
 	maxArenas = 1024
 	maxPieces = 2048
 )
 
-// drawn is the maps of a peak that has passed, which cannot change.
-type drawn struct {
+// peakMaps is the maps of a peak that has passed, which cannot change.
+type peakMaps struct {
 	peak uint64
 	maps []snapshot.ArenaMap
 }
@@ -24,7 +24,7 @@ type drawn struct {
 // arenaMaps returns the maps of the failure and of each device's peak.
 func (a *Analyzer) arenaMaps() []snapshot.ArenaMap {
 	var all []snapshot.ArenaMap
-	if s := a.lastShortage(); s != nil {
+	if s := a.latestOOM(); s != nil {
 		all = slices.Clone(s.maps)
 	}
 	for _, d := range a.devices {
@@ -33,10 +33,10 @@ func (a *Analyzer) arenaMaps() []snapshot.ArenaMap {
 			all = append(all, a.draw(a.extentsAt(d, math.MaxUint64), m.roseAt, false)...)
 			continue
 		}
-		if d.drawn.peak != m.number {
-			d.drawn = drawn{m.number, a.draw(a.extentsAt(d, m.number), m.time, false)}
+		if d.peakMaps.peak != m.number {
+			d.peakMaps = peakMaps{m.number, a.draw(a.extentsAt(d, m.number), m.time, false)}
 		}
-		all = append(all, d.drawn.maps...)
+		all = append(all, d.peakMaps.maps...)
 	}
 	return all
 }
@@ -118,7 +118,7 @@ func (a *Analyzer) fill(m *snapshot.ArenaMap, arenas, blocks []extent) {
 	slices.SortStableFunc(m.Arenas, func(x, y snapshot.Arena) int { return cmp.Compare(y.Size, x.Size) })
 }
 
-// fold bounds a map's size. Neighbours become one piece only while that is too
+// fold bounds a map's size. Neighbors become one piece only while that is too
 // short to see, so large blocks and large gaps stay as they are.
 func fold(m *snapshot.ArenaMap) {
 	m.Arenas = slices.Clone(m.Arenas[:min(len(m.Arenas), maxArenas)])

@@ -11,7 +11,7 @@ import (
 func (l *ledger) memoryAt(address uint64) (c charge, base uint64, found bool) {
 	if i, _ := slices.BinarySearch(l.layer.spans, address+1); i > 0 {
 		base := l.layer.spans[i-1]
-		// An array's handle is no address of its memory.
+		// An array's handle is not an address of its memory.
 		if c := l.allocations.at(base); address-base < c.size && l.accounts[c.account].Kind != event.Array {
 			return c, base, true
 		}

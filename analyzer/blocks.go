@@ -13,9 +13,9 @@ type blockLayer struct {
 	blocks table[block]
 	spans  []uint64      // the addresses of CUDA's allocations, in order
 	totals table[uint64] // bytes in use, by pool
-	// tenants has the bytes of each arena's blocks, so that freeing an empty one takes no search.
-	tenants   table[int64]
-	unaudited int // blocks since the last look for overlaps
+	// blockBytes has the bytes of each arena's blocks, so that an empty one can be freed without a search.
+	blockBytes table[int64]
+	unaudited  int // blocks since the last look for overlaps
 }
 
 type block struct {
@@ -23,9 +23,9 @@ type block struct {
 	arena uint64 // its address, or 0 for mapped memory
 }
 
-func (b *blockLayer) countTenant(t block, sign int64) {
+func (b *blockLayer) countInArena(t block, sign int64) {
 	if t.arena != 0 {
-		b.tenants.put(t.arena, b.tenants.at(t.arena)+sign*int64(max(t.size, 1)))
+		b.blockBytes.put(t.arena, b.blockBytes.at(t.arena)+sign*int64(max(t.size, 1)))
 	}
 }
 
@@ -51,24 +51,24 @@ func (l *ledger) blockLayer() *blockLayer {
 	return l.layer
 }
 
-// putBlock files a block whose account has been debited.
+// putBlock stores a block whose account has been debited.
 func (l *ledger) putBlock(address uint64, b block) {
 	b.born = l.latestPeak(b.account)
 	l.layer.blocks.put(address, b)
-	l.layer.countTenant(b, 1)
+	l.layer.countInArena(b, 1)
 }
 
 func (l *ledger) removeBlock(address uint64, b block) {
 	l.layer.blocks.delete(address)
-	l.layer.countTenant(b, -1)
+	l.layer.countInArena(b, -1)
 	l.credit(b.charge)
 	l.depart(b.at(address))
-	if b.arena == olderArena {
-		l.lend(b.charge, snapshot.Amount{}.Minus(b.amount()))
+	if b.arena == preexistingArena {
+		l.moveIntoArena(b.charge, snapshot.Amount{}.Minus(b.amount()))
 	}
 }
 
-// dropBlock removes a block whose free may yet be reported.
+// dropBlock removes a block whose free may still be reported.
 func (l *ledger) dropBlock(address uint64, b block) {
 	l.trust[l.accounts[b.account].Allocator].unfollowed = true
 	l.removeBlock(address, b)
@@ -80,8 +80,8 @@ func (l *ledger) evict(arena uint64) map[uint64]block {
 	if l.layer == nil {
 		return nil
 	}
-	defer l.layer.tenants.delete(arena)
-	if l.layer.tenants.at(arena) == 0 {
+	defer l.layer.blockBytes.delete(arena)
+	if l.layer.blockBytes.at(arena) == 0 {
 		return nil
 	}
 	evicted := map[uint64]block{}
@@ -104,13 +104,13 @@ func (l *ledger) allocBlock(e *event.Event) {
 	}
 	switch {
 	case found && l.accounts[arena.account].Allocator == e.Allocator:
-		l.believe(e.Allocator)
-		if l.makeWay(e) && l.fits(e, arena, base) {
+		l.trustHook(e.Allocator)
+		if l.removeStaleBlock(e) && l.fits(e, arena, base) {
 			l.enterBlock(e, arena, base, asleep)
 		}
-	case !found && l.isLate() && e.Device != nil:
-		if l.makeWay(e) {
-			l.allocOlderBlock(e)
+	case !found && l.isAttached() && e.Device != nil:
+		if l.removeStaleBlock(e) {
+			l.allocPreexistingBlock(e)
 		}
 	case !e.MayBeHost:
 		// The memory may be pinned, or another allocator's block and counted as that.
@@ -125,8 +125,8 @@ func (l *ledger) allocBlock(e *event.Event) {
 	}
 }
 
-// makeWay removes a block that has a new one's address, and reports whether blocks are still followed.
-func (l *ledger) makeWay(e *event.Event) bool {
+// removeStaleBlock removes a block that has a new one's address, and reports whether blocks are still followed.
+func (l *ledger) removeStaleBlock(e *event.Event) bool {
 	if stale, ok := l.layer.blocks.get(e.Address); ok {
 		if l.distrust(e.Allocator, snapshot.Overlap) {
 			return false
@@ -138,7 +138,7 @@ func (l *ledger) makeWay(e *event.Event) bool {
 
 // fits checks a block against the allocation that it begins in, and reports whether blocks are still followed.
 func (l *ledger) fits(e *event.Event, arena charge, base uint64) bool {
-	if base == 0 || e.Size <= arena.size-(e.Address-base) && uint64(l.layer.tenants.at(base))+e.Size <= arena.size {
+	if base == 0 || e.Size <= arena.size-(e.Address-base) && uint64(l.layer.blockBytes.at(base))+e.Size <= arena.size {
 		return true
 	}
 	return !l.distrust(e.Allocator, snapshot.OverReserved)
@@ -167,23 +167,23 @@ func (l *ledger) freeBlock(e *event.Event) {
 	layer := l.blockLayer()
 	l.ordered = false
 	c, ok := layer.blocks.get(e.Address)
-	// An allocator may draw on another's block, whose address it then shares.
+	// An allocator may take its memory from another's block, and then they share an address.
 	if ok && l.accounts[c.account].Allocator == e.Allocator {
 		l.removeBlock(e.Address, c)
 		if l.teardown != running {
-			l.sweep(c.charge)
+			l.noteTeardownFree(c.charge)
 		}
 		l.compare(e, -c.size)
 	} else if s, asleep := l.sleepers.get(e.Address); asleep && l.accounts[s.account].Allocator == e.Allocator {
 		l.sleepers.delete(e.Address)
 		l.compare(e, -s.size)
-	} else if l.isLate() {
+	} else if l.isAttached() {
 		if e.Device != nil {
 			l.progress.PreexistingFrees++
 		}
 	} else if l.isStray(e) && l.distrust(e.Allocator, snapshot.StrayFree) {
 		return
-	} else if l.swept == nil {
+	} else if l.teardownFrees == nil {
 		l.compare(e, 0)
 	}
 }
@@ -194,16 +194,16 @@ func (l *ledger) destroyBlocks(context uint32) {
 	}
 	for address, b := range l.layer.blocks.where(func(b block) bool { return b.diesWith(context) }) {
 		l.dropBlock(address, b)
-		l.sweep(b.charge)
+		l.noteTeardownFree(b.charge)
 	}
-	for arena := range l.layer.tenants.where(func(bytes int64) bool { return bytes == 0 }) {
-		l.layer.tenants.delete(arena)
+	for arena := range l.layer.blockBytes.where(func(bytes int64) bool { return bytes == 0 }) {
+		l.layer.blockBytes.delete(arena)
 	}
 }
 
 // compare checks our count against the allocator's own, where it gives one.
 func (l *ledger) compare(e *event.Event, change uint64) {
-	if e.Handle == 0 || l.isLate() {
+	if e.Handle == 0 || l.isAttached() {
 		return
 	}
 	total := l.layer.totals.at(e.Handle) + change

@@ -11,11 +11,11 @@ import (
 
 // card is what a device needs in order to reconcile NVML's readings with the ledgers.
 type card struct {
-	swings    map[*event.Process]*swing // since BeginReading
-	unsettled map[uint32]bool           // the remainders that were only measured on a new context
+	minMaxes  map[*event.Process]*minMax // since BeginReading
+	unsettled map[uint32]bool            // the remainders that were only measured on a new context
 
 	unlisted int64 // bytes in use that neither NVML's list nor a ledger has
-	// unlistedRises holds back the growth of unlisted, once there has been a first reading.
+	// unlistedRises delays the growth of unlisted, once there has been a first reading.
 	unlistedRises rises
 	reconciled    bool
 	// certain is what other processes held before a traced process went unlisted, or less.
@@ -27,32 +27,34 @@ type card struct {
 	endedAt time.Duration
 }
 
-func newCard() card { return card{swings: map[*event.Process]*swing{}, unsettled: map[uint32]bool{}} }
-
-// swing is how far a process's CUDA memory has moved. Blocks inside an arena do not move it.
-type swing struct {
-	now, low, high int64
-	rises          rises // of the process's remainder; they outlast a reading
+func newCard() card {
+	return card{minMaxes: map[*event.Process]*minMax{}, unsettled: map[uint32]bool{}}
 }
 
-func (s *swing) move(bytes int64) {
+// minMax is how far a process's CUDA memory has moved. Blocks inside an arena do not move it.
+type minMax struct {
+	now, low, high int64
+	rises          rises // of the process's remainder; they stay after a reading
+}
+
+func (s *minMax) move(bytes int64) {
 	s.now += bytes
 	s.low, s.high = min(s.low, s.now), max(s.high, s.now)
 }
 
-func (s *swing) width() int64 { return s.high - s.low }
+func (s *minMax) width() int64 { return s.high - s.low }
 
-func (c *card) swingOf(p *event.Process) *swing {
-	s := c.swings[p]
+func (c *card) minMaxOf(p *event.Process) *minMax {
+	s := c.minMaxes[p]
 	if s == nil {
-		s = &swing{}
-		c.swings[p] = s
+		s = &minMax{}
+		c.minMaxes[p] = s
 	}
 	return s
 }
 
 func (c *card) move(p *event.Process, bytes int64) {
-	s := c.swingOf(p)
+	s := c.minMaxOf(p)
 	s.move(bytes)
 	s.rises.move(bytes)
 	c.unlistedRises.move(bytes)
@@ -60,9 +62,9 @@ func (c *card) move(p *event.Process, bytes int64) {
 
 func (a *Analyzer) beginReading() {
 	for _, d := range a.devices {
-		for p, s := range d.swings {
-			if *s = (swing{rises: s.rises}); len(s.rises.pending) == 0 || a.live[p] == nil {
-				delete(d.swings, p)
+		for p, s := range d.minMaxes {
+			if *s = (minMax{rises: s.rises}); len(s.rises.pending) == 0 || a.live[p] == nil {
+				delete(d.minMaxes, p)
 			}
 		}
 	}
@@ -72,8 +74,8 @@ func (a *Analyzer) beginReading() {
 			if !r.open || !r.hasAllocation {
 				continue
 			}
-			if freed := &a.accounts[r.allocation.account]; freed.takesRoom() {
-				freed.device.swingOf(l.process).high += int64(r.allocation.size)
+			if freed := &a.accounts[r.allocation.account]; freed.countsInNVML() {
+				freed.device.minMaxOf(l.process).high += int64(r.allocation.size)
 			}
 		}
 	}
@@ -103,8 +105,8 @@ func (a *Analyzer) beingFreed(d *device, ending []*event.Process) (bytes int64) 
 	return bytes
 }
 
-// takesRoom reports whether an account is a part of NVML's figure for its process.
-func (a *account) takesRoom() bool {
+// countsInNVML reports whether an account is a part of NVML's figure for its process.
+func (a *account) countsInNVML() bool {
 	return a.OnDevice() && a.Kind != event.Managed && (a.Allocator == allocators.CUDA || a.Arena)
 }
 
@@ -119,7 +121,7 @@ func (a *Analyzer) holdingOf(d *device, p *event.Process) (h holding) {
 	for _, i := range d.accounts {
 		switch acc := &a.accounts[i]; {
 		case p != nil && acc.Process != p:
-		case acc.takesRoom():
+		case acc.countsInNVML():
 			h.bytes += acc.InUse.Bytes
 			h.hasContext = h.hasContext || acc.Class == event.Remainder && acc.InUse.Bytes > 0
 		case acc.Kind == event.Managed && acc.counts[snapshot.Driver]:
@@ -137,17 +139,17 @@ const (
 	mostUnstatedReserve = 1 << 30
 )
 
-// occupy takes NVML's figures for a device.
-func (a *Analyzer) occupy(e *event.Event) {
+// applyOccupancy takes NVML's figures for a device.
+func (a *Analyzer) applyOccupancy(e *event.Event) {
 	d := a.deviceOf(e.Device)
 	d.Occupancy = snapshot.Occupancy{Capacity: int64(e.Total), Others: int64(e.Size)}
 	if e.Card != nil {
 		a.reconcile(d, e)
 	}
 	// A failure with no reading of its own lies between two, and either may show the cause.
-	for _, f := range a.shortages() {
+	for _, f := range a.ooms() {
 		if f.Device == e.Device && !f.resampled {
-			// What the reading after it shows may have yet to be confirmed.
+			// What the reading after it shows may not be confirmed yet.
 			pending := d.unlistedRises.pending
 			f.resampled = len(pending) == 0 || pending[0].time > f.Time+reportedWithin
 			if d.Others > f.Others || f.Capacity == 0 {
@@ -168,22 +170,22 @@ func (a *Analyzer) reconcile(d *device, e *event.Event) {
 	}
 	// Managed memory may be on the card, where NVML lists it for nobody.
 	unlisted -= min(all.managed, max(unlisted, 0))
-	// NVML answers one question after another, and meanwhile the processes that did not wait have run on.
-	var leeway int64
-	for p, s := range d.swings {
+	// NVML answers one question after another, and meanwhile the processes that did not wait have kept running.
+	var uncertainty int64
+	for p, s := range d.minMaxes {
 		if p != e.Process {
-			leeway += s.width()
+			uncertainty += s.width()
 		}
 	}
-	least := unlisted - leeway
+	least := unlisted - uncertainty
 	if e.Timing != event.AtFailure {
 		least -= a.beingFreed(d, c.Ending)
 	}
-	a.setUnlisted(d, e.Timing, least, least+leeway, unlisted+leeway)
+	a.setUnlisted(d, e.Timing, least, least+uncertainty, unlisted+uncertainty)
 
 	d.Reserved, d.Others = c.Reserved, snapshot.Unknown
-	// NVML's free memory is of no use where it does not fall with allocations.
-	if e.Timing == event.AtFailure && unlisted+listed+leeway >= -mostOverhead {
+	// NVML's free memory is useless on systems where it does not fall with allocations.
+	if e.Timing == event.AtFailure && unlisted+listed+uncertainty >= -mostOverhead {
 		d.failure = &failureReading{e.Process, e.Thread, c.Free, a.holdingOf(d, e.Process).bytes, a.now}
 	}
 	if lacksContext {
@@ -212,7 +214,7 @@ func (a *Analyzer) setUnlisted(d *device, timing event.Timing, low, exact, high 
 		d.unlisted, d.unlistedRises, d.reconciled = min(max(d.unlisted, low), high), rises{}, true
 		return
 	}
-	// Less than nothing is no real figure, so a rise up to nothing needs no proof.
+	// A negative figure cannot be real, so a rise up to zero needs no confirmation.
 	d.unlisted = max(d.unlisted, min(low, 0))
 	for _, r := range d.unlistedRises.confirm(high, a.now-confirmedAfter) {
 		d.unlisted = max(d.unlisted, r.sure())
@@ -266,5 +268,5 @@ func (l *ledger) occupancyAtFailure(d *device, thread uint32) (o snapshot.Occupa
 
 func (l *ledger) isOnUnknownDevice(number uint32) bool {
 	a := &l.accounts[number]
-	return a.takesRoom() && a.Device.Index == event.UnknownIndex && a.InUse.Bytes > 0
+	return a.countsInNVML() && a.Device.Index == event.UnknownIndex && a.InUse.Bytes > 0
 }

@@ -15,15 +15,15 @@ type extent struct {
 }
 
 // departed lets a device tell what lay where at its peak of used bytes, though
-// nothing is copied at a peak. Each extent is born with the number of the latest
-// peak, so it was there at any later one. Those that go afterwards are kept here
-// until the next.
+// nothing is copied at a peak. Each new extent gets the number of the latest
+// peak, so it was there at any later one. Extents that are freed after a peak are
+// kept here until the next peak.
 type departed struct {
 	peak    uint64
 	extents []extent
 }
 
-// latestPeak returns the number that an account's extents are born with now.
+// latestPeak returns the number that a new extent of an account gets.
 func (l *ledger) latestPeak(account uint32) uint64 {
 	if d := l.accounts[account].device; d != nil {
 		return d.layers[snapshot.Used].number

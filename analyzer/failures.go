@@ -34,7 +34,7 @@ func (a *Analyzer) count(t *tally, e *event.Event) snapshot.Failure {
 	return t.list[i]
 }
 
-// After so many failures, one is timed in each such share of the time so far.
+// The times of the first allTimed failures are kept. After that, one is kept in each 1/timedShare of the time so far.
 const (
 	allTimed   = 200
 	timedShare = 50
@@ -50,9 +50,9 @@ func (a *Analyzer) timeFailure(e *event.Event, at time.Duration) {
 	}
 }
 
-// shortage is an out-of-memory failure, which its thread's next allocation may
-// yet make good.
-type shortage struct {
+// oomFailure is an out-of-memory failure. It is withdrawn if its thread's next
+// allocation is a retry that succeeds.
+type oomFailure struct {
 	snapshot.OOM
 	thread    uint32
 	serial    uint64
@@ -65,10 +65,10 @@ func (l *ledger) fail(e *event.Event) {
 	if e.OnDevice() && e.Code == event.OutOfMemory && (e.Arena || e.Allocator == allocators.CUDA) {
 		l.denied.put(uint64(e.Thread)+1, e.Size)
 	}
-	// An allocator that cannot get an arena frees its cache, and says for itself
-	// if that is not enough.
+	// An allocator that cannot get an arena frees its cache. If that is not
+	// enough, it reports a failure of its own.
 	if e.Arena {
-		l.judge(e)
+		l.checkRetry(e)
 		if e.OnDevice() {
 			l.takeFailureReading(l.deviceOf(e.Device), e.Thread)
 		}
@@ -78,11 +78,11 @@ func (l *ledger) fail(e *event.Event) {
 		l.refuse(e)
 		return
 	}
-	l.judge(e)
+	l.checkRetry(e)
 	failure := l.count(&l.failures, e)
 	l.timeFailure(e, l.now)
-	l.shortageCount++
-	s := &shortage{OOM: snapshot.OOM{Failure: failure, Layouts: l.layouts(), HiddenPool: l.hidesPool()}, thread: e.Thread, serial: l.shortageCount}
+	l.oomCount++
+	s := &oomFailure{OOM: snapshot.OOM{Failure: failure, Layouts: l.layouts(), HiddenPool: l.hidesPool()}, thread: e.Thread, serial: l.oomCount}
 	if e.Allocator != allocators.CUDA {
 		s.ArenaSize = l.denied.at(uint64(e.Thread) + 1)
 		l.denied.delete(uint64(e.Thread) + 1)
@@ -96,24 +96,24 @@ func (l *ledger) fail(e *event.Event) {
 		s.Occupancy, s.resampled = l.occupancyAtFailure(d, e.Thread)
 		s.maps = l.mapsOfFailure(d)
 	}
-	if len(l.open) >= maxOpenShortages {
+	if len(l.open) >= maxOpenOOMs {
 		l.confirm(l.open[0])
 		l.open = slices.Delete(l.open, 0, 1)
 	}
 	l.open = append(l.open, s)
 }
 
-// judge takes a thread's next request after a failure. It is a retry if it asks
+// checkRetry takes a thread's next request after a failure. It is a retry if it asks
 // for as much again, or for less from the same place. A retry that fails takes
 // the first failure's place.
-func (l *ledger) judge(e *event.Event) {
+func (l *ledger) checkRetry(e *event.Event) {
 	if len(l.refused) > 0 {
-		l.judgeRefused(e)
+		l.checkRetryOfRefused(e)
 	}
 	if len(l.open) == 0 || e.Arena {
 		return
 	}
-	i := slices.IndexFunc(l.open, func(s *shortage) bool {
+	i := slices.IndexFunc(l.open, func(s *oomFailure) bool {
 		return s.Process == l.process && s.thread == e.Thread && s.Space == e.Space
 	})
 	if i < 0 {
@@ -125,16 +125,16 @@ func (l *ledger) judge(e *event.Event) {
 	l.open = slices.Delete(l.open, i, i+1)
 }
 
-func (a *Analyzer) confirm(s *shortage) {
+func (a *Analyzer) confirm(s *oomFailure) {
 	if a.confirmed == nil || a.confirmed.serial < s.serial {
 		a.confirmed = s
 	}
 }
 
-// closeShortages is for a process that will retry nothing more.
-func (l *ledger) closeShortages() {
+// closeOOMs makes the failures of a process final, because it will not retry them.
+func (l *ledger) closeOOMs() {
 	l.keepRefused(func(r *refusedRequest) bool { return r.Process == l.process })
-	l.open = slices.DeleteFunc(l.open, func(s *shortage) bool {
+	l.open = slices.DeleteFunc(l.open, func(s *oomFailure) bool {
 		if s.Process == l.process {
 			l.confirm(s)
 		}
@@ -142,15 +142,15 @@ func (l *ledger) closeShortages() {
 	})
 }
 
-func (a *Analyzer) shortages() []*shortage {
+func (a *Analyzer) ooms() []*oomFailure {
 	if a.confirmed == nil {
 		return a.open
 	}
 	return append(slices.Clone(a.open), a.confirmed)
 }
 
-func (a *Analyzer) lastShortage() (last *shortage) {
-	for _, s := range a.shortages() {
+func (a *Analyzer) latestOOM() (last *oomFailure) {
+	for _, s := range a.ooms() {
 		if last == nil || s.serial > last.serial {
 			last = s
 		}
@@ -159,7 +159,7 @@ func (a *Analyzer) lastShortage() (last *shortage) {
 }
 
 func (a *Analyzer) lastOOM() *snapshot.OOM {
-	last := a.lastShortage()
+	last := a.latestOOM()
 	if last == nil {
 		return nil
 	}

@@ -22,11 +22,11 @@ type ledger struct {
 	// unhookedPool says that a library with no usable hook has taken memory for a pool.
 	unhookedPool bool
 	// denied has the size that CUDA has refused to each thread since its last block, by thread from 1.
-	denied    table[uint64]
-	releasing table[*release] // by thread, from 1
-	objects   map[objectKey]charge
-	pools     map[uint32]*pool
-	older     map[*event.Device]*older // nil unless vramprof came late
+	denied      table[uint64]
+	releasing   table[*release] // by thread, from 1
+	objects     map[objectKey]charge
+	pools       map[uint32]*pool
+	preexisting map[*event.Device]*preexisting // nil unless vramprof attached to the running process
 
 	progress, ticked snapshot.Progress
 	moved            []*series // since the last allocation
@@ -34,10 +34,10 @@ type ledger struct {
 	lastLayouts []snapshot.Layout
 	ended       bool
 	teardown    teardown
-	// swept is what teardown has freed since the last allocation, by account.
+	// teardownFrees is what teardown has freed since the last allocation, by account.
 	// If the process ends here, that is what it was holding.
-	swept map[uint32]snapshot.Amount
-	epoch uint64 // from 1, and rises whenever swept is emptied
+	teardownFrees map[uint32]snapshot.Amount
+	epoch         uint64 // from 1, and rises whenever teardownFrees is emptied
 }
 
 type teardown uint8
@@ -78,7 +78,7 @@ func (l *ledger) alloc(e *event.Event) {
 	l.await(c)
 }
 
-// put files an allocation whose account has been debited.
+// put stores an allocation whose account has been debited.
 func (l *ledger) put(address uint64, c charge) {
 	c.born = l.latestPeak(c.account)
 	l.allocations.put(address, c)
@@ -96,16 +96,16 @@ func (l *ledger) destroyContext(context uint32) {
 	l.verify()
 	l.keepLayouts()
 	// This may be the teardown, even of a context that holds nothing.
-	if l.swept == nil {
-		l.swept = map[uint32]snapshot.Amount{}
+	if l.teardownFrees == nil {
+		l.teardownFrees = map[uint32]snapshot.Amount{}
 	}
 	l.destroyObjects(context)
-	if l.isLate() {
-		l.freeOlder()
+	if l.isAttached() {
+		l.freePreexisting()
 	}
 	for address, c := range l.allocations.where(func(c charge) bool { return c.diesWith(context) }) {
 		l.remove(address, c)
-		l.sweep(c)
+		l.noteTeardownFree(c)
 	}
 	l.destroyBlocks(context)
 	for _, r := range l.releasing.all() {
@@ -113,29 +113,29 @@ func (l *ledger) destroyContext(context uint32) {
 	}
 }
 
-func (l *ledger) sweep(c charge) { l.sweepAmount(c.account, c.amount()) }
+func (l *ledger) noteTeardownFree(c charge) { l.noteTeardownAmount(c.account, c.amount()) }
 
-func (l *ledger) sweepAmount(account uint32, freed snapshot.Amount) {
-	if l.swept == nil {
-		l.swept = map[uint32]snapshot.Amount{}
+func (l *ledger) noteTeardownAmount(account uint32, freed snapshot.Amount) {
+	if l.teardownFrees == nil {
+		l.teardownFrees = map[uint32]snapshot.Amount{}
 	}
-	amount := l.swept[account]
+	amount := l.teardownFrees[account]
 	amount.Add(freed)
-	l.swept[account] = amount
+	l.teardownFrees[account] = amount
 }
 
-// resume notes that the process is still at work.
+// resume notes that the process is still working, so its earlier frees were not a teardown.
 func (l *ledger) resume() {
-	l.swept = nil
+	l.teardownFrees = nil
 	l.epoch++
 	if l.teardown == tornDown {
 		l.teardown = running
 	}
 }
 
-// keepLayouts looks at the arenas, unless teardown has begun to empty them.
+// keepLayouts saves the layout of the arenas, unless teardown has begun to empty them.
 func (l *ledger) keepLayouts() {
-	if l.teardown == running && l.swept == nil {
+	if l.teardown == running && l.teardownFrees == nil {
 		l.lastLayouts = l.layouts()
 	}
 }
@@ -144,12 +144,12 @@ func (l *ledger) exit() {
 	l.verify()
 	l.keepLayouts()
 	l.endedLayouts = append(l.endedLayouts, l.lastLayouts...)
-	l.closeShortages()
+	l.closeOOMs()
 	l.noteEnd()
 	for _, i := range l.own {
 		l.accounts[i].device.notePeaks()
 		held := l.accounts[i].InUse
-		if held.Add(l.swept[i]); held != (snapshot.Amount{}) {
+		if held.Add(l.teardownFrees[i]); held != (snapshot.Amount{}) {
 			l.held[i] = held
 		}
 	}

@@ -19,8 +19,8 @@ var (
 )
 
 const (
-	// Each shortage has a copy of all accounts. Past so many, the oldest is taken as final.
-	maxOpenShortages = 1024
+	// Each open failure has a copy of all accounts. Past this many, the oldest is taken as final.
+	maxOpenOOMs = 1024
 	// One drift is enough to mark a profile.
 	maxDrifts = 1024
 )

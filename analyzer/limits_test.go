@@ -76,10 +76,10 @@ func TestAFullAnalyzerGoesOnWithWhatItKnows(t *testing.T) {
 func TestFailuresThatAreNeverRetriedDoNotPileUp(t *testing.T) {
 	var a Analyzer
 	p, origin := &event.Process{}, event.Origin{Device: &event.Device{}}
-	for thread := range uint32(2 * maxOpenShortages) {
+	for thread := range uint32(2 * maxOpenOOMs) {
 		a.Apply(&event.Event{Op: event.Fail, Process: p, Origin: origin, Thread: thread, Size: uint64(thread), Code: event.OutOfMemory})
 	}
-	if last := a.Snapshot().OOM; len(a.open) != maxOpenShortages || last.Size != 2*maxOpenShortages-1 {
+	if last := a.Snapshot().OOM; len(a.open) != maxOpenOOMs || last.Size != 2*maxOpenOOMs-1 {
 		t.Errorf("%d are open, and the last is of %d bytes", len(a.open), last.Size)
 	}
 }

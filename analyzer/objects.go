@@ -20,7 +20,7 @@ func (l *ledger) addObject(e *event.Event) {
 		return
 	}
 	// Objects that were destroyed before this one was made went in no teardown.
-	maps.DeleteFunc(l.swept, func(account uint32, _ snapshot.Amount) bool { return l.accounts[account].Space == event.ObjectSpace })
+	maps.DeleteFunc(l.teardownFrees, func(account uint32, _ snapshot.Amount) bool { return l.accounts[account].Space == event.ObjectSpace })
 	l.objects[key] = l.charge(origin, 0, e.Context)
 }
 
@@ -29,7 +29,7 @@ func (l *ledger) dropObject(key objectKey, isTeardown bool) {
 		delete(l.objects, key)
 		l.credit(c)
 		if isTeardown || l.teardown != running {
-			l.sweep(c)
+			l.noteTeardownFree(c)
 		}
 	}
 }

@@ -17,7 +17,7 @@ type device struct {
 	layers     [snapshot.Layers]mark
 	allocators []mark // by ID, as far as the accounts need
 	departed   departed
-	drawn      drawn
+	peakMaps   peakMaps
 	card
 }
 

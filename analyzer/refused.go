@@ -42,8 +42,8 @@ func (r *refusedRequest) isOfThread(e *event.Event) bool {
 	return r.Process == e.Process && r.Thread == e.Thread
 }
 
-// judgeRefused takes a request that CUDA accepted, even if it then had no memory for it.
-func (l *ledger) judgeRefused(e *event.Event) {
+// checkRetryOfRefused takes a request that CUDA accepted, even if it then had no memory for it.
+func (l *ledger) checkRetryOfRefused(e *event.Event) {
 	l.refused = slices.DeleteFunc(l.refused, func(r refusedRequest) bool {
 		return r.isOfThread(e) && r.Size == e.Size && r.Kind == e.Kind
 	})

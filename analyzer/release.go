@@ -79,8 +79,8 @@ func (l *ledger) endRelease(e *event.Event) {
 		l.undo(r)
 	case r.found():
 		l.commit(r)
-	case l.isLate():
-		l.freeOlder()
+	case l.isAttached():
+		l.freePreexisting()
 	default:
 		l.unknownFrees++
 	}
@@ -100,7 +100,7 @@ func (l *ledger) commit(r *release) {
 		l.dropObject(objectKey{event.Mapping, r.key}, false)
 	}
 	if r.hasAllocation && l.teardown != running {
-		l.sweepAllocation(r)
+		l.noteTeardownRelease(r)
 	}
 	if r.handle != nil {
 		l.settle(r.handle.memory)
@@ -110,16 +110,16 @@ func (l *ledger) commit(r *release) {
 	}
 }
 
-func (l *ledger) sweepAllocation(r *release) {
-	l.sweep(r.allocation)
+func (l *ledger) noteTeardownRelease(r *release) {
+	l.noteTeardownFree(r.allocation)
 	for _, b := range r.blocks {
-		l.sweep(b.charge)
+		l.noteTeardownFree(b.charge)
 	}
 }
 
 func (l *ledger) undo(r *release) {
 	if _, reused := l.allocations.get(r.key); r.destroyed {
-		l.sweepAllocation(r)
+		l.noteTeardownRelease(r)
 	} else if r.hasAllocation && !reused {
 		l.put(r.key, r.allocation)
 		l.debit(r.allocation)

@@ -9,9 +9,9 @@ import (
 // confirmedAfter is how long a rise must last. It is far longer than an allocation takes.
 const confirmedAfter = 500 * time.Millisecond
 
-// rises holds back the growth of a figure that is NVML's minus the ledger's. An
+// rises delays the growth of a figure that is NVML's minus the ledger's. An
 // allocation is reported at its return, and NVML can count it before that. So a
-// reading for which nobody waited may show a rise that is only a call in flight.
+// reading that the process did not wait for may show a rise that is only an unfinished call.
 type rises struct{ pending []rise }
 
 // rise is a reading above the figure, and what has happened since.
@@ -27,10 +27,10 @@ type rise struct {
 	limit, fitting int64
 }
 
-// sure returns the figure without the allocations that may have been in flight.
+// sure returns the figure without the allocations that may have been unfinished.
 func (r *rise) sure() int64 { return min(r.bytes-min(r.highest, r.fitting), r.most) }
 
-// move follows the ledger.
+// move takes a change of the bytes in the ledger.
 func (r *rises) move(bytes int64) {
 	for i := range r.pending {
 		p := &r.pending[i]

@@ -28,8 +28,8 @@ type hole struct {
 
 type sleeper struct {
 	charge
-	// sweptIn is the ledger's epoch if teardown took its memory, or else 0.
-	sweptIn uint64
+	// freedInEpoch is the ledger's epoch if teardown took its memory, or else 0.
+	freedInEpoch uint64
 }
 
 // holesIn returns the positions of the holes that overlap a range.
@@ -100,8 +100,8 @@ func (l *ledger) blocksIn(start, end uint64) []uint64 {
 	return l.order[from:max(from, to)]
 }
 
-// vacate takes a mapping that is about to go.
-func (l *ledger) vacate(m mapping) {
+// unmapArena takes a mapping that is about to go.
+func (l *ledger) unmapArena(m mapping) {
 	if m.memory == nil || !l.accounts[m.memory.account].Arena {
 		return
 	}
@@ -114,8 +114,8 @@ func (l *ledger) vacate(m mapping) {
 		l.removeBlock(address, b)
 		s := sleeper{charge: b.charge}
 		if l.teardown != running {
-			l.sweep(b.charge)
-			s.sweptIn = l.epoch
+			l.noteTeardownFree(b.charge)
+			s.freedInEpoch = l.epoch
 		}
 		l.addSleeper(address, s)
 	}
@@ -139,9 +139,9 @@ func (l *ledger) allocAsleep(address uint64, origin event.Origin, size uint64) {
 	l.addSleeper(address, sleeper{charge: c})
 }
 
-// refill takes a new mapping. Memory that fills a hole is that allocator's
-// arena, whoever made it. Memory in another place, such as the host, fills none.
-func (l *ledger) refill(m mapping) {
+// remapArena takes a new mapping. Memory that fills a hole is that allocator's
+// arena, no matter who made it. Memory in another place, such as the host, fills none.
+func (l *ledger) remapArena(m mapping) {
 	h, found := l.holeUnder(m.address, m.size)
 	if !found || m.memory == nil {
 		return
@@ -158,16 +158,16 @@ func (l *ledger) refill(m mapping) {
 			continue
 		}
 		l.sleepers.delete(address)
-		if s.sweptIn == l.epoch {
-			l.sweepAmount(s.account, snapshot.Amount{}.Minus(s.amount()))
+		if s.freedInEpoch == l.epoch {
+			l.noteTeardownAmount(s.account, snapshot.Amount{}.Minus(s.amount()))
 		}
 		l.debit(s.charge)
 		l.putBlock(address, block{charge: s.charge})
 	}
 }
 
-// abandoned is what slept at addresses that have been given back to CUDA. They
-// may go to anyone next.
+// abandoned is the sleeping blocks at addresses that have been given back to CUDA. CUDA
+// may give them to any other caller next.
 type abandoned struct {
 	holes    []hole
 	sleepers map[uint64]sleeper

@@ -158,7 +158,7 @@ func (t *table[V]) addresses() []uint64 {
 	return all
 }
 
-// preferHugePages spares a large table's lookups most of their page-table walks.
+// preferHugePages saves most of the page-table walks in lookups of a large table.
 func preferHugePages[T any](slots []T) {
 	const hugePage = 2 << 20
 	memory := unsafe.Slice((*byte)(unsafe.Pointer(&slots[0])), len(slots)*int(unsafe.Sizeof(slots[0])))

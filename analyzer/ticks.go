@@ -13,8 +13,8 @@ type series struct {
 	origin event.Origin
 	sizes  []sized
 	snapshot.Range
-	live         snapshot.Amount
-	moved, swung bool
+	live          snapshot.Amount
+	moved, inTick bool
 }
 
 type sized struct {
@@ -28,7 +28,7 @@ func (l *ledger) move(s *series, by snapshot.Amount) {
 		s.moved = true
 		l.moved = append(l.moved, s)
 	}
-	// What was freed before an allocation must show although that refills it.
+	// The minimum must include the frees before this allocation, although it raises the total again.
 	if by.Objects > 0 {
 		s.lower(s.live.Minus(by))
 	}
@@ -41,9 +41,9 @@ func (s *series) lower(to snapshot.Amount) {
 	}
 }
 
-// tickShare is the share of its allocations so far after which a process is due
+// tickShare is the share of its allocations so far after which a process needs
 // a tick. So ticks grow with the logarithm of the events, and even a run of a
-// millisecond has a shape.
+// millisecond has a timeline.
 const tickShare = 40
 
 // advance notes an allocation, and reads the series that have moved since the last.
@@ -56,9 +56,9 @@ func (l *ledger) advance() {
 		s.lower(s.live)
 		s.High = snapshot.Amount{Objects: max(s.High.Objects, s.live.Objects), Bytes: max(s.High.Bytes, s.live.Bytes)}
 		s.Last, s.moved = s.live, false
-		if !s.swung {
-			s.swung = true
-			l.swung = append(l.swung, s)
+		if !s.inTick {
+			s.inTick = true
+			l.inTick = append(l.inTick, s)
 		}
 	}
 	l.moved = l.moved[:0]
@@ -77,12 +77,12 @@ func (a *Analyzer) Peek() *snapshot.Tick {
 			Account: number, Allocated: acc.Allocated.Minus(acc.ticked.Allocated), InUse: acc.InUse.Minus(acc.ticked.InUse),
 		})
 	}
-	slices.SortFunc(a.swung, func(x, y *series) int { return cmp.Compare(x.Account, y.Account) })
-	for _, s := range a.swung {
+	slices.SortFunc(a.inTick, func(x, y *series) int { return cmp.Compare(x.Account, y.Account) })
+	for _, s := range a.inTick {
 		t.Ranges = append(t.Ranges, s.Range)
 	}
 	for _, l := range a.working {
-		l.progress.Over = l.ended || l.teardown != running || l.swept != nil
+		l.progress.Over = l.ended || l.teardown != running || l.teardownFrees != nil
 		if l.progress != l.ticked && len(l.own) > 0 {
 			t.Progress = append(t.Progress, l.progress)
 		}
@@ -97,8 +97,8 @@ func (a *Analyzer) Tick() *snapshot.Tick {
 		acc := &a.accounts[number]
 		acc.changed, acc.ticked = false, snapshot.Change{Allocated: acc.Allocated, InUse: acc.InUse}
 	}
-	for _, s := range a.swung {
-		s.Low, s.High, s.Burst, s.swung = s.Last, s.Last, snapshot.Amount{}, false
+	for _, s := range a.inTick {
+		s.Low, s.High, s.Burst, s.inTick = s.Last, s.Last, snapshot.Amount{}, false
 	}
 	a.working = slices.DeleteFunc(a.working, func(l *ledger) bool {
 		if len(l.own) > 0 {
@@ -106,6 +106,6 @@ func (a *Analyzer) Tick() *snapshot.Tick {
 		}
 		return l.ended
 	})
-	a.changed, a.swung, a.due = a.changed[:0], a.swung[:0], false
+	a.changed, a.inTick, a.due = a.changed[:0], a.inTick[:0], false
 	return t
 }

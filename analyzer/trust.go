@@ -10,34 +10,34 @@ import (
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
-// trust is how far a process's reports of one allocator's blocks can be believed.
+// trust says whether a process's reports of one allocator's blocks can be believed.
 // A hook that was found by its name may never be called, or may have a new
 // meaning. Then the ledger falls back to CUDA's allocations, which are always right.
 type trust struct {
-	standing standing
-	since    time.Duration // when it became awaited
-	peaks    uint64        // how many had been taken when it became silent
-	// unfollowed says that a block has been left out or dropped, so a free may rightly name none.
+	hookState hookState
+	since     time.Duration // when it became awaited
+	peaks     uint64        // how many had been taken when it became silent
+	// unfollowed says that a block has been left out or dropped, so a free may name no block without being wrong.
 	unfollowed bool
 }
 
-type standing uint8
+type hookState uint8
 
 const (
-	untried standing = iota
-	awaited          // it has taken an arena, and its first block is due
-	silent           // that block has not come; it may yet
+	untried hookState = iota
+	awaited           // it has taken an arena, and its first block is due
+	silent            // that block has not come, but it still may
 	trusted
-	broken // for good
+	broken // permanently
 )
 
-// firstBlockWithin is generous: an allocator takes an arena only to cut a block from it at once.
+// firstBlockWithin is a wide margin, because an allocator takes an arena only in order to cut a block from it at once.
 const firstBlockWithin = 5 * time.Second
 
-func (t trust) fellBack() bool { return t.standing == silent || t.standing == broken }
+func (t trust) fellBack() bool { return t.hookState == silent || t.hookState == broken }
 
-// demote makes a request for an arena a plain one, if its blocks are not followed.
-func (l *ledger) demote(e *event.Event) {
+// makePlainIfUnfollowed makes a request for an arena a plain one, if its blocks are not followed.
+func (l *ledger) makePlainIfUnfollowed(e *event.Event) {
 	if l.trust[e.Allocator].fellBack() {
 		e.Allocator, e.Arena = allocators.CUDA, false
 	}
@@ -46,8 +46,8 @@ func (l *ledger) demote(e *event.Event) {
 // await takes CUDA memory that has just been given an address.
 func (l *ledger) await(c charge) {
 	a := &l.accounts[c.account]
-	if t := &l.trust[a.Allocator]; a.Arena && t.standing == untried {
-		t.standing, t.since = awaited, l.now
+	if t := &l.trust[a.Allocator]; a.Arena && t.hookState == untried {
+		t.hookState, t.since = awaited, l.now
 		l.awaiting = append(l.awaiting, l)
 	}
 }
@@ -56,10 +56,10 @@ func (l *ledger) await(c charge) {
 // block is not, if its arena has meanwhile been a part of a peak as memory in use.
 func (l *ledger) follows(allocator allocators.ID) bool {
 	t := &l.trust[allocator]
-	if t.standing == silent && t.peaks != l.peaksTaken() {
-		t.standing = broken
+	if t.hookState == silent && t.peaks != l.peaksTaken() {
+		t.hookState = broken
 	}
-	return t.standing != broken
+	return t.hookState != broken
 }
 
 func (a *Analyzer) peaksTaken() (n uint64) {
@@ -69,14 +69,14 @@ func (a *Analyzer) peaksTaken() (n uint64) {
 	return n
 }
 
-// believe takes a block that lies in its allocator's arena.
-func (l *ledger) believe(allocator allocators.ID) {
-	if l.trust[allocator].standing == silent {
+// trustHook takes a block that lies in its allocator's arena.
+func (l *ledger) trustHook(allocator allocators.ID) {
+	if l.trust[allocator].hookState == silent {
 		l.fallbacks = slices.DeleteFunc(l.fallbacks, func(f snapshot.Fallback) bool {
 			return f.Process == l.process && f.Allocator == allocator
 		})
 	}
-	l.trust[allocator].standing = trusted
+	l.trust[allocator].hookState = trusted
 }
 
 // endWaitAt gives up on an allocator that frees an arena before its first block.
@@ -86,7 +86,7 @@ func (l *ledger) endWaitAt(address uint64) {
 	}
 	l.blockLayer()
 	if c, _, found := l.memoryAt(address); found {
-		if allocator := l.accounts[c.account].Allocator; l.trust[allocator].standing == awaited {
+		if allocator := l.accounts[c.account].Allocator; l.trust[allocator].hookState == awaited {
 			l.fallBack(allocator, snapshot.NoBlock)
 		}
 	}
@@ -101,16 +101,16 @@ func (a *Analyzer) endWaits() {
 // or longer, and reports whether any other still is.
 func (l *ledger) endWait(since time.Duration) (waits bool) {
 	for allocator, t := range l.trust {
-		if t.standing == awaited && t.since <= since {
+		if t.hookState == awaited && t.since <= since {
 			l.fallBack(allocators.ID(allocator), snapshot.NoBlock)
-		} else if t.standing == awaited {
+		} else if t.hookState == awaited {
 			waits = true
 		}
 	}
 	return waits
 }
 
-// verify makes the checks that are otherwise put off. It comes before a state that will be shown.
+// verify makes the checks that are otherwise delayed. It comes before a state that will be shown.
 func (l *ledger) verify() {
 	l.endWait(l.now)
 	if l.layer != nil && l.layer.unaudited > 0 {
@@ -118,7 +118,7 @@ func (l *ledger) verify() {
 	}
 }
 
-// A look for overlaps sorts all blocks, so it waits for many times as many new ones.
+// The search for overlaps sorts all blocks, so it runs only after auditRatio times as many new ones.
 const (
 	auditRatio   = 16
 	auditMinimum = 64
@@ -160,7 +160,7 @@ func (l *ledger) distrust(allocator allocators.ID, fault snapshot.Fault) bool {
 // isStray reports whether a free that names no block should have named one.
 func (l *ledger) isStray(e *event.Event) bool {
 	t := l.trust[e.Allocator]
-	if t.standing != trusted || t.unfollowed || l.swept != nil || l.exceeded != [limits]bool{} {
+	if t.hookState != trusted || t.unfollowed || l.teardownFrees != nil || l.exceeded != [limits]bool{} {
 		return false
 	}
 	if !e.MayBeHost {
@@ -172,13 +172,13 @@ func (l *ledger) isStray(e *event.Event) bool {
 
 // fallBack drops an allocator's blocks, and makes its arenas plain allocations.
 func (l *ledger) fallBack(allocator allocators.ID, fault snapshot.Fault) {
-	l.trust[allocator].standing = broken
+	l.trust[allocator].hookState = broken
 	if len(l.fallbacks) < maxDrifts {
 		l.fallbacks = append(l.fallbacks, snapshot.Fallback{Process: l.process, Allocator: allocator, Fault: fault})
 	}
 	l.forgetBlocks(allocator)
 
-	disown := func(c *charge) {
+	makePlain := func(c *charge) {
 		if origin := l.accounts[c.account].Origin; origin.Allocator == allocator {
 			origin.Allocator, origin.Arena = allocators.CUDA, false
 			l.transfer(c, origin)
@@ -186,21 +186,21 @@ func (l *ledger) fallBack(allocator allocators.ID, fault snapshot.Fault) {
 	}
 	for _, address := range l.allocations.addresses() {
 		c := l.allocations.at(address)
-		disown(&c)
+		makePlain(&c)
 		l.allocations.put(address, c)
 	}
 	for _, m := range l.mappings {
 		if m.memory != nil {
-			disown(&m.memory.charge)
+			makePlain(&m.memory.charge)
 		}
 	}
 	for _, value := range slices.Sorted(maps.Keys(l.handles)) {
 		if memory := l.handles[value].memory; memory != nil {
-			disown(&memory.charge)
+			makePlain(&memory.charge)
 		}
 	}
 	if fault == snapshot.NoBlock {
-		l.trust[allocator].standing, l.trust[allocator].peaks = silent, l.peaksTaken()
+		l.trust[allocator].hookState, l.trust[allocator].peaks = silent, l.peaksTaken()
 	}
 }
 

@@ -18,9 +18,9 @@ type virtual struct {
 // or a mapping does. A nil one is memory that another process owns.
 type physical struct {
 	charge
-	holders int
-	shared  bool
-	settled bool // the call that took its last holder has succeeded
+	references int
+	shared     bool
+	settled    bool // the call that took its last reference has succeeded
 }
 
 type handle struct {
@@ -38,28 +38,28 @@ func (l *ledger) hold(p *physical) {
 	if p == nil {
 		return
 	}
-	if p.holders++; p.holders == 1 {
+	if p.references++; p.references == 1 {
 		l.debit(p.charge)
 	}
 }
 
-func (l *ledger) letGo(p *physical) {
+func (l *ledger) dropReference(p *physical) {
 	if p == nil {
 		return
 	}
-	if p.holders--; p.holders == 0 {
+	if p.references--; p.references == 0 {
 		l.credit(p.charge)
 	}
 }
 
-// settle accounts for memory whose last holder may just have gone.
+// settle accounts for memory whose last reference may just have gone.
 func (l *ledger) settle(p *physical) {
-	if p == nil || p.holders > 0 || p.settled {
+	if p == nil || p.references > 0 || p.settled {
 		return
 	}
 	p.settled = true
 	if l.teardown != running {
-		l.sweep(p.charge)
+		l.noteTeardownFree(p.charge)
 	} else if p.shared {
 		l.exportedBytes += int64(p.size)
 	}
@@ -73,7 +73,7 @@ func (l *ledger) create(e *event.Event) {
 	if !l.hasRoom() || l.isFull() && l.refuses(e.Origin, e.Size) {
 		return
 	}
-	l.handles[e.Handle] = &handle{memory: &physical{charge: l.charge(e.Origin, e.Size, 0), holders: 1}, references: 1}
+	l.handles[e.Handle] = &handle{memory: &physical{charge: l.charge(e.Origin, e.Size, 0), references: 1}, references: 1}
 }
 
 func (l *ledger) addReference(value uint64, memory *physical) {
@@ -94,7 +94,7 @@ func (l *ledger) takeReference(value uint64) *handle {
 	if h.references--; h.references == 0 {
 		delete(l.handles, value)
 	}
-	l.letGo(h.memory)
+	l.dropReference(h.memory)
 	return h
 }
 
@@ -134,7 +134,7 @@ func (l *ledger) addMapping(m mapping) {
 		m.born = l.latestPeak(m.memory.account)
 	}
 	l.mappings = slices.Insert(l.mappings, l.firstMapping(m.address), m)
-	l.refill(m)
+	l.remapArena(m)
 }
 
 // takeMappings removes the mappings in a range. One call may span several.
@@ -144,8 +144,8 @@ func (l *ledger) takeMappings(address, size uint64) []mapping {
 	taken := slices.Clone(l.mappings[from:to])
 	l.mappings = slices.Delete(l.mappings, from, to)
 	for _, m := range taken {
-		l.vacate(m)
-		l.letGo(m.memory)
+		l.unmapArena(m)
+		l.dropReference(m.memory)
 	}
 	for _, m := range taken {
 		if m.memory != nil {

@@ -43,8 +43,8 @@ type growth struct {
 func objects(a snapshot.Amount) int64 { return a.Objects }
 func bytes(a snapshot.Amount) int64   { return a.Bytes }
 
-// growth judges count and bytes alike: a few leaked bytes vanish among large
-// sizes, and a buffer that is made anew and larger is always one object.
+// growth judges both the count and the bytes: a few leaked bytes vanish among large
+// sizes, and a buffer that is replaced by a larger one is always one object.
 // isModel says that the memory is a model's, which is built layer by layer.
 func (s *series) growth(isModel bool) growth {
 	readings, end := s.beforeCleanUp()
@@ -54,7 +54,7 @@ func (s *series) growth(isModel bool) growth {
 	// The later part alone shows a leak that follows a warm-up at the same place.
 	windows := []struct{ from, share float64 }{{start, steady}, {start + span/2, linear}, {start + span*3/4, linear}}
 	if s.sawtooth.teeth > 0 {
-		windows = windows[:1] // the last tooth is no leak
+		windows = windows[:1] // the last tooth is not a leak
 	}
 	var best growth
 	for i, window := range windows {
@@ -89,7 +89,7 @@ func (s *series) growthInTime(readings []reading, otherwise growth) growth {
 	c.end = s.life.Ended.Seconds()
 	r := c.riseFrom(c.points[0].x)
 	first, last := c.points[r.first], c.points[r.last]
-	if r.spells < stepsForQuarters || !r.isEven() || last.time-first.time < max(resolution, (s.life.Ended-s.life.began)/2) {
+	if r.stepsAfterFree < stepsForQuarters || !r.isEven() || last.time-first.time < max(resolution, (s.life.Ended-s.life.began)/2) {
 		return otherwise
 	}
 	return growth{growing, readings[len(readings)-1].Last, r.steps, first.time, last.time}
@@ -108,7 +108,7 @@ func (s *series) beforeCleanUp() ([]reading, int64) {
 	return s.readings, s.life.Allocations
 }
 
-// hasSettled tells a leak that follows a warm-up from a cache that fills ever
+// hasSettled distinguishes a leak that follows a warm-up from a cache that fills ever
 // more slowly, a short stretch of which also looks straight.
 func (c *curve) hasSettled(r rise, from float64, byCount *curve) bool {
 	start := c.points[0].x
@@ -120,7 +120,7 @@ func (c *curve) hasSettled(r rise, from float64, byCount *curve) bool {
 	if r.isRegular {
 		return true
 	}
-	// Chance makes a few steps look even, so it takes many.
+	// A few steps can look even by chance, so many are needed.
 	paceBefore := c.gain(earlier, from) / (from - earlier)
 	if pace >= linear*paceBefore {
 		return max(float64(r.steps), byCount.gain(earlier, c.end)) >= stepsForQuarters
@@ -150,7 +150,7 @@ func (s *series) judge(c *curve, r rise, share float64, isModel bool) verdict {
 	}
 	isSteady := r.steps >= needed && r.keepsUp(share) && (amongWork || !isModel)
 	final := r.parts[len(r.parts)-1]
-	isRecurring := slices.Min(r.parts) > 0 || r.spells >= stepsAmongWork
+	isRecurring := slices.Min(r.parts) > 0 || r.stepsAfterFree >= stepsAmongWork
 	switch {
 	case lasts && isSteady:
 		return growing
@@ -163,7 +163,7 @@ func (s *series) judge(c *curve, r rise, share float64, isModel bool) verdict {
 	}
 }
 
-// isLastPeak tells growth from a cycle that happens to stop near its top.
+// isLastPeak distinguishes growth from a cycle that happens to stop near its top.
 func (c *curve) isLastPeak(r rise) bool {
 	return c.floor[len(c.floor)-1] > c.record[c.at((c.points[r.first].x+c.end)/2)]
 }

@@ -108,7 +108,7 @@ var leaks = []scenario{
 		p.train(200, 0.1, func(int) { p.alloc("request", mib) })
 		p.wait(0.9)
 	}},
-	{"server_with_busy_spells", "leak at request", func(p *program) {
+	{"server_with_busy_stepsAfterFree", "leak at request", func(p *program) {
 		for range 5 {
 			p.train(20+p.IntN(100), 0.02, func(int) { p.alloc("request", mib) })
 			p.wait(0.18)

@@ -11,7 +11,7 @@ import (
 )
 
 // outsideShare is by how much of itself memory that is read from outside must
-// grow. Allocators and caches on the host creep upward for a long time, and CUDA
+// grow. Allocators and caches on the host grow slowly for a long time, and CUDA
 // loads each kernel's code at its first use, which can take much of a short run.
 const outsideShare = 10
 
@@ -19,7 +19,7 @@ const outsideShare = 10
 // page by page, and is much more than a tenth of a small process.
 const leastHostGrowth = 16 << 20
 
-// ofHost finds growth of resident memory in processes whose GPU memory is level.
+// ofHost finds growth of resident memory in processes whose GPU memory does not grow.
 func ofHost(t *timeline, known []Finding) []Finding {
 	var all []Finding
 	for _, p := range t.processes {

@@ -10,12 +10,12 @@ import (
 const (
 	// A burst frees at least this many blocks, and half of what the stack holds.
 	burstObjects = 10
-	// A tooth too quick to be timed must be this large.
+	// A tooth is one build-up with its release. One that is too quick to be timed must be this large.
 	quickBurstObjects = 32
 	timedTooth        = 100 * time.Millisecond
 )
 
-// sawtooth is memory that piles up over many steps and is then freed at once.
+// sawtooth is memory that builds up over many steps and is then freed at once.
 type sawtooth struct {
 	teeth   int
 	largest snapshot.Amount
@@ -34,7 +34,7 @@ func (s *series) findSawtooth() {
 		if r.Burst.Objects < burstObjects || 2*r.Burst.Bytes < r.High.Bytes {
 			continue
 		}
-		if pilesUp(s.readings[start : i+1]) {
+		if buildsUp(s.readings[start : i+1]) {
 			if found.teeth++; r.Burst.Bytes > found.largest.Bytes {
 				found.largest, found.period = r.Burst, r.time-s.readings[start].time
 			}
@@ -49,9 +49,9 @@ func (s *series) findSawtooth() {
 	}
 }
 
-// pilesUp tells a tooth from one step's buffers, which are all made, then used
+// buildsUp distinguishes a tooth from one step's buffers, which are all made, then used
 // and then freed. The last reading has the burst.
-func pilesUp(tooth []reading) bool {
+func buildsUp(tooth []reading) bool {
 	if len(tooth) < 4 {
 		return false
 	}

@@ -56,9 +56,9 @@ func (c *curve) gain(from, to float64) float64 {
 
 // rise is how a curve's floor grows from some place on the axis to its end.
 type rise struct {
-	first, last int // the points where it starts and where it last grows
-	steps       int
-	spells      int // steps with a free since the one before
+	first, last    int // the points where it starts and where it last grows
+	steps          int
+	stepsAfterFree int // steps with a free since the one before
 	// parts is the growth in equal parts of the axis. A part in which the curve
 	// only returns to a level that it has had before counts as 0.
 	parts []float64
@@ -82,7 +82,7 @@ func (c *curve) riseFrom(from float64) rise {
 				pauses = append(pauses, c.points[i].x-previous)
 			}
 			if c.points[i].frees > c.points[r.last].frees {
-				r.spells++
+				r.stepsAfterFree++
 			}
 			longestPause, previous = max(longestPause, c.points[i].x-previous), c.points[i].x
 			r.last, r.steps = i, r.steps+1

@@ -76,7 +76,7 @@ func ofStacks(r *recording.Recording, t *timeline) []Finding {
 	var all []Finding
 	pastLimit := r.Status.Warnings.Has(warnings.LimitReached)
 	for _, h := range histories {
-		// What was freed before a request failed went in no final clean-up.
+		// What was freed before a request failed was not freed by a final clean-up.
 		if o := r.OOM; o != nil && o.Process == h.process && o.Time >= h.growth.until && 2*h.atFailure < h.growth.gain.Bytes {
 			h.growth.verdict = level
 		}
@@ -122,7 +122,7 @@ func (h *history) finding(lostEvents, pastLimit bool) (Finding, bool) {
 		return h.objectLeak(f), h.growth.verdict == growing
 	case h.growth.verdict == growing:
 		return h.leak(f), true
-	// Gradients pile up in each backward pass, and are dropped together.
+	// Gradients build up in each backward pass, and are dropped together.
 	case h.sawtooth.teeth > 0 && h.stack.Category != stacks.Gradients:
 		return h.freedLate(f), true
 	case h.growth.verdict == uncertain && lostEvents:

@@ -9,7 +9,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
-// maxReadings bounds the memory of each series. Beyond it, neighbours merge.
+// maxReadings bounds the memory of each series. Beyond it, neighbors merge.
 const maxReadings = 1024
 
 // life is one process's part of the timeline.

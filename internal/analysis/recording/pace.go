@@ -20,7 +20,7 @@ const (
 	longestInterval  = time.Second
 	intervalShare    = 200
 	// A run that is over its allowance still gets a tick at this share.
-	thriftyShare = 20
+	overAllowanceShare = 20
 	// And at this one, if it has news such as a failure.
 	urgentShare = 2000
 )
@@ -49,7 +49,7 @@ func (p *Pace) affords(now time.Duration) bool {
 // Due reports whether a tick is due. busy says that the analyzer asks for one.
 func (p *Pace) Due(now time.Duration, busy bool) bool {
 	if !p.affords(now) {
-		return now-p.last >= max(now/thriftyShare, 10*shortestInterval)
+		return now-p.last >= max(now/overAllowanceShare, 10*shortestInterval)
 	}
 	return busy || now-p.last >= min(max(now/intervalShare, shortestInterval), longestInterval)
 }

@@ -28,7 +28,7 @@ type Arena struct {
 	Pieces []Piece // by offset
 }
 
-// Piece is a block. Where there are very many, it is some small neighbours and
+// Piece is a block. Where there are very many, it is some small neighbors and
 // the gaps between them.
 type Piece struct {
 	Offset, Length int64
@@ -38,7 +38,7 @@ type Piece struct {
 	Mixed bool
 }
 
-// FailedCall is one allocation that failed, even if a retry made it good.
+// FailedCall is one allocation that failed, even if a retry succeeded.
 type FailedCall struct {
 	Process *event.Process
 	event.Origin

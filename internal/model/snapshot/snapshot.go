@@ -64,7 +64,7 @@ type Moment struct {
 	InUse []Amount
 }
 
-// Peak is the high-water mark of one layer on one device.
+// Peak is the peak of one layer on one device.
 type Peak struct {
 	Moment // of that device's accounts alone
 	Bytes  int64
@@ -89,7 +89,7 @@ type Device struct {
 	*event.Device
 	Occupancy
 	Peaks [Layers]Peak
-	// AllocatorPeaks has each allocator's own high-water mark of used bytes.
+	// AllocatorPeaks has each allocator's own peak of used bytes.
 	AllocatorPeaks map[allocators.ID]int64
 }
 
@@ -107,7 +107,7 @@ type Layout struct {
 	Pins       []Pin // largest first
 }
 
-// Pin is the blocks from one stack that keep arenas from being released.
+// Pin is the blocks from one stack that keep arenas from being released. It has nothing to do with pinned memory.
 type Pin struct {
 	Stack    event.StackID
 	Blocks   Amount
@@ -134,7 +134,7 @@ type Snapshot struct {
 	Ended map[uint32]Amount
 
 	Devices []Device
-	// OOM is the last that no retry made good, or nil.
+	// OOM is the last for which no retry succeeded, or nil.
 	OOM *OOM
 	// Layouts has each process's latest, or its last before teardown.
 	Layouts []Layout

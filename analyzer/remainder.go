@@ -11,7 +11,7 @@ import (
 
 // pool is an estimate of an async pool's reserve, which no call shows. It grows
 // with what is in use. It shrinks at a trim, and to its release threshold at a
-// synchronisation, which is taken to follow each free.
+// synchronization, which we assume follows each free.
 type pool struct {
 	origin                    event.Origin // of the account for what it keeps
 	used, reserved, threshold int64
@@ -38,7 +38,7 @@ func (l *ledger) usePool(o event.Origin, bytes int64) {
 func (l *ledger) shrinkPool(p *pool, limit int64) {
 	p.reserved = max(min(p.reserved, limit), p.used)
 	if p.origin.Class == event.PoolReserve {
-		l.standIn(p.origin, p.reserved-p.used)
+		l.setSynthetic(p.origin, p.reserved-p.used)
 	}
 }
 
@@ -56,7 +56,7 @@ func (l *ledger) measure(e *event.Event) {
 	rest, before := int64(e.Size), int64(0)
 	for _, i := range l.own {
 		switch a := &l.accounts[i]; {
-		case !a.takesRoom():
+		case !a.countsInNVML():
 		case !a.counts[snapshot.Driver]:
 			if a.Device == e.Device {
 				before += a.InUse.Bytes
@@ -68,12 +68,12 @@ func (l *ledger) measure(e *event.Event) {
 		}
 	}
 	d := l.deviceOf(e.Device)
-	// A new context has yet to load its code, so the next reading is backdated too.
+	// A new context has not loaded its code yet, so the next reading is backdated too.
 	isExact, settles := true, e.Timing != event.AtContext
 	var confirmed []rise
-	if s := d.swingOf(l.process); e.Timing == event.Overlapped {
+	if s := d.minMaxOf(l.process); e.Timing == event.Overlapped {
 		read := rest
-		rest, confirmed, settles = l.weigh(d, before, read)
+		rest, confirmed, settles = l.applyOverlapped(d, before, read)
 		isExact = s.width() == 0 && rest == read
 	} else {
 		confirmed = s.rises.confirm(rest, l.now)
@@ -85,19 +85,19 @@ func (l *ledger) measure(e *event.Event) {
 			rest -= p.reserved - p.used
 		}
 	}
-	rest -= l.takeOlder(e.Device, max(rest, 0), isExact)
+	rest -= l.takePreexisting(e.Device, max(rest, 0), isExact)
 	l.setRemainder(d, max(rest, 0), settles)
 	for _, r := range confirmed {
 		l.raisePeaks(d, r.peaks, max(rest, 0)-max(figure-r.sure(), 0))
 	}
 }
 
-// weigh takes a reading for which the process did not wait, and returns the new
+// applyOverlapped takes a reading for which the process did not wait, and returns the new
 // figure. Unless that settles, the next figure is backdated.
-func (l *ledger) weigh(d *device, before, read int64) (figure int64, confirmed []rise, settles bool) {
+func (l *ledger) applyOverlapped(d *device, before, read int64) (figure int64, confirmed []rise, settles bool) {
 	// The ledger was somewhere in its range when NVML was read. The last
 	// figure stays as long as that can explain the reading.
-	s := d.swingOf(l.process)
+	s := d.minMaxOf(l.process)
 	low, high := read-(s.high-s.now), read+(s.now-s.low)
 	figure, confirmed = before, s.rises.confirm(high, l.now-confirmedAfter)
 	for _, r := range confirmed {
@@ -113,7 +113,7 @@ func (l *ledger) weigh(d *device, before, read int64) (figure int64, confirmed [
 	if _, hasFigure := l.remainderOn(d); !hasFigure && before == 0 {
 		return max(figure, low), confirmed, false
 	}
-	// A figure that waits for its first verdict has not settled.
+	// A figure that waits for its first confirmation has not settled.
 	return figure, confirmed, len(confirmed) > 0 || len(s.rises.pending) == 0
 }
 
@@ -146,8 +146,8 @@ func (l *ledger) estimateContext(e *event.Event) {
 func (l *ledger) setRemainder(d *device, bytes int64, settles bool) {
 	origin := event.Origin{Device: d.Device, Class: event.Remainder}
 	isFirst := l.origins[origin] == nil
-	l.standIn(origin, bytes)
-	if bytes == 0 || l.isLate() {
+	l.setSynthetic(origin, bytes)
+	if bytes == 0 || l.isAttached() {
 		return
 	}
 	if number := l.account(origin, 0); isFirst || d.unsettled[number] {
@@ -157,7 +157,7 @@ func (l *ledger) setRemainder(d *device, bytes int64, settles bool) {
 }
 
 // backdate gives the first remainder to the peaks and failures that the process
-// was part of before NVML could be asked. Its context was there all along.
+// was part of before NVML could be asked. Its context already existed then.
 func (l *ledger) backdate(number uint32) {
 	first := &l.accounts[number]
 	for layer, m := range first.device.layers {
@@ -172,7 +172,7 @@ func (l *ledger) backdate(number uint32) {
 			}
 		}
 	}
-	for _, f := range l.shortages() {
+	for _, f := range l.ooms() {
 		if f.Process == l.process && f.Device == first.Device && f.Free == nil {
 			f.InUse = append(f.InUse[:len(f.InUse):len(f.InUse)], make([]snapshot.Amount, len(l.accounts)-len(f.InUse))...)
 			f.InUse[number] = first.InUse
