@@ -53,7 +53,7 @@ func TestFeatureProbe(t *testing.T) {
 	must(t, err)
 	defer l.finish()
 	// The child makes the first call as it ends, and never the second.
-	for forbidden, want := range map[int]bool{unix.SYS_EXIT_GROUP: true, unix.SYS_MKDIR: false} {
+	for forbidden, want := range map[int]bool{unix.SYS_EXIT_GROUP: true, unix.SYS_MKDIRAT: false} {
 		if killed, err := killedByFilter(l, forbidden); killed != want || err != nil {
 			t.Errorf("forbidding system call %d: got %v, %v; want %v", forbidden, killed, err, want)
 		}

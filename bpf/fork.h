@@ -1,5 +1,4 @@
-#ifndef VRAMPROF_FORK_H
-#define VRAMPROF_FORK_H
+#pragma once
 
 #include <signal.h>
 #include <unistd.h>
@@ -14,5 +13,3 @@ static inline int fork_with_signals_blocked(void) {
         pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return pid;
 }
-
-#endif

@@ -70,7 +70,7 @@ func (k *kernel) load(options source.Options) (err error) {
 	tried := make(chan error, 1)
 	go func() {
 		var err error
-		k.killsFiltered, err = killedByFilter(k.linker, unix.SYS_URETPROBE)
+		k.killsFiltered, err = killedByFilter(k.linker, returnProbeSyscall)
 		tried <- err
 	}()
 	return cmp.Or(k.loadPrograms(options), <-tried)

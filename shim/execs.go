@@ -225,7 +225,7 @@ func obstacleIn(root *os.File, path string, depth int) (obstacle string, runs bo
 	elf, err := elffile.Open(file, info.Size())
 	switch {
 	case errors.Is(err, elffile.ErrArchitecture):
-		return "is not an x86-64 program", true
+		return otherArchitecture, true
 	case err != nil:
 		start := make([]byte, 256)
 		n, _ := file.ReadAt(start, 0)

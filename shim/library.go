@@ -3,7 +3,6 @@ package shim
 import (
 	"bytes"
 	"crypto/sha256"
-	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -16,9 +15,6 @@ import (
 
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
-
-//go:embed shim_amd64.so
-var image []byte
 
 // library is the shim in a place that the loader can map it from.
 type library struct {

@@ -117,13 +117,12 @@ func (p *process) apply(m *space.Mapping, targets []target, skipped *skips) erro
 // stubsFor finds memory near a module. A library that is opened again gets its
 // earlier stubs' memory, so that doing so in a loop leaks nothing.
 func (p *process) stubsFor(m *space.Mapping, targets []target) (uint64, error) {
-	const reach = 1 << 30
 	code := m.Bias + targets[0].Address
 	areas := p.stubs[m.Module]
 	for i, area := range areas {
 		inUse := area.bias != m.Bias &&
 			p.Space().Any(func(other *space.Mapping) bool { return other.Module == m.Module && other.Bias == area.bias })
-		if !inUse && area.address+reach-code < 2*reach {
+		if !inUse && area.address+stubReach-code < 2*stubReach {
 			areas[i].bias = m.Bias
 			return area.address, nil
 		}

@@ -6,8 +6,6 @@
 // command's internal types.
 package shim
 
-//go:generate c/build.sh
-
 import (
 	"fmt"
 	"io"

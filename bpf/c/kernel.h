@@ -2,8 +2,7 @@
 //
 // The little of the kernel's interface that the programs use, so that the object depends on no
 // system header. Field offsets are relocated at load from the running kernel's BTF.
-#ifndef VRAMPROF_KERNEL_H
-#define VRAMPROF_KERNEL_H
+#pragma once
 
 #include "wire.h"
 
@@ -74,10 +73,6 @@ struct mm_struct {
     struct uprobes_state uprobes_state;
 } RELOCATED;
 
-struct thread_struct {
-    unsigned long fsbase;
-} RELOCATED;
-
 struct task_struct {
     int tgid;
     unsigned int ptrace;
@@ -88,7 +83,6 @@ struct task_struct {
     struct signal_struct *signal;
     struct sigpending pending;
     struct uprobe_task *utask;
-    struct thread_struct thread;
 } RELOCATED;
 
 #define HELPER(number, result, name, ...) static result (*const name)(__VA_ARGS__) = (void *)number
@@ -108,5 +102,3 @@ HELPER(174, u64, bpf_get_attach_cookie, void *context);
 HELPER(181, long, bpf_loop, u32 count, void *callback, void *context, u64 flags);
 HELPER(191, long, bpf_copy_from_user_task, void *to, u32 size, u64 from, struct task_struct *task,
        u64 flags);
-
-#endif

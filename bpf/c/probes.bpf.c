@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 
 // The probes on hooked functions.
-#include "registers_amd64.h"
 #include "tree.h"
 #include "walk.h"
 

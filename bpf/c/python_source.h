@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 //
 // What the walker of Python frames needs from this source.
-#ifndef VRAMPROF_PYTHON_SOURCE_H
-#define VRAMPROF_PYTHON_SOURCE_H
+#pragma once
 
-#include "registers_amd64.h"
 #include "wait.h"
+#include ARCH_FILE(registers)
 
 // The kernel catches a bad address at no cost.
 INLINE void trust_memory(struct memory *unused, int on) {}
@@ -35,7 +34,5 @@ VERIFIED_ONCE u32 walk_python(struct thread *thread) {
                                      .anchors = &thread->anchors,
                                      .frames = thread->frames,
                                      .source = thread};
-    return python_walk(&context, &thread->python_memo, thread_pointer());
+    return python_walk(&context, &thread->python_memo, PTHREAD_SELF());
 }
-
-#endif

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 //
 // The System V calling convention on x86-64, as a probe sees it.
-#ifndef VRAMPROF_REGISTERS_H
-#define VRAMPROF_REGISTERS_H
+#pragma once
 
 #include "capture.h"
 #include "kernel.h"
@@ -25,10 +24,20 @@ INLINE u64 call_result(const struct pt_regs *regs) {
     return regs->ax;
 }
 
-// What pthread_self would return.
+struct thread_struct {
+    unsigned long fsbase;
+} RELOCATED;
+
+// The loader ignores the suffix, so this is another view of task_struct.
+struct task_struct___amd64 {
+    struct thread_struct thread;
+} RELOCATED;
+
 INLINE u64 thread_pointer(void) {
-    return bpf_get_current_task_btf()->thread.fsbase;
+    return ((struct task_struct___amd64 *)bpf_get_current_task_btf())->thread.fsbase;
 }
+
+#define PTHREAD_SELF() thread_pointer()
 
 // At a function's entry: the caller's stack pointer, which is also where stack arguments begin.
 INLINE u64 caller_sp(const struct pt_regs *regs) {
@@ -40,14 +49,7 @@ INLINE struct frame frame_at_entry(const struct pt_regs *regs) {
     return (struct frame){.sp = caller_sp(regs), .bp = regs->bp, .bx = regs->bx};
 }
 
-// Where that pc is.
-INLINE u64 return_slot(const struct frame *caller) {
-    return caller->sp - sizeof(u64);
-}
-
 // After a function's return the registers are its caller's.
 INLINE struct frame frame_at_return(const struct pt_regs *regs) {
     return (struct frame){.pc = regs->ip - 1, .sp = regs->sp, .bp = regs->bp, .bx = regs->bx};
 }
-
-#endif

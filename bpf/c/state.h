@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 //
 // The maps and settings of the probes.
-#ifndef VRAMPROF_STATE_H
-#define VRAMPROF_STATE_H
+#pragma once
 
 #include "capture.h"
 #include "kernel.h"
@@ -90,6 +89,10 @@ struct memory {
     u64 address; // 0 for none
     u64 words[WINDOW_BYTES / sizeof(u64)];
 };
+
+INLINE u64 window_word(const struct memory *window, u64 address) {
+    return window->words[address % WINDOW_BYTES / sizeof(u64)];
+}
 
 // A thread's working memory. The programs sleep, so nothing can be kept per CPU.
 struct thread {
@@ -200,5 +203,3 @@ INLINE void set_cuda_started(u32 pid, int started) {
 INLINE struct control *get_control(void) {
     return array_element(&control, 0);
 }
-
-#endif

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 //
 // Following a process tree through fork, exec and exit.
-#ifndef VRAMPROF_TREE_H
-#define VRAMPROF_TREE_H
+#pragma once
 
 #include "wait.h"
 
@@ -153,7 +152,7 @@ int on_exit(u64 *arguments) {
 
 // The agent's discovery probe on cuInit. It is on a file, and fires in every process.
 SEC("uprobe.multi.s")
-int on_discovery(struct pt_regs *unused) {
+int on_discovery(void *unused) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct control *shared = get_control();
     if (!shared || !is_visible(shared, task))
@@ -172,5 +171,3 @@ int on_discovery(struct pt_regs *unused) {
     __sync_fetch_and_add(&shared->discovery_waiters, -1);
     return 0;
 }
-
-#endif

@@ -5,8 +5,7 @@
 // SIGSTOP would do, but a parent sees it: a shell reports a stopped job, and su or unshare stop
 // themselves for good. So the thread polls inside the kernel instead. Nobody sees that, and it
 // ends by itself if vramprof is killed or stopped.
-#ifndef VRAMPROF_WAIT_H
-#define VRAMPROF_WAIT_H
+#pragma once
 
 #include "state.h"
 
@@ -125,5 +124,3 @@ VERIFIED_ONCE int ask(enum message_kind kind, const struct member *self, u64 arg
     u32 last_answer = answer_to(shared, &message);
     return send_message(&message) && wait_for(&message, last_answer);
 }
-
-#endif

@@ -1,21 +1,17 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 //
 // Walking the traced thread's stack with the cached rules.
-#ifndef VRAMPROF_WALK_H
-#define VRAMPROF_WALK_H
+#pragma once
 
 #include "op_name.h"
 #include "python_source.h"
 #include "wait.h"
+#include ARCH_FILE(walk)
 
 // Older verifiers forget a bound that was tested before the value was spilled.
 INLINE u64 *frame_word(struct thread *thread, u64 index) {
     OPAQUE(index);
     return &thread->frames[index % MAX_FRAMES];
-}
-
-INLINE u64 window_word(const struct memory *window, u64 address) {
-    return window->words[address % WINDOW_BYTES / sizeof(u64)];
 }
 
 // The kernel catches a bad address. The window may be null.
@@ -33,26 +29,6 @@ INLINE int read_memory(struct memory *window, u64 *value, u64 address, u32 size)
     }
     return !(size == sizeof(u32) ? bpf_copy_from_user(value, sizeof(u32), address)
                                  : bpf_copy_from_user(value, sizeof(u64), address));
-}
-
-enum { MAX_RETURN_PROBES = 8 };
-
-// A pending return probe has replaced the return address in its slot. The kernel has the real one.
-INLINE void undo_return_probe(struct frame *frame, u64 slot) {
-    struct return_instance *probe = bpf_get_current_task_btf()->utask->return_instances;
-    for (int i = 0; i < MAX_RETURN_PROBES && probe; i++, probe = probe->next) {
-        if (probe->stack == slot) {
-            frame->pc = probe->orig_ret_vaddr - 1;
-            return;
-        }
-    }
-}
-
-// Completes what frame_at_entry gave.
-INLINE void find_caller(struct frame *frame) {
-    read_memory(0, &frame->pc, return_slot(frame), sizeof frame->pc);
-    frame->pc--;
-    undo_return_probe(frame, return_slot(frame));
 }
 
 struct walk {
@@ -74,31 +50,17 @@ INLINE void rule_for(const struct walk *walk, u64 key, struct rule *rule) {
 INLINE int walk_plain_frame(const struct walk *walk) {
     struct thread *thread = walk->thread;
     struct frame *frame = &thread->frame;
-    const struct memory *window = &thread->window;
     u64 depth = thread->record.frame_count, pc = frame->pc, sp = frame->sp;
     u32 pid = thread->self.pid;
     const struct rule_entry *entry = &walk->cache->sets[rule_set_index(pid, pc)].ways[0];
     struct rule rule;
     if (depth >= MAX_FRAMES || !read_entry(entry, pid, pc, &rule) || !(rule.traits & RULE_PLAIN))
         return 0;
-    u64 cfa = (rule.cfa_base == BASE_BP ? frame->bp : sp) + rule.cfa_offset;
-    u64 bp_slot = cfa + rule.bp_offset, bx_slot = cfa + rule.bx_offset, slot = cfa - sizeof(u64);
-    u64 start = window->address;
-    u64 outside =
-        (slot ^ start) | (bp_slot - !rule.bp_offset ^ start) | (bx_slot - !rule.bx_offset ^ start);
-    u64 caller = window_word(window, slot);
-    if (outside >= WINDOW_BYTES || !start || cfa % sizeof(u64) || cfa == sp || !caller ||
-        caller == thread->trampoline)
+    if (!step_plain_frame(&thread->window, frame, &rule, &thread->trampoline))
         return 0;
     *frame_word(thread, depth) =
-        pc | (python_runs_group(&thread->anchors, sp, cfa) ? PYTHON_GROUP : 0);
+        pc | (python_runs_group(&thread->anchors, sp, frame->sp) ? PYTHON_GROUP : 0);
     thread->record.frame_count = depth + 1;
-    if (rule.bp_offset)
-        frame->bp = window_word(window, bp_slot);
-    if (rule.bx_offset)
-        frame->bx = window_word(window, bx_slot);
-    frame->pc = caller - 1;
-    frame->sp = cfa;
     return 1;
 }
 
@@ -188,5 +150,3 @@ VERIFIED_ONCE int append_stack(struct thread *thread, int with_op_name) {
     abbreviate(&thread->record, walk.cache, thread->digest_sum);
     return 0;
 }
-
-#endif

@@ -1,12 +1,10 @@
 // The memory that vramprof shares with the shims of a process tree. It is one file: the header,
 // the rule cache, and a ring for each process.
-#ifndef VRAMPROF_CHANNEL_H
-#define VRAMPROF_CHANNEL_H
+#pragma once
 
 #include "wire.h"
 
 enum {
-    PAGE = 4096,
     CACHE_LINE = 64,
     TOKEN_BYTES = 16,
     REQUEST_SLOTS = 128,
@@ -118,5 +116,3 @@ enum {
     RULES_OFFSET = sizeof(struct header),
     RINGS_OFFSET = RULES_OFFSET + sizeof(struct cache),
 };
-
-#endif

@@ -15,9 +15,8 @@ static long copy_out(u64 address, u64 size, u8 *data) {
 
 enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC };
 
-// A jump reaches 2 GiB. Half of that is left for the size of the library.
 static long allocate_near(u64 code, u64 size) {
-    const u64 reach = 1 << 30, step = 1 << 20;
+    const u64 reach = STUB_REACH, step = 1 << 20;
     // Only below: above a program lies the room for its heap.
     for (u64 distance = step; distance < reach && distance < code; distance += step) {
         long got = SYSTEM(mmap, (code - distance) & -PAGE, size, PROT_READ | PROT_EXEC,
@@ -36,6 +35,7 @@ static long write_code(u64 address, const u8 *code, u64 size, int protection) {
     long result = SYSTEM(mprotect, start, length, ANY_ACCESS);
     if (result == 0) {
         memcpy((void *)address, code, size);
+        FLUSH_CODE(address, size);
         SYSTEM(mprotect, start, length, protection);
     }
     return result;

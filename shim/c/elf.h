@@ -1,6 +1,5 @@
 // Reading a program or a library that the loader has mapped but not yet relocated.
-#ifndef VRAMPROF_ELF_H
-#define VRAMPROF_ELF_H
+#pragma once
 
 #include "shim.h"
 
@@ -64,4 +63,3 @@ const void *dynamic_table(const struct link_map *file, u64 tag);
 int defines_symbol(const struct link_map *file, const char *name);
 
 #pragma GCC visibility pop
-#endif

@@ -33,5 +33,5 @@ u32 walk_python(const struct connection *self, struct memory *memory,
     static __thread struct python_memo memo;
     struct python_walk walk;
     struct python_context context = {memory, &walk, anchors, frames, self};
-    return python_walk(&context, &memo, thread_pointer());
+    return python_walk(&context, &memo, PTHREAD_SELF());
 }

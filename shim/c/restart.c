@@ -16,7 +16,7 @@ void restart(const char *removed_variable, char *added_variable) {
     char path[PAGE] = "";
     long text = SYSTEM(mmap, 0, LONGEST_COMMAND_LINE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (text < 0 || SYSTEM(readlink, "/proc/self/exe", path, sizeof path - 1) < 0)
+    if (text < 0 || READ_LINK("/proc/self/exe", path, sizeof path - 1) < 0)
         return;
     char *start = (char *)text, *end = start + read_command_line(start, LONGEST_COMMAND_LINE);
     u64 words = 0, variables = 0;

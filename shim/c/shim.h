@@ -1,9 +1,8 @@
 // What the shim's files offer each other.
-#ifndef VRAMPROF_SHIM_H
-#define VRAMPROF_SHIM_H
+#pragma once
 
 #include "channel.h"
-#include "system_amd64.h"
+#include "system.h"
 
 #pragma GCC visibility push(hidden)
 #define EXPORT __attribute__((visibility("default")))
@@ -147,8 +146,7 @@ struct link_map;
 void account_for_static_tls(const struct link_map *file);
 void make_room_in_tls_tables(const struct link_map *file);
 
-// entry_amd64.S
+// The assembly file of the architecture
 extern const char hook_entry[], hook_returned[];
 
 #pragma GCC visibility pop
-#endif

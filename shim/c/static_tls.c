@@ -7,10 +7,7 @@
 // What the reserve holds unless it is set, and in a loader where it cannot be.
 enum { USUAL_RESERVE = 512, FIXED_RESERVE = 1664 };
 
-// The storage is aligned as a thread's control block is, and no setting changes that.
-enum { LARGEST_ALIGNMENT = 64 };
-
-enum { DF_STATIC_TLS = 0x10, R_X86_64_TPOFF64 = 18, R_X86_64_TLSDESC = 36 };
+enum { DF_STATIC_TLS = 0x10 };
 
 // These are the variables that a file wants in static storage and that another file defines.
 // Nothing in the defining file shows that. A program uses its libraries' variables in this way.
@@ -27,7 +24,7 @@ static int scan_relocations(const struct link_map *file, u64 table_tag, u64 size
     u64 count = relocations ? dynamic_value(file, size_tag) / sizeof *relocations : 0;
     int uses_own = 0;
     for (u64 i = first; i < count; i++) {
-        if (relocations[i].type != R_X86_64_TPOFF64 && relocations[i].type != R_X86_64_TLSDESC)
+        if (relocations[i].type != R_TLS_OFFSET && relocations[i].type != R_TLS_DESCRIPTOR)
             continue;
         const struct symbol *symbol = &symbols[relocations[i].symbol];
         if (!relocations[i].symbol || symbol->section)
@@ -150,7 +147,7 @@ void account_for_static_tls(const struct link_map *file) {
         return;
     int is_allocator = replaces_malloc(file);
     int is_required = dynamic_value(file, DT_FLAGS) & DF_STATIC_TLS || may_define_an_import(file);
-    if (is_required && tls->alignment > LARGEST_ALIGNMENT)
+    if (is_required && tls->alignment > STATIC_TLS_ALIGNMENT)
         restart_unobserved();
     else if (is_required || uses_own)
         reserve_room_for(tls);

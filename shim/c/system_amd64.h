@@ -1,6 +1,5 @@
-// Linux on x86-64, without a C library: the shim must not touch errno or take the program's locks.
-#ifndef VRAMPROF_SYSTEM_H
-#define VRAMPROF_SYSTEM_H
+// System calls, thread-local storage and the calling convention on x86-64.
+#pragma once
 
 #include "capture.h"
 
@@ -25,24 +24,6 @@ enum {
     SYS_openat = 257,
 };
 
-enum { EINTR = 4, ENOMEM = 12, EINVAL = 22, ENFILE = 23, EMFILE = 24, ETIMEDOUT = 110 };
-enum { PROT_READ = 1, PROT_WRITE = 2, PROT_EXEC = 4 };
-enum { MAP_SHARED = 1, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20 };
-enum { MADV_WIPEONFORK = 18 };
-enum {
-    AT_FDCWD = -100,
-    O_RDONLY = 0,
-    O_RDWR = 2,
-    O_NOCTTY = 0x100,
-    O_NONBLOCK = 0x800,
-    O_CLOEXEC = 0x80000
-};
-enum { F_SETLK = 6, F_OFD_SETLK = 37, F_RDLCK = 0, F_WRLCK = 1 };
-enum { AF_UNIX = 1, SOCK_STREAM = 1, MSG_CMSG_CLOEXEC = 0x40000000 };
-enum { SOL_SOCKET = 1, SO_RCVTIMEO = 20, SO_SNDTIMEO = 21 };
-enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
-enum { SIG_SETMASK = 2 };
-
 INLINE long system_call(long number, u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) {
     register u64 r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
     __asm__ volatile("syscall"
@@ -52,10 +33,19 @@ INLINE long system_call(long number, u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) {
     return number;
 }
 
-// Returns the result or a negative errno.
-#define SYSTEM(name, ...) SYSTEM_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
-#define SYSTEM_PADDED(number, a, b, c, d, e, f, ...)                                               \
-    system_call(number, (u64)(a), (u64)(b), (u64)(c), (u64)(d), (u64)(e), (u64)(f))
+#define READ_LINK(path, buffer, size) SYSTEM(readlink, path, buffer, size)
+
+// The CPU notices by itself when code has been written.
+#define FLUSH_CODE(address, size)
+
+// How far a stub may be from its library: half of a jump's 2 GiB. See stubReach in Go.
+enum { STUB_REACH = 1 << 30 };
+
+// Static thread-local storage is aligned as a thread's control block is. No setting changes that.
+enum { STATIC_TLS_ALIGNMENT = 64 };
+
+// The relocations that can put a variable there: R_X86_64_TPOFF64 and R_X86_64_TLSDESC.
+enum { R_TLS_OFFSET = 18, R_TLS_DESCRIPTOR = 36 };
 
 INLINE void prefetch_for_writing(const void *address) {
     __asm__("prefetchw (%0)" : : "r"(address));
@@ -66,6 +56,8 @@ INLINE u64 thread_pointer(void) {
     __asm__("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
 }
+
+#define PTHREAD_SELF() thread_pointer()
 
 // A call as entry_amd64.S lays it out on the stack, from the lowest address up.
 struct call {
@@ -83,15 +75,3 @@ INLINE struct frame caller_frame(const struct call *call) {
                           .bp = call->bp,
                           .bx = call->bx};
 }
-
-// The rule for the frame in which entry_amd64.S waits for a hooked function to return.
-#define WRAPPER_RULE                                                                               \
-    ((struct rule){.kind = RULE_CALL,                                                              \
-                   .cfa_base = BASE_BP,                                                            \
-                   .cfa_offset = 16,                                                               \
-                   .return_base = BASE_CFA,                                                        \
-                   .return_offset = -8,                                                            \
-                   .bp_base = BASE_CFA,                                                            \
-                   .bp_offset = -16})
-
-#endif

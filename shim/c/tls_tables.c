@@ -43,9 +43,8 @@ enum {
 static struct module_list **first_list;
 static struct slot **first_vector;
 
-// The pointer is the second word of the thread's control block.
 static struct slot **own_vector(void) {
-    return (struct slot **)thread_pointer() + 1;
+    return (struct slot **)(thread_pointer() + DTV_OFFSET);
 }
 
 static int is_readable(const void *start, u64 size) {

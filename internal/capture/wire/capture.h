@@ -2,19 +2,19 @@
 //
 // What a traced thread does to describe a call: fetch its operands and step through its stack.
 // The including file defines struct memory and read_memory.
-#ifndef VRAMPROF_CAPTURE_H
-#define VRAMPROF_CAPTURE_H
+#pragma once
 
 #include "wire.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define READ_ONCE(x) (*(const volatile __typeof__(x) *)&(x))
-#define COMPILER_BARRIER() __asm__ volatile("" ::: "memory")
 
 struct memory;
 
 // Loads 4 or 8 bytes of the traced process. A bad address gives 0, never a fault.
 INLINE int read_memory(struct memory *memory, u64 *value, u64 address, u32 size);
+
+#include ARCH_FILE(capture)
 
 INLINE void fetch_operand(struct memory *memory, struct record *record, const struct hook *hook,
                           const u64 *words, u32 i) {
@@ -52,9 +52,9 @@ INLINE int read_entry(const struct rule_entry *entry, u32 pid, u64 pc, struct ru
     u32 version = READ_ONCE(entry->version);
     if (version & 1 || READ_ONCE(entry->pc) != pc || READ_ONCE(entry->pid) != pid)
         return 0;
-    COMPILER_BARRIER();
+    LOAD_FENCE();
     *rule = entry->rule;
-    COMPILER_BARRIER();
+    LOAD_FENCE();
     return READ_ONCE(entry->version) == version;
 }
 
@@ -94,41 +94,10 @@ INLINE u64 record_words(const struct record *record, const struct hook *hook) {
            (frames ? MAX_OPERANDS + frames : hook->operand_count);
 }
 
-// The registers that rules refer to. One that was lost is 0, so a load through it fails.
-struct frame {
-    u64 pc; // inside the call instruction, or at the interrupted one
-    u64 sp, bp, bx;
-};
-
-#define USER_ADDRESS_END (1ULL << 56)
-
 // A smashed stack yields any value, and the highest bits of a reported frame and of a rule's key
 // have meanings of their own. Walkers test every frame, since not all come from step_frame.
 INLINE int in_user_space(const struct frame *frame) {
     return frame->pc < USER_ADDRESS_END;
-}
-
-INLINE u64 base_value(const struct frame *frame, u8 base, u64 cfa) {
-    switch (base) {
-    case BASE_CFA:
-        return cfa;
-    case BASE_SP:
-        return frame->sp;
-    case BASE_BP:
-        return frame->bp;
-    case BASE_BX:
-        return frame->bx;
-    }
-    return 0;
-}
-
-INLINE u64 saved_register(struct memory *memory, u8 base, u64 address, u64 current) {
-    u64 value = 0;
-    if (base == BASE_UNCHANGED)
-        return current;
-    if (base != BASE_LOST)
-        read_memory(memory, &value, address, sizeof value);
-    return value;
 }
 
 // The address to report for a frame. A signal trampoline is returned to without ever having
@@ -136,30 +105,3 @@ INLINE u64 saved_register(struct memory *memory, u8 base, u64 address, u64 curre
 INLINE u64 frame_address(const struct frame *frame, const struct rule *rule) {
     return frame->pc + (rule->kind == RULE_SIGNAL);
 }
-
-// Moves frame to its caller. Returns where the return address was stored, or 0 if there is no
-// way on.
-INLINE u64 step_frame(struct memory *memory, struct frame *frame, const struct rule *rule) {
-    if (rule->kind != RULE_CALL && rule->kind != RULE_SIGNAL)
-        return 0;
-    u64 cfa = base_value(frame, rule->cfa_base, 0) + rule->cfa_offset;
-    if (rule->traits & RULE_INDIRECT && !read_memory(memory, &cfa, cfa, sizeof cfa))
-        return 0;
-    // The caller's stack may lie lower, after a signal stack or a goroutine's, but never here.
-    if (cfa == frame->sp)
-        return 0;
-
-    u64 slot = base_value(frame, rule->return_base, cfa) + rule->return_offset;
-    u64 pc = 0;
-    if (!read_memory(memory, &pc, slot, sizeof pc) || !pc)
-        return 0;
-    u64 bp_slot = base_value(frame, rule->bp_base, cfa) + rule->bp_offset;
-    u64 bx_slot = base_value(frame, rule->bx_base, cfa) + rule->bx_offset;
-    frame->bp = saved_register(memory, rule->bp_base, bp_slot, frame->bp);
-    frame->bx = saved_register(memory, rule->bx_base, bx_slot, frame->bx);
-    frame->sp = cfa;
-    frame->pc = pc - (rule->kind == RULE_CALL);
-    return slot;
-}
-
-#endif

@@ -2,13 +2,12 @@
 //
 // Copying the name of the op that a framework's thread is running. A thread-local variable of the
 // framework's library points to it.
-#ifndef VRAMPROF_OP_NAME_H
-#define VRAMPROF_OP_NAME_H
+#pragma once
 
 #include "capture.h"
 
 // glibc's vector of a thread's blocks of thread-local storage, one for each library.
-enum { THREAD_VECTOR = 8, VECTOR_ENTRY_BYTES = 16 };
+enum { VECTOR_ENTRY_BYTES = 16 };
 
 // Returns the address of the name, or 0.
 INLINE u64 find_op_name(struct memory *memory, const struct rule *answer, u64 thread_pointer) {
@@ -16,7 +15,7 @@ INLINE u64 find_op_name(struct memory *memory, const struct rule *answer, u64 th
     __builtin_memcpy(&place, answer, sizeof place);
     u64 vector = 0, length = 0, block = 0, name = 0;
     // A thread that has yet to use the variable has no entry, or one that is no address.
-    if (place.library && read_memory(memory, &vector, thread_pointer + THREAD_VECTOR, 8) &&
+    if (place.library && read_memory(memory, &vector, thread_pointer + DTV_OFFSET, 8) &&
         read_memory(memory, &length, vector - VECTOR_ENTRY_BYTES, 8) && place.library <= length &&
         read_memory(memory, &block, vector + place.library * VECTOR_ENTRY_BYTES, 8) &&
         block + 1 > 1)
@@ -36,5 +35,3 @@ INLINE int load_text_word(struct memory *memory, u64 *word, u64 text, u64 i) {
     *word &= ~before & (first_zero - 1);
     return !zeros;
 }
-
-#endif

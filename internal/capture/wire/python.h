@@ -4,8 +4,7 @@
 // thread's frames and their code objects cannot change while that thread is here.
 //
 // A source calls python_walk, then python_runs_group for each native frame that it appends.
-#ifndef VRAMPROF_PYTHON_H
-#define VRAMPROF_PYTHON_H
+#pragma once
 
 #include "python_anchors.h"
 #include "python_thread.h"
@@ -242,5 +241,3 @@ INLINE u32 python_walk(struct python_context *context, struct python_memo *memo,
     trust_memory(context->memory, 0);
     return walk->count;
 }
-
-#endif

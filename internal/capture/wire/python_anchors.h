@@ -2,8 +2,7 @@
 //
 // Finding which native frame runs which Python frames. From 3.10 each call of the evaluation loop
 // links something on the C stack into Python's own structures: its anchor.
-#ifndef VRAMPROF_PYTHON_ANCHORS_H
-#define VRAMPROF_PYTHON_ANCHORS_H
+#pragma once
 
 #include "capture.h"
 #include "python_wire.h"
@@ -34,5 +33,3 @@ INLINE int python_runs_group(struct python_anchors *anchors, u64 sp, u64 caller_
     anchors->placed = next + 1;
     return 1;
 }
-
-#endif

@@ -6,8 +6,7 @@
 // storage that differs with the version and the C library. So the thread searches the list of
 // states for its own ID, and remembers the result. Other threads change that list meanwhile: every
 // link is checked against the link back.
-#ifndef VRAMPROF_PYTHON_THREAD_H
-#define VRAMPROF_PYTHON_THREAD_H
+#pragma once
 
 #include "capture.h"
 #include "python_wire.h"
@@ -161,5 +160,3 @@ INLINE int python_search_step(struct memory *memory, const struct python_layout 
     search->frame = 0;
     return 0;
 }
-
-#endif

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 //
 // What passes between vramprof and the walker of Python frames.
-#ifndef VRAMPROF_PYTHON_WIRE_H
-#define VRAMPROF_PYTHON_WIRE_H
+#pragma once
 
 #include "wire.h"
 
@@ -57,5 +56,3 @@ enum {
     PYTHON_FAR_POSITION = (1 << PYTHON_POSITION_BITS) - 1,
     MAX_PYTHON_FRAMES = MAX_FRAMES / 2,
 };
-
-#endif

@@ -137,49 +137,7 @@ func write(entry *C.struct_rule_entry, pid uint32, pc uint64, rule C.struct_rule
 	atomic.AddUint32(version, 1)
 }
 
-var (
-	ruleKinds = [...]C.u8{
-		unwind.Unknown: C.RULE_UNKNOWN, unwind.Call: C.RULE_CALL,
-		unwind.Signal: C.RULE_SIGNAL, unwind.Outermost: C.RULE_OUTERMOST,
-	}
-	bases = [...]C.u8{
-		unwind.Unchanged: C.BASE_UNCHANGED, unwind.CFA: C.BASE_CFA, unwind.SP: C.BASE_SP,
-		unwind.BP: C.BASE_BP, unwind.BX: C.BASE_BX, unwind.Lost: C.BASE_LOST,
-	}
-)
-
-func pack(rule unwind.Rule) C.struct_rule {
-	packed := C.struct_rule{
-		kind:       ruleKinds[rule.Kind],
-		cfa_base:   bases[rule.CFA.Base],
-		cfa_offset: C.i32(rule.CFA.Offset),
-	}
-	if rule.Indirect {
-		packed.traits = C.RULE_INDIRECT
-	}
-	packed.return_base, packed.return_offset = packSlot(rule.Return)
-	packed.bp_base, packed.bp_offset = packSlot(rule.BP)
-	packed.bx_base, packed.bx_offset = packSlot(rule.BX)
-	if isPlain(rule) {
-		packed.traits = C.RULE_PLAIN
-	}
-	return packed
-}
-
-func isPlain(rule unwind.Rule) bool {
-	const word = 8
-	isWords := func(bytes, bound int32) bool { return bytes%word == 0 && bytes > 0 && bytes/word < bound }
-	inFrame := func(s unwind.Slot) bool {
-		return s == unwind.Slot{Base: unwind.Unchanged} || s.Base == unwind.CFA && isWords(-s.Offset, C.PLAIN_SLOT_WORDS)
-	}
-	return rule.Kind == unwind.Call && !rule.Indirect && (rule.CFA.Base == unwind.SP || rule.CFA.Base == unwind.BP) &&
-		isWords(rule.CFA.Offset, C.PLAIN_FRAME_WORDS) && rule.Return == unwind.Slot{Base: unwind.CFA, Offset: -word} &&
-		inFrame(rule.BP) && inFrame(rule.BX)
-}
-
-func packSlot(slot unwind.Slot) (base C.u8, offset C.i16) {
-	if int32(int16(slot.Offset)) != slot.Offset {
-		return C.BASE_LOST, 0
-	}
-	return bases[slot.Base], C.i16(slot.Offset)
+var ruleKinds = [...]C.u8{
+	unwind.Unknown: C.RULE_UNKNOWN, unwind.Call: C.RULE_CALL,
+	unwind.Signal: C.RULE_SIGNAL, unwind.Outermost: C.RULE_OUTERMOST,
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 //
 // The structures that pass between vramprof and the code that runs in a traced thread.
-#ifndef VRAMPROF_WIRE_H
-#define VRAMPROF_WIRE_H
+#pragma once
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -11,13 +10,20 @@ typedef unsigned long long u64;
 typedef short i16;
 typedef int i32;
 
+// The build defines ARCH as Go names it. With amd64, ARCH_FILE(wire) is "wire_amd64.h".
+#define ARCH_FILE(name) ARCH_FILE_FOR(name, ARCH)
+#define ARCH_FILE_FOR(name, arch) JOINED_FILE(name, arch)
+#define JOINED_FILE(name, arch) QUOTED(name##_##arch.h)
+#define QUOTED(text) #text
+
+#include ARCH_FILE(wire)
+
 enum {
     MAX_HOOKS = 256,
     MAX_OPERANDS = 8,
     MAX_OPS = 64,
     MAX_FRAMES = 512,
     MAX_OP_NAME_WORDS = 32,
-    REGISTER_WORDS = 6,
     STACK_WORDS = 8,
     RESULT_WORD = REGISTER_WORDS + STACK_WORDS,
     CALL_WORDS = RESULT_WORD + 1,
@@ -86,25 +92,10 @@ struct record {
 };
 
 enum rule_kind { RULE_UNKNOWN, RULE_CALL, RULE_SIGNAL, RULE_OUTERMOST };
-enum base { BASE_UNCHANGED, BASE_CFA, BASE_SP, BASE_BP, BASE_BX, BASE_LOST };
 
 enum rule_trait {
     RULE_INDIRECT = 1 << 0, // the CFA is in memory
-    // A call whose CFA is above sp or bp, with the return address just below it. bp and bx are
-    // saved further below, or have an offset of 0. All offsets are whole words, within the bounds
-    // below.
-    RULE_PLAIN = 1 << 1,
-};
-
-enum { PLAIN_FRAME_WORDS = 1 << 15, PLAIN_SLOT_WORDS = 1 << 6 };
-
-// How to get from a frame to its caller's. Each saved value is in memory at base plus offset.
-struct rule {
-    i32 cfa_offset;
-    i16 return_offset, bp_offset, bx_offset;
-    u8 cfa_base, return_base, bp_base, bx_base;
-    u8 traits;
-    u8 kind;
+    RULE_PLAIN = 1 << 1,    // an ordinary frame, for which the walkers have a fast path
 };
 
 // The cache also says where a library keeps its op's name, under an address in it plus this.
@@ -135,7 +126,7 @@ struct cache {
     struct rule_set sets[RULE_SETS];
     // The stacks that vramprof knows. They lie close together, since each page costs a TLB miss.
     u64 stack_keys[STACK_SETS][STACK_WAYS];
-    _Alignas(4096) u32 epoch; // grows when a rule is withdrawn
+    _Alignas(PAGE) u32 epoch; // grows when a rule is withdrawn
     // While its word is set, a process does not ask for a reading of NVML at calls of one op.
     u32 pauses[PAUSES];
 };
@@ -153,5 +144,3 @@ static inline u64 stack_key(u32 pid, u64 digest) {
 static inline u32 pause_index(u32 pid, u8 op) {
     return (pid * MAX_OPS + op) % PAUSES;
 }
-
-#endif

@@ -137,10 +137,3 @@ func TestRuleCache(t *testing.T) {
 		t.Errorf("after Forget there are %d and %d rules, want 0 and %d", first, after, second)
 	}
 }
-
-func TestOffsetTooLargeToPackIsLost(t *testing.T) {
-	far, lost := unwind.Slot{Base: unwind.CFA, Offset: -1<<15 - 8}, unwind.Slot{Base: unwind.Lost}
-	if got, want := pack(unwind.Rule{BP: far}), pack(unwind.Rule{BP: lost}); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
-}

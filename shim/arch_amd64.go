@@ -1,0 +1,18 @@
+package shim
+
+//go:generate c/build.sh amd64 x86_64-linux-gnu
+
+// #cgo CFLAGS: -DARCH=amd64
+import "C"
+
+import _ "embed"
+
+//go:embed shim_amd64.so
+var image []byte
+
+const (
+	// stubReach is how far a stub may be from its library. A jump reaches 2 GiB, and half of that is left
+	// for the size of the library.
+	stubReach         = 1 << 30
+	otherArchitecture = "is not an x86-64 program"
+)
