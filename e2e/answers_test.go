@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 )
 
@@ -99,7 +100,12 @@ func TestObjects(t *testing.T) {
 			r.wantFindings()
 			return
 		}
-		leak := r.wantFindings("object_leak")["object_leak"]
+		kinds := []string{"object_leak"}
+		// If the run is slow enough for several readings of NVML, the contexts' memory shows too.
+		if kept == "context" && slices.ContainsFunc(r.document().Findings, func(f finding) bool { return f.Kind == "unexplained_growth" }) {
+			kinds = append(kinds, "unexplained_growth")
+		}
+		leak := r.wantFindings(kinds...)["object_leak"]
 		j.wantEqual("the leak", []string{leak.Evidence.Object, leak.leaf()}, []string{kept, "make_" + kept})
 	})
 }

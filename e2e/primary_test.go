@@ -43,7 +43,7 @@ func TestNeighbourLeavesNoRoomForAContext(t *testing.T) {
 		others := j.startNeighbour()
 		j.setenv("CUDASIM_CONTEXT_COST", "3G")
 		r := j.run(program("primary"), "no_room_to_start")
-		r.wantStderr(`CUDA could not make a context`)
+		r.wantStderr(`CUDA could not create a context`)
 		evidence := r.failure().Evidence
 		j.wantEqual("the cause", evidence.Cause, "other_process")
 		j.wantEqual("the other processes", evidence.Split.OtherProcesses, &others)

@@ -16,7 +16,7 @@ import (
 	"github.com/vramprof/vramprof/internal/output/jsonreport"
 )
 
-// Each folder of testdata/recordings is the output of a released vramprof, and
+// Each folder of testdata/recordings is the output of an earlier vramprof, and
 // never changes. Its profiles were written as the run went, not from run.vram.
 func TestReleasedRecordingsOpenWhole(t *testing.T) {
 	dirs, _ := filepath.Glob("../../../testdata/recordings/format-*")
