@@ -9,9 +9,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
-// page is a Markdown file of the manual, taken apart.
+// page is a Markdown file of the manual, split into prose and code.
 type page struct {
 	path string
 	// prose is the lines outside code blocks, and code those inside.
@@ -35,7 +37,7 @@ func readPage(path string) page {
 
 func manual(t *testing.T) (pages []page) {
 	t.Helper()
-	needSimulator(t) // the bundle has no manual
+	needSimulator(t) // the GPU bundle does not include the manual
 	for _, pattern := range []string{"README.md", "docs/*.md", "deploy/README.md"} {
 		paths, _ := filepath.Glob(filepath.Join(repository, pattern))
 		if len(paths) == 0 {
@@ -76,7 +78,7 @@ func TestManualsLinks(t *testing.T) {
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s links to %s, which does not exist", p.name(), match[1])
 			} else if anchor != "" && !slices.Contains(readPage(target).anchors(), anchor) {
-				t.Errorf("%s links to %s#%s, which is no heading", p.name(), match[1], anchor)
+				t.Errorf("%s links to %s#%s, which is not a heading", p.name(), match[1], anchor)
 			}
 		}
 	}
@@ -128,6 +130,20 @@ func TestReferenceHasEachCommandAndFlag(t *testing.T) {
 	})
 }
 
+func TestReferenceHasEachWarningCode(t *testing.T) {
+	needSimulator(t)
+	codes := groups(`Code = "(\w+)"`, contents(filepath.Join(repository, "internal", "model", "warnings", "warnings.go")))
+	_, section, _ := strings.Cut(contents(filepath.Join(repository, "docs", "findings.md")), "\n| Code | Level |")
+	if listed := groups("(?m)^\\| `(\\w+)`", section); len(codes) == 0 || !slices.Equal(listed, codes) {
+		t.Fatalf("the codes are %v, and the reference has %v", codes, listed)
+	}
+	for _, code := range codes {
+		if level := warnings.Code(code).New("").Level; !matches(section, fmt.Sprintf("(?m)^\\| `%s` \\|[^|]*`%s`", code, level)) {
+			t.Errorf("the reference does not give %s its usual level, %s", code, level)
+		}
+	}
+}
+
 // commands returns a page's command lines, without sudo, srun or a comment.
 func (p page) commands() []string {
 	if p.name() == "docs/commands.md" {
@@ -164,7 +180,7 @@ func TestManualsCommands(t *testing.T) {
 			}
 			t.Run(p.name(), func(t *testing.T) {
 				r := reader{job: newJob(t, shimSource), pprof: tool, address: address, servedPID: service.ownPID}
-				r.furnish(recorder)
+				r.prepareFolder(recorder)
 				for _, line := range commands {
 					r.follow(line)
 				}
@@ -180,7 +196,7 @@ func TestManualsCommands(t *testing.T) {
 // sampleOrders make the program service leak, and then run out of memory.
 const sampleOrders = "l\nl\no\n"
 
-// reader follows a page of the manual.
+// reader runs the commands of one page, as a reader of the manual would.
 type reader struct {
 	*job
 	pprof string
@@ -189,7 +205,8 @@ type reader struct {
 	servedPID int
 }
 
-func (r reader) furnish(recorder *job) {
+// prepareFolder gives the reader the recordings, files and variables that the manual's commands use.
+func (r reader) prepareFolder(recorder *job) {
 	// attach needs our privileges, and pprof is in a folder that others may not enter.
 	r.user = nil
 	r.setenv("PATH", stage+":"+r.getenv("PATH"))
@@ -227,7 +244,7 @@ func (r reader) follow(documented string) {
 		replace(`\bPID$`, fmt.Sprint("--force --duration 0.1s ", target.pid))
 		want = "attached to service"
 	case command == "attach" || command == "agent":
-		// The agent would probe the whole machine. Flags are parsed before --help is obeyed.
+		// The agent would probe the whole machine. With --help, the flags are still checked.
 		replace(`^vramprof \w+`, "$0 --help")
 		want = "Usage:"
 	case command == "check":

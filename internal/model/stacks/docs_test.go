@@ -33,6 +33,6 @@ func TestManualListsTheCategoryRules(t *testing.T) {
 		rules = append(rules, fmt.Sprint(rule.category, " op ", rule.op))
 	}
 	if diff := cmp.Diff(rules, listed); diff != "" {
-		t.Errorf("docs/frameworks.md is out of step (-code +manual):\n%s", diff)
+		t.Errorf("docs/frameworks.md differs from the code (-code +manual):\n%s", diff)
 	}
 }
