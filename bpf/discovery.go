@@ -60,6 +60,7 @@ func (t *tracer) addDiscoveryProbe(module *space.Module) error {
 	if err != nil {
 		return fmt.Errorf("attaching a probe: %w", err)
 	}
+	module.Retain()
 	t.discovery.byDriver[module] = &discoveryProbe{probes: l, since: source.TicksSinceBoot(), usedAt: time.Now()}
 	return nil
 }
@@ -86,13 +87,15 @@ func (g *discovery) closeUnused(l linker, traced []*process) {
 		} else if !probe.permanent && time.Since(probe.usedAt) > discoveryProbeLifetime {
 			l.unlink(probe.probes)
 			delete(g.byDriver, driver)
+			driver.Release()
 		}
 	}
 }
 
 func (g *discovery) closeAll(l linker) {
-	for _, probe := range g.byDriver {
+	for driver, probe := range g.byDriver {
 		l.unlink(probe.probes)
+		driver.Release()
 	}
 }
 
@@ -118,7 +121,9 @@ func (t *tracer) inScope(pid uint32) bool { return int(pid) != os.Getpid() && t.
 // watch returns after the first scan.
 func (t *tracer) watch() {
 	t.discovery.byDriver = map[*space.Module]*discoveryProbe{}
-	if driver, err := space.OpenModule(gpu.DriverPath()); err == nil && t.addDiscoveryProbe(driver) == nil {
+	if driver, err := space.OpenModule(gpu.DriverPath()); err == nil {
+		defer driver.Release()
+		_ = t.addDiscoveryProbe(driver) // the scan finds its processes if this fails
 		for _, probe := range t.discovery.byDriver {
 			probe.permanent = true
 		}

@@ -85,6 +85,7 @@ func probeTestChild(l linker, pid uint32) (probes, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer own.Release()
 	address := uint64(C.probe_target_address())
 	m := own.Find(address)
 	if m == nil || m.Module == nil {

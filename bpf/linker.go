@@ -69,7 +69,7 @@ func emptyProgram(attachType ebpf.AttachType) (*ebpf.Program, error) {
 	return ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.Kprobe, AttachType: attachType, License: "GPL", Instructions: doNothing})
 }
 
-// executable names the file by its descriptor, so the module must be kept alive.
+// executable names the file by its descriptor, so the module must be retained.
 func executable(module *space.Module) (*link.Executable, error) {
 	if module.File == nil {
 		return nil, errors.New("it is not a file")
@@ -83,7 +83,6 @@ type multiLinker struct{ closing sync.WaitGroup }
 func (*multiLinker) attachType() ebpf.AttachType { return ebpf.AttachTraceUprobeMulti }
 
 func (m *multiLinker) link(module *space.Module, program *ebpf.Program, pid uint32, entries, returns []place) (probes, error) {
-	defer runtime.KeepAlive(module)
 	exe, err := executable(module)
 	if err != nil {
 		return nil, err

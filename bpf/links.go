@@ -101,6 +101,9 @@ func (t *tracer) attach(p *process, module *space.Module, sites []hooks.Site) er
 	if err != nil {
 		return fmt.Errorf("attaching probes: %w", err)
 	}
+	if has.links == nil {
+		module.Retain() // after an exec, the same file must be the same module
+	}
 	has.links, has.sites = slices.Concat(has.links, links), slices.Concat(has.sites, sites)
 	p.probes[module] = has
 	return nil
@@ -117,12 +120,14 @@ func (t *tracer) unhook(p *process, module *space.Module) {
 	if links := p.probes[module].links; links != nil {
 		delete(p.probes, module)
 		t.linker.unlinkNow(links)
+		module.Release()
 	}
 }
 
 // detach removes a process's probes, and does not wait for that.
 func (t *tracer) detach(p *process) {
-	for _, has := range p.probes {
+	for module, has := range p.probes {
 		t.linker.unlink(has.links)
+		module.Release()
 	}
 }

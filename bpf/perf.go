@@ -26,7 +26,6 @@ import "C"
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -55,7 +54,6 @@ const mostUnused = 4096
 func (*perfLinker) attachType() ebpf.AttachType { return ebpf.AttachNone }
 
 func (l *perfLinker) link(module *space.Module, program *ebpf.Program, pid uint32, entries, returns []place) (probes, error) {
-	defer runtime.KeepAlive(module)
 	exe, err := executable(module)
 	if err != nil {
 		return nil, err

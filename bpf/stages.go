@@ -95,5 +95,9 @@ func isOtherDriver(m *space.Mapping) bool {
 // driverDefinesInit reports whether the driver that programs find on this machine is one that we can hook.
 var driverDefinesInit = sync.OnceValue(func() bool {
 	driver, err := space.OpenModule(gpu.DriverPath())
-	return err == nil && definesInit(&space.Mapping{Module: driver})
+	if err != nil {
+		return false
+	}
+	defer driver.Release()
+	return definesInit(&space.Mapping{Module: driver})
 })

@@ -94,6 +94,7 @@ func resolve(path string) ([]hooks.Site, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer module.Release()
 	return module.Sites()
 }
 

@@ -33,6 +33,9 @@ func (r report) frameworks(python *installation, withTrial bool) (passed bool) {
 		case len(modules) > 0:
 			r.line(limited, f.Name, "vramprof does not follow its pool, so the whole pool will count as in use")
 		}
+		for _, module := range modules {
+			module.Release()
+		}
 	}
 	if !installed {
 		r.line(limited, "frameworks", "it has no PyTorch, TensorFlow, JAX or CuPy; name another interpreter with --python")

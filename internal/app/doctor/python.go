@@ -53,6 +53,7 @@ func surveyPython(python string) (*installation, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer mappings.Release()
 	var process cpython.Process
 	if process.Locate(mappings).Layout == nil {
 		if found.problem = process.Note(); found.problem == "" {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"runtime/debug"
@@ -21,8 +22,8 @@ const (
 	mostKept = 32
 )
 
-// tidyInterval spaces out the collections that close ended processes' files.
-const tidyInterval = 5 * time.Second
+// shrinkInterval is the least time between two returns of memory to the system.
+const shrinkInterval = 5 * time.Second
 
 // Agent follows every CUDA process in Options.Scope.
 type Agent struct{ engine }
@@ -33,7 +34,7 @@ func OpenAgent(options Options) (*Agent, error) {
 	if err := a.open(options); err != nil {
 		return nil, err
 	}
-	a.start(&machine{engine: &a.engine, byPID: map[uint32]*member{}})
+	a.start(newMachine(&a.engine))
 	return a, nil
 }
 
@@ -52,22 +53,25 @@ func (a *Agent) Run(ctx context.Context) error {
 // forgets all that was known of it.
 type machine struct {
 	engine *engine
-	byPID  map[uint32]*member
-	ended  []state // that have yet to be published
-	kept   []state
+	byPID  map[uint32]*pipeline
+	// unknown gets the calls of other PIDs, and ignores them. A program makes
+	// such calls between its exec and the removal of its probes.
+	unknown *pipeline
+	ended   []state // that have yet to be published
+	kept    []state
 
-	untidy   bool // these belong to the publisher
-	tidiedAt time.Time
+	// These belong to the goroutine that publishes.
+	mayShrink bool
+	shrunkAt  time.Time
 }
 
-type member struct {
-	*pipeline
-	lostBefore uint64
+func newMachine(e *engine) *machine {
+	return &machine{engine: e, byPID: map[uint32]*pipeline{}, unknown: e.newPipeline()}
 }
 
 func (m *machine) running() (all []*pipeline) {
 	for _, pid := range slices.Sorted(maps.Keys(m.byPID)) {
-		all = append(all, m.byPID[pid].pipeline)
+		all = append(all, m.byPID[pid])
 	}
 	return all
 }
@@ -91,14 +95,15 @@ func (m *machine) publish(states []state) {
 			_, _ = s.record() // a recording that is broken stays as it was
 		}
 		if s.final {
-			s.close()
-			m.untidy = true
+			s.namer.Close()
+			s.closed, m.mayShrink = true, true
 		}
 	}
 	m.engine.naming.Unlock()
-	// Files are closed when they are collected, and an idle agent never collects.
-	if m.untidy && time.Since(m.tidiedAt) >= tidyInterval {
-		m.untidy, m.tidiedAt = slices.ContainsFunc(states, func(s state) bool { return s.final }), time.Now()
+	space.CloseUnused()
+	// An idle agent never collects garbage, so it would keep the memory of ended processes.
+	if m.mayShrink && time.Since(m.shrunkAt) >= shrinkInterval {
+		m.mayShrink, m.shrunkAt = slices.ContainsFunc(states, func(s state) bool { return s.final }), time.Now()
 		debug.FreeOSMemory()
 	}
 }
@@ -125,8 +130,8 @@ func (m *machine) Start(p source.Process) {
 	m.Exit(p.PID)
 	// A GPU can be partitioned anew at any time, even while the others are busy.
 	m.engine.gpus.outdated.Store(true)
-	started := &member{m.engine.newPipeline(), m.engine.lost.Load()}
-	started.pace.Frugal = true
+	started := m.engine.newPipeline()
+	started.pace.Frugal, started.lostBefore = true, m.engine.lost.Load()
 	started.Start(p)
 	m.byPID[p.PID] = started
 }
@@ -145,41 +150,19 @@ func (m *machine) Exit(pid uint32) {
 	}
 }
 
-func (m *machine) ExitThread(pid, tid uint32, order uint64) {
-	if p := m.byPID[pid]; p != nil {
-		p.ExitThread(pid, tid, order)
-	}
-}
+func (m *machine) of(pid uint32) *pipeline { return cmp.Or(m.byPID[pid], m.unknown) }
+
+func (m *machine) Call(c *wire.Call)                        { m.of(c.PID).Call(c) }
+func (m *machine) ExitThread(pid, tid uint32, order uint64) { m.of(pid).ExitThread(pid, tid, order) }
+func (m *machine) Hooked(pid uint32, sites []hooks.Site)    { m.of(pid).Hooked(pid, sites) }
+func (m *machine) Usage(pid uint32, r source.Reading)       { m.of(pid).Usage(pid, r) }
 
 func (m *machine) Remap(pid uint32, s *space.Space, removed bool) {
-	if p := m.byPID[pid]; p != nil {
-		p.Remap(pid, s, removed)
-	}
+	m.of(pid).Remap(pid, s, removed)
 }
 
 func (m *machine) Environment(pid uint32, env []string, final bool) {
-	if p := m.byPID[pid]; p != nil {
-		p.Environment(pid, env, final)
-	}
-}
-
-func (m *machine) Hooked(pid uint32, sites []hooks.Site) {
-	if p := m.byPID[pid]; p != nil {
-		p.Hooked(pid, sites)
-	}
-}
-
-func (m *machine) Usage(pid uint32, r source.Reading) {
-	if p := m.byPID[pid]; p != nil {
-		p.Usage(pid, r)
-	}
-}
-
-// Call drops what a program does between its exec and the removal of its probes.
-func (m *machine) Call(c *wire.Call) {
-	if p := m.byPID[c.PID]; p != nil {
-		p.Call(c)
-	}
+	m.of(pid).Environment(pid, env, final)
 }
 
 // Lost charges a loss to every process that was running, since it may be any one's.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vramprof/vramprof/analyzer"
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/model/stacks"
@@ -98,8 +99,11 @@ func (e *engine) Now(ctx context.Context) (*query.Job, error) {
 	return e.merge(ctx, func(s state) *recording.Recording {
 		e.naming.Lock()
 		defer e.naming.Unlock()
-		if s.namer.Update(); s.closed {
-			s.namer.Close()
+		if !s.closed {
+			s.namer.Update()
+		} else if !hasFailure(s) {
+			// The process ended while this client waited, so its memory is free and its files are closed.
+			s.snapshot = new(analyzer.Analyzer).Snapshot()
 		}
 		names := stacks.NewSet()
 		s.copyNames(names)

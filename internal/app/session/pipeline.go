@@ -28,7 +28,8 @@ type pipeline struct {
 	ticks    []*snapshot.Tick // that have yet to be recorded
 	hasNews  bool
 	// refusedAt is when the pace last refused a tick, which holds until the clock moves.
-	refusedAt time.Duration
+	refusedAt  time.Duration
+	lostBefore uint64 // the agent's count of lost records when the process started
 
 	run      recording.Run
 	table    symbolizer.Table
@@ -155,11 +156,6 @@ func (s state) record() ([]byte, error) {
 	data, s.broken = s.writer.Encode(update)
 	s.recorded.Add(int64(len(data)))
 	return data, s.broken
-}
-
-func (p *pipeline) close() {
-	p.namer.Close()
-	p.closed = true
 }
 
 // copyNames adds to a set the stacks that it lacks. It needs the naming lock.

@@ -19,7 +19,7 @@ func partitioned(instances ...string) *gpu.Inventory {
 func TestAgentFindsNewInstances(t *testing.T) {
 	answers := make(chan *gpu.Inventory, 1)
 	defer close(answers)
-	m := &machine{engine: &engine{}, byPID: map[uint32]*member{}}
+	m := newMachine(&engine{})
 	m.engine.gpus.query = func() *gpu.Inventory {
 		if v, ok := <-answers; ok {
 			return v

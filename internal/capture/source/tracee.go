@@ -44,6 +44,10 @@ type Tracee struct {
 
 	ending sync.Mutex
 	ended  bool
+	// exited says that the sink has heard of the end. It belongs to the sink's goroutine.
+	exited bool
+	// hooked has the modules whose hooks stay until the process ends.
+	hooked space.Refs
 
 	began    uint64 // an order
 	readings readings
@@ -94,7 +98,10 @@ func (t *Tracee) End(order uint64) {
 	// A process can be found after its death, and before the news of that.
 	t.backlog.Add(max(order, t.began), func(s Sink) {
 		s.Exit(t.PID)
+		t.exited = true
 		t.Generated.Close()
+		t.SharedSpace().Release()
+		t.hooked.Release()
 	})
 }
 
@@ -174,9 +181,16 @@ func (t *Tracee) remap(order uint64, now *space.Space, added []*space.Mapping, r
 	if len(added) > 0 {
 		t.rules.ForgetLayout(t.PID) // one of them may be Python
 	}
+	previous := t.space
 	t.space, t.inherited = now, nil
 	t.shared.Store(now)
-	t.backlog.Add(order, func(s Sink) { s.Remap(t.PID, now, stale) })
+	t.backlog.Add(order, func(s Sink) {
+		s.Remap(t.PID, now, stale)
+		// The sink needed the previous files for the calls before this point.
+		if previous.Release(); t.exited {
+			now.Release()
+		}
+	})
 
 	// The program waits, so the libraries are searched side by side.
 	for i, m := range added {
@@ -208,11 +222,14 @@ func (t *Tracee) hookModule(order uint64, m *space.Mapping) {
 		})
 	}
 	if len(sites) > 0 {
+		if t.Unhook == nil {
+			t.hooked.Add(m.Module)
+		}
 		sites, err = t.Hook(m, sites)
 		t.backlog.Add(order, func(s Sink) { s.Hooked(t.PID, sites) })
 	}
 	switch {
-	case err == nil || Gone(err):
+	case err == nil || Gone(err) || errors.Is(err, fs.ErrInvalid): // its files are closed once it has ended
 	case errors.Is(err, elffile.ErrNotELF) || errors.Is(err, elffile.ErrArchitecture):
 		// Code in another format, or for another machine, is not CUDA's.
 	case errors.Is(err, syscall.EMFILE) || errors.Is(err, descriptors.ErrTooFew):

@@ -121,7 +121,8 @@ func (y *Symbolizer) name(module *space.Module, locations []*stacks.Location) {
 	}
 }
 
-// Close releases the files that no other symbolizer has used. What has been named stays.
+// Close releases the files of the symbolizer and its table. The stacks that have
+// been symbolized stay, but Update must not be called again.
 func (y *Symbolizer) Close() {
 	for module, file := range y.files {
 		if file.symbolizers--; file.symbolizers == 0 {
@@ -130,4 +131,5 @@ func (y *Symbolizer) Close() {
 		}
 	}
 	clear(y.files)
+	y.table.modules.Release()
 }

@@ -41,6 +41,8 @@ type Table struct {
 	ids        map[string]event.StackID
 	frames     int // in all stacks
 	overflowed bool
+	// modules keeps the files of the sites open, since they may be symbolized after their process has ended.
+	modules space.Refs
 }
 
 // The limits of docs/limits.md. 100,000 stacks of the greatest depth fit.
@@ -126,6 +128,7 @@ func (t *Table) appendSite(key []byte, s site, full bool) []byte {
 		id = uint32(len(t.sites))
 		t.sites = append(t.sites, s)
 		t.siteIDs[s] = id
+		t.modules.Add(s.module)
 	}
 	return binary.LittleEndian.AppendUint32(key, id)
 }

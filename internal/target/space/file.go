@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -22,8 +21,10 @@ type File struct {
 	id fileID
 
 	mu     sync.RWMutex
-	open   *os.File // nil once it is mapped
+	open   *os.File // nil once it is mapped or closed
 	mapped []byte
+	// isSpare says that the file is counted in spareCount.
+	isSpare bool
 }
 
 // fileID tells a file from another, and from itself after a rewrite in place.
@@ -33,7 +34,12 @@ type fileID struct {
 	modified      syscall.Timespec
 }
 
-func idOf(stat *syscall.Stat_t) fileID { return fileID{stat.Dev, stat.Ino, stat.Size, stat.Mtim} }
+// idOf returns zeros if the file cannot be examined, and it then reads as empty.
+func idOf(file *os.File) fileID {
+	var stat syscall.Stat_t
+	_ = syscall.Fstat(int(file.Fd()), &stat)
+	return fileID{stat.Dev, stat.Ino, stat.Size, stat.Mtim}
+}
 
 var errUnreadable = errors.New("it was cut short, or its file system has failed")
 
@@ -41,8 +47,8 @@ var errUnreadable = errors.New("it was cut short, or its file system has failed"
 func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if f.open != nil {
-		return f.open.ReadAt(p, offset)
+	if f.mapped == nil {
+		return f.open.ReadAt(p, offset) // this fails once the file is closed
 	}
 	if offset < 0 || offset >= int64(len(f.mapped)) {
 		return 0, io.EOF
@@ -70,8 +76,11 @@ func (f *File) Descriptor() *os.File {
 func (f *File) isRewritten() bool {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	var stat syscall.Stat_t
-	return f.open != nil && syscall.Fstat(int(f.open.Fd()), &stat) == nil && idOf(&stat) != f.id
+	if f.open == nil {
+		return false
+	}
+	now := idOf(f.open)
+	return now != f.id && now != fileID{}
 }
 
 const (
@@ -81,8 +90,8 @@ const (
 	maxMapped = 30_000
 )
 
-// spareFiles is how many libraries without hooks keep their descriptors.
-var spareFiles = sync.OnceValue(func() int { return descriptors.Share(256) })
+// maxSpare is how many libraries without hooks keep their descriptors.
+var maxSpare = sync.OnceValue(func() int { return descriptors.Share(256) })
 
 var spareCount atomic.Int64
 
@@ -96,15 +105,25 @@ var mayMap = sync.OnceValue(func() bool {
 func (f *File) spare() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if count := spareCount.Add(1); count > int64(spareFiles()) && count <= maxMapped && f.id.size <= largestMapped && mayMap() {
+	if f.isSpare = f.open != nil; !f.isSpare {
+		return
+	}
+	if count := spareCount.Add(1); count > int64(maxSpare()) && count <= maxMapped && f.id.size <= largestMapped && mayMap() {
 		if mapped, err := unix.Mmap(int(f.open.Fd()), 0, int(f.id.size), unix.PROT_READ, unix.MAP_PRIVATE); err == nil {
 			f.open.Close()
 			f.open, f.mapped = nil, mapped
 		}
 	}
-	runtime.AddCleanup(f, func(mapped []byte) {
-		if spareCount.Add(-1); mapped != nil {
-			_ = unix.Munmap(mapped)
-		}
-	}, f.mapped)
+}
+
+func (f *File) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.isSpare {
+		spareCount.Add(-1)
+	}
+	// It has only one of the two, and the other call fails harmlessly.
+	f.open.Close()
+	_ = unix.Munmap(f.mapped)
+	f.open, f.mapped = nil, nil
 }

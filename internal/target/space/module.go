@@ -16,7 +16,8 @@ import (
 )
 
 // Module is one program or library, shared by all processes that map it. Its
-// file stays readable while anything refers to it.
+// file stays readable while it has a user, even if the file is deleted. The users
+// are the spaces that map it, the probes on it and the stacks that pass through it.
 type Module struct {
 	Path  string
 	ELF   *elffile.File
@@ -29,11 +30,13 @@ type Module struct {
 	// HasLeakSanitizer reports whether that tool is in the module.
 	HasLeakSanitizer func() bool
 
-	root *os.File // of the first process that mapped it; nil if that is ours
+	users    int
+	root     *root // of the first process that mapped it
+	mappedAs []mappedID
 }
 
 func newModule(path string, elf *elffile.File) *Module {
-	m := &Module{Path: path, ELF: elf, Rules: unwind.NewTable(elf)}
+	m := &Module{Path: path, ELF: elf, Rules: unwind.NewTable(elf), root: &root{}}
 	m.Sites = sync.OnceValues(m.findSites)
 	m.Framework = sync.OnceValue(func() *allocators.Framework { return allocators.FrameworkIn(path) })
 	m.HasLeakSanitizer = sync.OnceValue(func() bool { return m.Exports("__lsan_do_leak_check") })
@@ -51,7 +54,7 @@ func (m *Module) Exports(name string) bool {
 
 // Open opens a regular file by the path that the module's process would use.
 func (m *Module) Open(path string) (*os.File, error) {
-	return safepath.Open(m.root, path)
+	return safepath.Open(m.root.folder, path)
 }
 
 // vdso is the kernel's library. Every 64-bit process has the same one, so it

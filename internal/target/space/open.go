@@ -16,78 +16,82 @@ import (
 // IsRewritten reports whether the module's file has been written over since it was opened.
 func (m *Module) IsRewritten() bool { return m.File != nil && m.File.isRewritten() }
 
-// modules holds them weakly, so that a build which runs thousands of programs
-// does not use up our descriptors.
-var modules = weakMap[fileID, Module]{}
-
-// byMapping finds a file that has been deleted since a parent mapped it.
-var byMapping = weakMap[mappedID, Module]{}
-
-// roots has the root folders of other mount namespaces, which many modules share.
-var roots = weakMap[fileID, os.File]{}
-
 // mappedID is a file as /proc/PID/maps names it.
 type mappedID struct {
 	device string
 	inode  uint64
 }
 
+// openMappedModule returns a retained module.
 func openMappedModule(pid uint32, r region) (*Module, error) {
 	id := mappedID{r.device, r.inode}
-	file, stat, err := openMapped(pid, r)
-	if err != nil {
-		// While we hold the file, its inode cannot be another's.
-		if module := byMapping.get(id); module != nil {
-			return module, nil
+	var module *Module
+	file, err := openMapped(pid, r)
+	if err == nil {
+		if module, err = moduleIn(file, r.path, pid); err != nil {
+			return nil, err
 		}
-		return nil, err
 	}
-	module, err := moduleIn(file, stat, r.path, func() *os.File { return foreignRoot(pid) })
+	cache.Lock()
+	defer cache.Unlock()
 	if err != nil {
-		return nil, err
+		// While we have the file open, no other file can get its inode.
+		if known := cache.byMapping[id]; known.retainLocked() {
+			return known, nil
+		}
+	} else if cache.byMapping[id] != module {
+		cache.byMapping[id], module.mappedAs = module, append(module.mappedAs, id)
 	}
-	return byMapping.add(id, module, true), nil
+	return module, err
 }
 
-// OpenModule opens a file that no process need have mapped.
+// OpenModule opens a file by its path. The caller must call Release.
 func OpenModule(path string) (*Module, error) {
 	file, err := safepath.Open(nil, path)
 	if err != nil {
 		return nil, err
 	}
-	var stat syscall.Stat_t
-	if err := syscall.Fstat(int(file.Fd()), &stat); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return moduleIn(file, &stat, path, func() *os.File { return nil })
+	return moduleIn(file, path, uint32(os.Getpid()))
 }
 
-// moduleIn takes over an open file.
-func moduleIn(file *os.File, stat *syscall.Stat_t, path string, root func() *os.File) (*Module, error) {
-	id := idOf(stat)
-	if known := modules.get(id); known != nil {
+// moduleIn returns the retained module for a file that a process uses. It keeps or closes the file.
+func moduleIn(file *os.File, path string, pid uint32) (*Module, error) {
+	contents := &File{id: idOf(file), open: file}
+	cache.Lock()
+	known := cache.byFile[contents.id]
+	isKnown := known.retainLocked()
+	if cache.Unlock(); isKnown {
 		file.Close()
 		return known, nil
 	}
-	contents := &File{id: id, open: file}
-	elf, err := elffile.Open(contents, stat.Size)
+	elf, err := elffile.Open(contents, contents.id.size)
 	if err != nil {
 		file.Close()
 		return nil, err
 	}
-	module := newModule(path, elf)
-	module.File, module.root = contents, root()
-	first := modules.add(id, module, false)
-	if first != module {
+	module, root := newModule(path, elf), rootOf(pid)
+
+	cache.Lock()
+	defer cache.Unlock()
+	// Another goroutine may have opened the same file meanwhile.
+	if known := cache.byFile[contents.id]; known.retainLocked() {
 		file.Close()
+		root.folder.Close()
+		return known, nil
 	}
-	return first, nil
+	if shared := cache.roots[root.id]; shared != nil {
+		root.folder.Close()
+		root = shared
+	}
+	root.users++
+	module.File, module.root, module.users = contents, root, 1
+	cache.byFile[contents.id], cache.roots[root.id] = module, root
+	return module, nil
 }
 
 // openMapped opens the very file that is mapped. map_files needs privileges;
 // the other paths may by now lead elsewhere, which the inode shows.
-func openMapped(pid uint32, r region) (*os.File, *syscall.Stat_t, error) {
+func openMapped(pid uint32, r region) (*os.File, error) {
 	proc := fmt.Sprintf("/proc/%d/", pid)
 	root, _ := safepath.RootOf(pid) // nil once the process has gone
 	defer root.Close()
@@ -106,48 +110,42 @@ func openMapped(pid uint32, r region) (*os.File, *syscall.Stat_t, error) {
 		{nil, fmt.Sprintf("%smap_files/%x-%x", proc, r.start, r.end), func(*syscall.Stat_t) bool { return true }},
 		{root, r.path, sameInode}, {nil, r.path, inOurRoot}, {nil, proc + "exe", sameInode},
 	} {
-		file, stat, err := openIf(place.root, place.path, place.isMapped)
+		file, err := openIf(place.root, place.path, place.isMapped)
 		if err == nil {
-			return file, stat, nil
+			return file, nil
 		}
 		if i > 0 && !errors.Is(err, os.ErrNotExist) {
 			cause = cmp.Or(errors.Unwrap(err), err)
 		}
 	}
-	return nil, nil, cause
+	return nil, cause
 }
 
 // openIf takes a file that fails the test for one that is not there.
-func openIf(root *os.File, path string, test func(*syscall.Stat_t) bool) (*os.File, *syscall.Stat_t, error) {
+func openIf(root *os.File, path string, test func(*syscall.Stat_t) bool) (*os.File, error) {
 	handle, err := safepath.Find(root, path)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer handle.Close()
 	var stat syscall.Stat_t
 	if syscall.Fstat(int(handle.Fd()), &stat) != nil || !test(&stat) {
-		return nil, nil, os.ErrNotExist
+		return nil, os.ErrNotExist
 	}
-	file, err := safepath.Reopen(handle)
-	return file, &stat, err
+	return safepath.Reopen(handle)
 }
 
-// foreignRoot returns the process's root folder if it is not ours.
-func foreignRoot(pid uint32) *os.File {
-	root, err := safepath.RootOf(pid)
+// rootOf opens the process's root folder, unless that is also ours.
+func rootOf(pid uint32) *root {
+	folder, err := safepath.RootOf(pid)
 	if err != nil {
-		return nil
+		return &root{}
 	}
-	var theirs, ours syscall.Stat_t
-	if syscall.Fstat(int(root.Fd()), &theirs) != nil || syscall.Stat("/", &ours) != nil {
-		return root
+	var ours syscall.Stat_t
+	theirs := idOf(folder)
+	if theirs == (fileID{}) || syscall.Stat("/", &ours) == nil && theirs.device == ours.Dev && theirs.inode == ours.Ino {
+		folder.Close()
+		return &root{}
 	}
-	var shared *os.File
-	if theirs.Dev != ours.Dev || theirs.Ino != ours.Ino {
-		shared = roots.add(fileID{device: theirs.Dev, inode: theirs.Ino}, root, false)
-	}
-	if shared != root {
-		root.Close()
-	}
-	return shared
+	return &root{folder: folder, id: fileID{device: theirs.device, inode: theirs.inode}}
 }

@@ -63,13 +63,22 @@ func (m *Mapping) HasAllocator() bool {
 }
 
 // Space is the executable memory of a process at one moment. It never changes.
+// It keeps its modules' files open until Release is called.
 type Space struct {
 	Mappings []Mapping // by address
 	// Leaderless says that the main thread has ended while others run on.
 	Leaderless bool
 
+	refs    Refs
 	placing sync.Once
 	placed  map[placement]*Mapping // one piece of each
+}
+
+// Release gives up the space's modules. It may be called again, and on nil.
+func (s *Space) Release() {
+	if s != nil {
+		s.refs.Release()
+	}
 }
 
 // Read returns a process's present space. Files that were in the previous
@@ -104,6 +113,7 @@ func readThread(pid uint32, previous *Space) (*Space, error) {
 // Extend returns the space with what has been mapped in a range since, and the
 // new files. That takes far less than Read in a process with many libraries. It
 // returns nil if it finds more changes than additions, or cannot look.
+// The new space takes over the modules of s, so it must not be released before s.
 func (s *Space) Extend(pid uint32, within Range) (extended *Space, added []*Mapping) {
 	regions, err := readRegions(mapsOf(pid), within)
 	if s == nil || err != nil || len(regions) == 0 {
@@ -124,7 +134,8 @@ func (s *Space) Extend(pid uint32, within Range) (extended *Space, added []*Mapp
 		i := s.search(m.Start)
 		all, rest = append(append(all, s.Mappings[rest:i]...), m), i
 	}
-	return &Space{Mappings: append(all, s.Mappings[rest:]...)}, part.Without(nil)
+	refs := Refs{append(s.refs.take(), part.refs.take()...)}
+	return &Space{Mappings: append(all, s.Mappings[rest:]...), refs: refs}, part.Without(nil)
 }
 
 func (r region) placement() placement { return placement{r.device, r.inode, r.start - r.offset} }
@@ -134,13 +145,13 @@ func describeAll(pid uint32, regions []region, known map[placement]*Mapping) *Sp
 	opened := map[placement]*Mapping{}
 	for i, r := range regions {
 		place, m := r.placement(), &s.Mappings[i]
-		if same := cmp.Or(opened[place], known[place]); same != nil {
+		if same := cmp.Or(opened[place], known[place]); same != nil && (same.Module == nil || s.refs.Add(same.Module)) {
 			*m = *same
 		} else {
-			*m = describe(pid, r)
+			*m = s.describe(pid, r)
 			m.placement, opened[place] = place, m
 			// A file can give up its descriptor only once it has been searched.
-			if len(opened) > spareFiles() && m.Module != nil {
+			if len(opened) > maxSpare() && m.Module != nil {
 				_, _ = m.Module.Sites()
 			}
 		}
@@ -149,7 +160,7 @@ func describeAll(pid uint32, regions []region, known map[placement]*Mapping) *Sp
 	return s
 }
 
-func describe(pid uint32, r region) Mapping {
+func (s *Space) describe(pid uint32, r region) Mapping {
 	m := Mapping{Path: r.path, Writable: r.writable}
 	if r.path == vdsoPath {
 		m.Module = vdso()
@@ -157,6 +168,7 @@ func describe(pid uint32, r region) Mapping {
 		m.Module, m.Err = openMappedModule(pid, r)
 	}
 	if m.Module != nil {
+		s.refs.modules = append(s.refs.modules, m.Module)
 		var isCode bool
 		if m.Bias, isCode = m.Module.ELF.Bias(r.start, r.end, r.offset); !isCode {
 			m.Module = nil
@@ -235,11 +247,15 @@ func (s *Space) Rule(address uint64) unwind.Rule {
 }
 
 // DriverOf returns the libcuda that a process has mapped, or nil. It opens no other file.
+// The module is not retained, so it is only good for comparing with those that are.
 func DriverOf(pid uint32) *Module {
 	regions, _ := readRegions(mapsOf(pid), everywhere)
 	for _, r := range regions {
 		if hooks.IsDriver(filepath.Base(r.path)) {
-			module, _ := openMappedModule(pid, r)
+			module, err := openMappedModule(pid, r)
+			if err == nil {
+				module.Release()
+			}
 			return module
 		}
 	}

@@ -104,7 +104,7 @@ func TestAnotherFileAtTheMappedPathIsNotRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	for inode, isMapped := range map[uint64]bool{stat.Ino: true, stat.Ino + 1: false} {
-		file, _, err := openMapped(uint32(os.Getpid()), region{path: path, inode: inode})
+		file, err := openMapped(uint32(os.Getpid()), region{path: path, inode: inode})
 		if file.Close(); (err == nil) != isMapped {
 			t.Errorf("the inode %d of %d gives %v", inode, stat.Ino, err)
 		}
@@ -165,8 +165,8 @@ func TestMappedFileThatIsDeletedOrCutShort(t *testing.T) {
 	}
 	writer, f := open(), &File{id: fileID{size: int64(len(content))}, open: open()}
 	defer writer.Close()
-	spareCount.Add(int64(spareFiles()))
-	defer spareCount.Add(-int64(spareFiles()))
+	spareCount.Add(int64(maxSpare()))
+	defer spareCount.Add(-int64(maxSpare()))
 	if f.spare(); f.Descriptor() != nil || os.Remove(path) != nil {
 		t.Fatal("the file still has a descriptor, or a path")
 	}
