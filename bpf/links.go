@@ -1,13 +1,12 @@
 package bpf
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync/atomic"
 
+	"github.com/vramprof/vramprof/internal/base/procstatus"
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/model/calls"
 	"github.com/vramprof/vramprof/internal/target/hooks"
@@ -109,10 +108,7 @@ func (t *tracer) attach(p *process, module *space.Module, sites []hooks.Site) er
 	return nil
 }
 
-func filtered(pid uint32) bool {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	return !bytes.Contains(status, []byte("\nSeccomp:\t0"))
-}
+func filtered(pid uint32) bool { return procstatus.Read(int(pid)).Number("Seccomp") != 0 }
 
 // unhook is needed because a probe is on a file's offset. Were the file written
 // over and loaded again, the probe would land in the middle of other code.

@@ -2,15 +2,14 @@ package bpf
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"runtime"
-	"strings"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vramprof/vramprof/internal/base/procstatus"
 )
 
 // ptraceStop makes sure that what a thread forks or execs next does not run until its probes are in place. A
@@ -216,11 +215,7 @@ func processOf(tid int) uint32 {
 	if unix.Tgkill(tid, tid, 0) == nil {
 		return uint32(tid)
 	}
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
-	_, line, _ := strings.Cut(string(status), "\nTgid:")
-	var pid uint32
-	_, _ = fmt.Sscan(line, &pid)
-	return pid
+	return uint32(max(procstatus.Read(tid).Number("Tgid"), 0))
 }
 
 func ptrace(request, pid int, data uintptr) error {

@@ -2,13 +2,12 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"syscall"
 
 	"github.com/vramprof/vramprof/internal/app/launch"
+	"github.com/vramprof/vramprof/internal/base/safepath"
 )
 
 // stdout remembers its first error, so that no command can lose its output and still succeed.
@@ -39,8 +38,5 @@ func (o *checkedOutput) finish() error {
 	if err == nil {
 		return nil
 	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err
-	}
-	return fmt.Errorf("cannot write to standard output: %w", err)
+	return fmt.Errorf("cannot write to standard output: %w", safepath.Cause(err))
 }

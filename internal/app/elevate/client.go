@@ -82,7 +82,7 @@ func (c *client) receive() {
 		if c.in.Decode(&r) != nil {
 			return
 		}
-		if r.Name == "" {
+		if r.Name == "" && r.Draft == nil {
 			c.replies <- r
 			continue
 		}
@@ -98,7 +98,11 @@ func (c *client) receive() {
 			told = now
 			_ = c.send(request{Fault: &now}) // the next Decode fails too
 		}
-		out.Write(r.Name, r.Data)
+		if r.Draft != nil {
+			out.WriteDraft(r.Draft)
+		} else {
+			out.Write(r.Name, r.Data)
+		}
 	}
 }
 

@@ -37,13 +37,13 @@ type follow struct {
 // fault is news of the output folder, for /healthz. It is empty once all is well again.
 type fault struct{ Cause string }
 
-// reply answers a request or, with a Name, brings a file at any time.
+// reply answers a request or, with a Name or a Draft, brings a file at any time.
 type reply struct {
 	Text, Error string
 	Limits      []string // in the answer to Open
 	Profile     string   // in the answer to Finish
 	Name        string
-	Data        []byte
+	Data, Draft []byte
 }
 
 func answer(text string, err error) reply {

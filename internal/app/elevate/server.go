@@ -83,9 +83,9 @@ type output struct {
 	fault atomic.Pointer[fault]
 }
 
-func (o *output) Write(name string, data []byte) {
-	_ = o.send(reply{Name: name, Data: data}) // serve notices the hang-up
-}
+// If a send fails, serve notices that the connection has closed.
+func (o *output) Write(name string, data []byte) { _ = o.send(reply{Name: name, Data: data}) }
+func (o *output) WriteDraft(data []byte)         { _ = o.send(reply{Draft: data}) }
 
 func (o *output) Fault() error {
 	if f := o.fault.Load(); f != nil && f.Cause != "" {

@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static sigset_t initially_ignored, initial_mask;
@@ -71,11 +73,16 @@ static void run_child(const struct spawn *spawn) {
         return;
 }
 
-pid_t spawn_gated(const struct spawn *spawn) {
-    // Go's handlers must not run in the child.
+sigset_t block_signals(void) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
+    return previous;
+}
+
+pid_t spawn_gated(const struct spawn *spawn) {
+    // Go's handlers must not run in the child.
+    sigset_t previous = block_signals();
     pid_t pid = fork();
     if (pid == 0) {
         run_child(spawn);
@@ -83,6 +90,21 @@ pid_t spawn_gated(const struct spawn *spawn) {
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return pid;
+}
+
+int try_ptrace(void) {
+    int ends[2];
+    if (pipe(ends) != 0)
+        return 0;
+    pid_t pid = spawn_gated(&(struct spawn){.child_end = ends[0], .parent_end = ends[1]});
+    int error = pid > 0 && ptrace(PTRACE_SEIZE, pid, NULL, NULL) != 0 ? errno : 0;
+    close(ends[0]);
+    close(ends[1]);
+    if (pid > 0 && error == 0)
+        kill(pid, SIGKILL); // if somebody stopped it, it would not see the pipe close
+    for (int status; pid > 0 && waitpid(pid, &status, 0) == pid && WIFSTOPPED(status);)
+        continue;
+    return error;
 }
 
 void suspend_self(void) {

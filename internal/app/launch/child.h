@@ -1,6 +1,7 @@
 #ifndef VRAMPROF_CHILD_H
 #define VRAMPROF_CHILD_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -25,8 +26,12 @@ void remember_initial_state(void);
 bool was_ignored(int signal);
 bool was_closed(int standard_stream);
 
+// Blocks all signals in this thread, and returns the previous mask.
+sigset_t block_signals(void);
 // Returns the child's PID, or -1.
 pid_t spawn_gated(const struct spawn *spawn);
+// Returns the errno of ptrace for a new child, or 0. This is C because one thread must do it all.
+int try_ptrace(void);
 
 // Stops this process as an uncaught SIGTSTP would.
 void suspend_self(void);

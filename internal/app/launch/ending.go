@@ -24,7 +24,7 @@ func (c *Child) AskedToEnd() bool { return bool(C.job_asked_to_end()) }
 func (r *Running) Ending() (status *unix.WaitStatus) {
 	raw, _ := r.pidfd.SyscallConn()
 	_ = raw.Control(func(fd uintptr) {
-		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); ready <= 0 {
+		if !hasEnded(int(fd), 0) {
 			return
 		}
 		// The second test shows that the PID had not passed to another process.

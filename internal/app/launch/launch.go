@@ -115,10 +115,7 @@ func (c *Child) Wait() (int, error) {
 	// A wait would also take the ptrace stops that another of our threads is
 	// waiting for, so it starts only once the process has ended.
 	if pidfd, err := unix.PidfdOpen(c.PID, 0); err == nil {
-		_ = retry(func() error {
-			_, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1)
-			return err
-		})
+		hasEnded(pidfd, -1)
 		unix.Close(pidfd)
 	}
 	reaped, err := C.job_reap(C.pid_t(c.PID))
@@ -130,13 +127,17 @@ func (c *Child) Wait() (int, error) {
 	return int(C.shell_status(reaped)), nil
 }
 
-func retry(call func() error) error {
+// hasEnded waits for a process to end. The timeout is in milliseconds, or -1 for none.
+func hasEnded(pidfd, timeout int) bool {
 	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
+		if ready, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, timeout); !errors.Is(err, unix.EINTR) {
+			return ready > 0
 		}
 	}
 }
+
+// TryPtrace returns the error that ptrace gives for a new child, or 0.
+func TryPtrace() syscall.Errno { return syscall.Errno(C.try_ptrace()) }
 
 // StdoutWasClosed reports whether standard output is the /dev/null that Go opens in place of a closed one.
 func StdoutWasClosed() bool { return bool(C.was_closed(1)) }

@@ -8,8 +8,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/vramprof/vramprof/internal/base/procstatus"
 )
 
 // Running is a process that somebody else has started.
@@ -22,16 +23,12 @@ var errGone = errors.New("there is no such process; if it is in a container, use
 
 // FindRunning returns a process that we may look into.
 func FindRunning(pid int) (*Running, error) {
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
+	status := procstatus.Read(pid)
+	switch process := status.Number("Tgid"); {
+	case process < 0:
 		return nil, errGone
-	}
-	status, err := proc.NewStatus()
-	switch {
-	case err != nil:
-		return nil, errGone
-	case status.TGID != pid:
-		return nil, fmt.Errorf("it is a thread; its process is %d", status.TGID)
+	case process != pid:
+		return nil, fmt.Errorf("it is a thread; its process is %d", process)
 	case pid == os.Getpid():
 		return nil, errors.New("it is vramprof itself")
 	}
@@ -41,7 +38,7 @@ func FindRunning(pid int) (*Running, error) {
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, errors.New("it is not ours to trace; use sudo, or start it with `vramprof run`")
-	} else if status.VmSize == 0 {
+	} else if status.Number("VmSize") <= 0 {
 		return nil, errors.New("it has ended, or its main thread has, or it is a thread of the kernel")
 	}
 	pidfd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
@@ -57,10 +54,7 @@ func FindRunning(pid int) (*Running, error) {
 func (r *Running) Wait(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() { _ = r.pidfd.SetReadDeadline(time.Now()) })()
 	raw, _ := r.pidfd.SyscallConn()
-	_ = raw.Read(func(fd uintptr) bool {
-		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		return ready > 0
-	})
+	_ = raw.Read(func(fd uintptr) bool { return hasEnded(int(fd), 0) })
 }
 
 // Close lets go of the process.

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "job.h"
 #include "relay.h"
 #include "resources.h"
@@ -33,12 +34,6 @@ __attribute__((format(printf, 1, 2))) static void say(const char *format, ...) {
     strcat(line, "\n");
     if (write(STDERR_FILENO, line, strlen(line)) < 0)
         return;
-}
-
-static void block_signals(sigset_t *previous) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, previous);
 }
 
 static _Noreturn void end_like(int wait_status) {
@@ -97,8 +92,7 @@ static _Noreturn void wait_for_job(pid_t profiler) {
 }
 
 void become_init(void) {
-    sigset_t previous;
-    block_signals(&previous);
+    sigset_t previous = block_signals();
     // If SIGCHLD were ignored, the kernel would discard the profiler's exit status.
     signal(SIGCHLD, SIG_DFL);
     pid_t profiler = job_share() ? fork() : -1;
@@ -121,7 +115,7 @@ static _Noreturn void become_waiter(int number) {
 
 void stop_profiling(const char *cause) {
     static atomic_flag stopping = ATOMIC_FLAG_INIT;
-    block_signals(NULL);
+    block_signals();
     sigset_t others;
     sigfillset(&others);
     sigdelset(&others, HAND_OVER);

@@ -27,7 +27,7 @@ func begun(t *testing.T, force bool, owner *Owner) *Dir {
 	t.Cleanup(d.Close)
 	must(t, write(d, Recording, "first,"))
 	must(t, write(d, "peak.pb.gz", "peak"))
-	must(t, write(d, Draft, "draft"))
+	must(t, write(d, draft, "draft"))
 	return d
 }
 
@@ -61,7 +61,7 @@ func TestTheCommandsOwnRmAndMkdirSucceed(t *testing.T) {
 	shell(t, "rmdir job/out")
 	must(t, write(d, Recording, "second"))
 	shell(t, "mkdir job/out")
-	must(t, write(d, Draft, "."))
+	must(t, write(d, draft, "."))
 	wantFiles(t, "job/out", map[string]string{Recording: "first,second.", "heap.pb.gz": "heap", "peak.pb.gz": "peak"})
 }
 
@@ -70,7 +70,7 @@ func TestFilesComeBackDuringTheRun(t *testing.T) {
 	shell(t, "rm job/out/*")
 	must(t, write(d, Recording, "second"))
 	d.pausedUntil = time.Now()
-	must(t, write(d, Draft, "."))
+	must(t, write(d, draft, "."))
 	wantFiles(t, "job/out", map[string]string{Recording: "first,second.", "peak.pb.gz": "peak"})
 }
 

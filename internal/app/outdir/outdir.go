@@ -25,9 +25,6 @@ const (
 	Page      = "report.html"
 )
 
-// Draft names a piece of the recording that the next piece replaces.
-const Draft = "draft"
-
 var outputs = func() (names []string) {
 	for _, p := range query.Profiles {
 		names = append(names, p.File())
@@ -39,7 +36,7 @@ var outputs = func() (names []string) {
 type Owner struct{ UID, GID int }
 
 // Dir is a folder that one run has claimed. It keeps all that the folder should
-// hold, so that it can write it again if the command removes it. Only Put and Begin
+// hold, so that it can write it again if the command removes it. Only Put, PutDraft and Begin
 // may be called beside the other methods.
 type Dir struct {
 	Path  string
@@ -109,14 +106,7 @@ func (d *Dir) claim() error {
 }
 
 func (d *Dir) unwritable(err error) error {
-	return fmt.Errorf("cannot write to %s: %w; choose another folder with -o", d.Path, cause(err))
-}
-
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
+	return fmt.Errorf("cannot write to %s: %w; choose another folder with -o", d.Path, safepath.Cause(err))
 }
 
 func (d *Dir) has(name string) bool {

@@ -22,8 +22,15 @@ func claim(t *testing.T, path string, force bool) *Dir {
 	return d
 }
 
+// draft makes write call PutDraft.
+const draft = ""
+
 func write(d *Dir, name, data string) error {
-	d.Put(name, []byte(data))
+	if name == draft {
+		d.PutDraft([]byte(data))
+	} else {
+		d.Put(name, []byte(data))
+	}
 	return d.Flush(false, func() {})
 }
 
@@ -69,7 +76,7 @@ func TestEarlierRecording(t *testing.T) {
 func TestDrafts(t *testing.T) {
 	dir := t.TempDir()
 	d := claim(t, dir, false)
-	for _, step := range [][3]string{{Draft, "first", "first"}, {Recording, "a", "a"}, {Draft, "long", "along"}, {Draft, "x", "ax"}, {Recording, "b", "ab"}} {
+	for _, step := range [][3]string{{draft, "first", "first"}, {Recording, "a", "a"}, {draft, "long", "along"}, {draft, "x", "ax"}, {Recording, "b", "ab"}} {
 		must(t, write(d, step[0], step[1]))
 		wantFiles(t, dir, map[string]string{Recording: step[2]})
 	}
@@ -77,7 +84,7 @@ func TestDrafts(t *testing.T) {
 
 	d = claim(t, dir, true)
 	defer d.Close()
-	must(t, write(d, Draft, "new"))
+	must(t, write(d, draft, "new"))
 	wantFiles(t, dir, map[string]string{Recording: "ab"})
 	d.Begin()
 	must(t, finish(d))

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/vramprof/vramprof/internal/base/safepath"
 )
 
 // contents is what the folder should hold. Nothing in it is changed in place.
@@ -16,11 +18,6 @@ type contents struct {
 	begun            bool
 	recording, draft []byte
 	files            map[string]*[]byte
-}
-
-// Replaces reports whether data that is put under a name makes earlier data needless.
-func Replaces(name, earlier string) bool {
-	return earlier == Draft && name == Recording || earlier == name && name != Recording && name != ""
 }
 
 // Begin says that there will be something to record. Until then an earlier
@@ -31,21 +28,24 @@ func (d *Dir) Begin() {
 	d.wanted.begun = true
 }
 
-// Put takes a file's data over for the next Flush. With no data the file is to
-// go. Data for the recording is appended. All but a draft imply Begin.
+// Put keeps a file's data for the next Flush, and implies Begin. Empty data
+// removes the file. Data for the recording is appended to it.
 func (d *Dir) Put(name string, data []byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch name {
-	case Draft:
-		d.wanted.draft = data
-		return
-	case Recording:
+	if d.wanted.begun = true; name == Recording {
 		d.wanted.recording, d.wanted.draft = append(d.wanted.recording, data...), nil
-	default:
+	} else {
 		d.wanted.files[name] = &data
 	}
-	d.wanted.begun = true
+}
+
+// PutDraft sets a temporary end of the recording. The next draft, or the next
+// data for the recording, replaces it.
+func (d *Dir) PutDraft(data []byte) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.wanted.draft = data
 }
 
 // WriteError is why a folder does not hold what was put.
@@ -81,7 +81,7 @@ func (d *Dir) Flush(last bool, progress func()) error {
 	if err := d.follow(last); errors.Is(err, errAbsent) {
 		return nil
 	} else if err != nil {
-		return &WriteError{Folder: d.Path, Err: cause(err)}
+		return &WriteError{Folder: d.Path, Err: safepath.Cause(err)}
 	}
 	if d.occupied {
 		d.occupied = false
@@ -101,7 +101,7 @@ func (d *Dir) Flush(last bool, progress func()) error {
 	var first error
 	done := func(name string, err error) {
 		if progress(); err != nil && first == nil {
-			first = &WriteError{d.Path, name, cause(err)}
+			first = &WriteError{d.Path, name, safepath.Cause(err)}
 		}
 	}
 	done(Recording, d.writeRecording(wanted, last))

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/prometheus/procfs"
+	"github.com/vramprof/vramprof/internal/base/procstatus"
 )
 
 // CheckProc returns an error unless /proc has processes under the PIDs that we
@@ -20,14 +20,9 @@ func CheckProc() error {
 		}
 		return errForeignProc
 	}
-	if self != strconv.Itoa(os.Getpid()) {
+	// The PIDs can be equal by chance. NSpid has one for each namespace, starting with that of /proc.
+	if self != strconv.Itoa(os.Getpid()) || len(procstatus.Read(os.Getpid()).Words("NSpid")) > 1 {
 		return errForeignProc
-	}
-	// The numbers can be equal by chance. This list starts at the namespace of /proc.
-	if proc, err := procfs.Self(); err == nil {
-		if status, err := proc.NewStatus(); err == nil && len(status.NSpids) > 1 {
-			return errForeignProc
-		}
 	}
 	return nil
 }

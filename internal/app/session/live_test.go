@@ -4,8 +4,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/vramprof/vramprof/internal/app/outdir"
 )
 
 // show stands in for the pump, for one client.
@@ -30,13 +28,8 @@ type slowProfiles struct {
 	release chan struct{}
 }
 
-func (s *slowProfiles) Write(name string, _ []byte) {
-	if name == outdir.Draft {
-		s.drafts++
-	} else {
-		<-s.release
-	}
-}
+func (s *slowProfiles) Write(string, []byte) { <-s.release }
+func (s *slowProfiles) WriteDraft([]byte)    { s.drafts++ }
 
 func TestRecordingAndClientsDoNotWaitForProfiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -97,7 +97,7 @@ func (p *tree) record(s state) error {
 	switch {
 	case len(recorded) == 0:
 	case s.draft:
-		p.out.Write(outdir.Draft, recorded)
+		p.out.WriteDraft(recorded)
 	default:
 		p.out.Write(outdir.Recording, recorded)
 	}

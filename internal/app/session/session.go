@@ -13,9 +13,10 @@ import (
 
 // Output is where a session's results go.
 type Output interface {
-	// Write does as outdir.Dir.Put. Only the first draft waits for the folder.
-	// It may be called from any goroutine.
+	// Write is like outdir.Dir.Put, and does not wait. Any goroutine may call it.
 	Write(name string, data []byte)
+	// WriteDraft is like outdir.Dir.PutDraft. Only the first call waits for the folder.
+	WriteDraft(data []byte)
 	// Fault returns why the files are out of date, or nil.
 	Fault() error
 }

@@ -14,11 +14,20 @@ const Subcommand = "output-writer"
 // order goes to the writer. The first has Claim.
 type order struct {
 	Claim *claim
-	// Name and Data are as for outdir.Dir.Put.
-	Name string
-	Data []byte
+	// Name and Data are the arguments of outdir.Dir.Put. With IsDraft, Data is for PutDraft.
+	Name    string
+	Data    []byte
+	IsDraft bool
 	// Begin and Close stand for the methods of outdir.Dir, and Last for its last Flush.
 	Begin, Last, Close bool
+}
+
+// replaces reports whether an earlier order need not be sent once this one is.
+func (o order) replaces(earlier order) bool {
+	if o.IsDraft || o.Name == outdir.Recording {
+		return earlier.IsDraft
+	}
+	return o.Name != "" && o.Name == earlier.Name
 }
 
 type claim struct {

@@ -85,7 +85,7 @@ func (s *Spool) place(o order) {
 	}
 	// Orders pile up here only if the writer itself is stopped.
 	before := len(s.unsent)
-	s.unsent = slices.DeleteFunc(s.unsent, func(old order) bool { return outdir.Replaces(o.Name, old.Name) })
+	s.unsent = slices.DeleteFunc(s.unsent, o.replaces)
 	s.unsent = append(s.unsent, o)
 	s.ordered += len(s.unsent) - before
 	poke(s.placed)
@@ -121,11 +121,13 @@ func (s *Spool) receive() {
 	}
 }
 
-// Write does as outdir.Dir.Put, and takes the data over. Only the first draft,
-// which comes before the command starts, waits as Begin does. There is then a
-// recording to open, however soon vramprof is killed.
-func (s *Spool) Write(name string, data []byte) {
-	if s.place(order{Name: name, Data: data}); name == outdir.Draft && !s.hasDraft.Swap(true) {
+// Write is like outdir.Dir.Put. The caller must not change the data afterwards.
+func (s *Spool) Write(name string, data []byte) { s.place(order{Name: name, Data: data}) }
+
+// WriteDraft is like outdir.Dir.PutDraft. The first call, which comes before the
+// command starts, waits as Begin does. So a recording exists, however soon vramprof is killed.
+func (s *Spool) WriteDraft(data []byte) {
+	if s.place(order{Data: data, IsDraft: true}); !s.hasDraft.Swap(true) {
 		s.settle()
 	}
 }

@@ -137,7 +137,7 @@ func TestOnlyTheLatestVersionsWait(t *testing.T) {
 		synctest.Wait()
 		for range 1000 {
 			s.Write("heap.pb.gz", []byte("heap"))
-			s.Write(outdir.Draft, []byte("draft"))
+			s.WriteDraft([]byte("draft"))
 		}
 		s.Write(outdir.Recording, []byte("piece"))
 		if len(s.unsent) != 2 {
@@ -171,7 +171,7 @@ func TestFirstDraftIsThereAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, time.Second)
 		defer f.Close()
-		f.Write(outdir.Draft, []byte("first"))
+		f.WriteDraft([]byte("first"))
 		f.wantFile(outdir.Recording, "first")
 	})
 }

@@ -44,9 +44,10 @@ func closeInherited() {
 	}
 }
 
-// folder is an outdir.Dir. Only Put and Begin are sure to return.
+// folder is an outdir.Dir. Only Put, PutDraft and Begin are sure to return.
 type folder interface {
 	Put(name string, data []byte)
+	PutDraft(data []byte)
 	Begin()
 	Flush(last bool, progress func()) error
 	Close()
@@ -82,19 +83,19 @@ func serve(conn io.ReadWriteCloser, open func(claim) (folder, error)) {
 	go func() {
 		for hungUp := false; !hungUp; {
 			var o order
-			if hungUp = in.Decode(&o) != nil; !hungUp && o.Name != "" {
+			switch hungUp = in.Decode(&o) != nil; {
+			case hungUp:
+			case o.IsDraft:
+				dir.PutDraft(o.Data)
+			case o.Name != "":
 				dir.Put(o.Name, o.Data)
-			}
-			if o.Begin {
+			case o.Begin:
 				dir.Begin()
 			}
 			mu.Lock()
 			arrived = inbox{arrived.orders + 1, arrived.last || o.Last, arrived.close || o.Close, hungUp}
 			mu.Unlock()
-			select {
-			case news <- struct{}{}:
-			default:
-			}
+			poke(news)
 		}
 	}()
 	for range news {

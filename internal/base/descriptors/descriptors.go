@@ -36,6 +36,11 @@ var ErrTooFew = errors.New("vramprof has too many open files; raise the limit wi
 
 // CheckSpare returns nil or ErrTooFew.
 func CheckSpare() error {
+	// From Linux 6.2, the size of this folder is the number of open descriptors. Before that it is 0.
+	var open unix.Stat_t
+	if unix.Stat("/proc/self/fd", &open) == nil && open.Size > 0 && uint64(open.Size+spare) <= limit() {
+		return nil
+	}
 	for range spare {
 		copied, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {

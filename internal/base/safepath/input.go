@@ -35,6 +35,14 @@ func Find(root *os.File, path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
+// Cause removes the path from an error, for a message that names the file in its own way.
+func Cause(err error) error {
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
 // ErrNotRegular is why anything but a plain file is not read.
 var ErrNotRegular = errors.New("not a regular file")
 

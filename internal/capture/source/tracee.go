@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/vramprof/vramprof/internal/base/descriptors"
+	"github.com/vramprof/vramprof/internal/base/safepath"
 	"github.com/vramprof/vramprof/internal/binary/elffile"
 	"github.com/vramprof/vramprof/internal/capture/wire"
 	"github.com/vramprof/vramprof/internal/model/calls"
@@ -142,7 +143,7 @@ func (t *Tracee) Refresh(order uint64) {
 		if errors.Is(err, syscall.EMFILE) {
 			t.Warn(order, warnings.MissedCalls.New("calls may be missing: %v", descriptors.ErrTooFew))
 		} else if !Gone(err) {
-			t.Warn(order, warnings.MissedCalls.New("cannot see its libraries (%v)", Cause(err)).WithFix("if it is setuid, trace it as root"))
+			t.Warn(order, warnings.MissedCalls.New("cannot see its libraries (%v)", safepath.Cause(err)).WithFix("if it is setuid, trace it as root"))
 		}
 		return
 	}
@@ -289,14 +290,6 @@ func (t *Tracee) sendEnvironment(order uint64) {
 // Gone reports whether an error only means that the process has exited.
 func Gone(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH)
-}
-
-// Cause strips the path from an error, so that it reads the same for every process.
-func Cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 // noteShortage speaks for the many small reads that would fail without a word.

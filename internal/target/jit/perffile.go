@@ -6,9 +6,10 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vramprof/vramprof/internal/base/procstatus"
 )
 
 var errUntrusted = errors.New("not a regular file of the process's user")
@@ -24,12 +25,9 @@ type perfPlace struct {
 // findPerfPlace looks in the process's own /tmp, under the PID that it knows
 // itself by.
 func findPerfPlace(pid uint32) (*perfPlace, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return nil, err
-	}
+	status := procstatus.Read(int(pid)) // if the process has ended, the open below fails
 	ownPID := strconv.Itoa(int(pid))
-	if ids := statusField(string(status), "NSpid"); len(ids) > 0 {
+	if ids := status.Words("NSpid"); len(ids) > 0 {
 		ownPID = ids[len(ids)-1]
 	}
 	// A link would be followed from our root, and not from the process's.
@@ -37,13 +35,7 @@ func findPerfPlace(pid uint32) (*perfPlace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &perfPlace{folder, "perf-" + ownPID + ".map", statusField(string(status), "Uid")}, nil
-}
-
-func statusField(status, name string) []string {
-	_, rest, _ := strings.Cut(status, "\n"+name+":")
-	line, _, _ := strings.Cut(rest, "\n")
-	return strings.Fields(line)
+	return &perfPlace{folder, "perf-" + ownPID + ".map", status.Words("Uid")}, nil
 }
 
 // open looks before it opens. Anyone can put a file in /tmp, and opening a
