@@ -123,6 +123,12 @@ func (c *Cursor) Uint(size uint64) uint64 {
 	return binary.LittleEndian.Uint64(word[:])
 }
 
+// Int reads a signed integer of 1 to 8 bytes.
+func (c *Cursor) Int(size uint64) int64 {
+	unused := 64 - 8*size
+	return int64(c.Uint(size)) << unused >> unused
+}
+
 // U16 reads two bytes.
 func (c *Cursor) U16() uint16 { return uint16(c.Uint(2)) }
 
@@ -170,10 +176,7 @@ func (c *Cursor) CString() string {
 		if len(rest) >= MaxString {
 			c.Fail(io.ErrShortBuffer)
 		}
-		if !c.has(uint64(len(rest)) + 1) {
-			return ""
-		}
-		if !c.fill(int(min(uint64(2*len(rest)+1), c.Size()-c.Offset()))) {
+		if !c.has(uint64(len(rest))+1) || !c.fill(int(min(uint64(2*len(rest)+1), c.Size()-c.Offset()))) {
 			return ""
 		}
 	}

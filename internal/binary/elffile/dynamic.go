@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"io"
 	"iter"
-	"maps"
 	"math"
 	"strings"
 )
@@ -29,8 +28,6 @@ func (f *File) dynamicEntries() iter.Seq2[elf.DynTag, uint64] {
 		}
 	}
 }
-
-func (f *File) readDynamic() map[elf.DynTag]uint64 { return maps.Collect(f.dynamicEntries()) }
 
 // Needs reports whether the file asks for a library whose name begins so.
 func (f *File) Needs(prefix string) bool {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"sync"
 )
 
@@ -42,7 +43,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 		return nil, fmt.Errorf("bad ELF program headers: %w", err)
 	}
 	f.sections = sync.OnceValue(f.readSections)
-	f.dynamic = sync.OnceValue(f.readDynamic)
+	f.dynamic = sync.OnceValue(func() map[elf.DynTag]uint64 { return maps.Collect(f.dynamicEntries()) })
 	return f, nil
 }
 
@@ -105,20 +106,6 @@ func (f *File) Segment(kind elf.ProgType) (elf.Prog64, bool) {
 	return elf.Prog64{}, false
 }
 
-// Address returns the link-time address of the byte at a file offset.
-//
-// Pass the offset of the byte itself, and not that of the mapping around it:
-// lld puts several segments in one page of the file, each at its own distance
-// from its address.
-func (f *File) Address(offset uint64) (address uint64, ok bool) {
-	for _, s := range f.segments {
-		if elf.ProgType(s.Type) == elf.PT_LOAD && offset >= s.Off && offset-s.Off < s.Filesz {
-			return s.Vaddr + (offset - s.Off), true
-		}
-	}
-	return 0, false
-}
-
 // Offset returns where in the file the byte at a link-time address is. Memory
 // that the loader fills with zeros has no offset.
 func (f *File) Offset(address uint64) (offset uint64, ok bool) {
@@ -143,14 +130,15 @@ func (f *File) At(address, size uint64) *io.SectionReader {
 	return f.Range(offset, min(size, left))
 }
 
-// ReadAddress fills p with the file's bytes at a link-time address. They must
-// all lie in one segment.
-func (f *File) ReadAddress(p []byte, address uint64) error {
-	if _, err := io.ReadFull(f.At(address, uint64(len(p))), p); err != nil {
-		return fmt.Errorf("cannot read %d bytes at address %#x: %w", len(p), address, err)
-	}
-	return nil
+// Bytes returns the contents of At(address, size), or as much of them as can be
+// read. The caller must bound size.
+func (f *File) Bytes(address, size uint64) []byte {
+	data, _ := io.ReadAll(f.At(address, size))
+	return data
 }
+
+// Word returns the 8 bytes that the file holds at a link-time address, or 0.
+func (f *File) Word(address uint64) uint64 { return NewCursor(f.At(address, 8), 8).U64() }
 
 // Interpreter returns the path of the program's dynamic loader, or "".
 func (f *File) Interpreter() string {

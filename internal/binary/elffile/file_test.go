@@ -81,27 +81,20 @@ func checkAddresses(t *testing.T, path string) {
 			continue
 		}
 		for _, i := range []uint64{0, s.Size - 1} {
-			if got, ok := f.Address(s.Offset + i); !ok || got != s.Addr+i {
-				t.Errorf("%s: Address(%#x) = %#x, %v; want %#x", s.Name, s.Offset+i, got, ok, s.Addr+i)
-			}
 			if got, ok := f.Offset(s.Addr + i); !ok || got != s.Offset+i {
 				t.Errorf("%s: Offset(%#x) = %#x, %v; want %#x", s.Name, s.Addr+i, got, ok, s.Offset+i)
 			}
 		}
 	}
-	if got, ok := f.Address(oracle.Section(".symtab").Offset); ok {
-		t.Errorf(".symtab is not loaded, but has the address %#x", got)
-	}
 
-	text := make([]byte, len("banner"))
 	banner := elftest.Symbol(t, f, "gpu_banner").Address
-	if err := f.ReadAddress(text, banner); err != nil || string(text) != "banner" {
-		t.Errorf("read %q, %v", text, err)
+	if text := f.Bytes(banner, 6); string(text) != "banner" {
+		t.Errorf("read %q", text)
 	}
 	if got := f.Pointer(elftest.Symbol(t, f, "gpu_pointer").Address); got != banner {
 		t.Errorf("gpu_pointer holds %#x, want %#x", got, banner)
 	}
-	if f.ReadAddress(text, elftest.Symbol(t, f, "gpu_zeros").Address) == nil {
+	if len(f.Bytes(elftest.Symbol(t, f, "gpu_zeros").Address, 6)) > 0 {
 		t.Error("read .bss, which is not in the file")
 	}
 }
@@ -116,7 +109,7 @@ func TestFileShrinksWhileOpen(t *testing.T) {
 	if symbols, err := f.Symbols("alloc"); err == nil {
 		t.Errorf("found %v", symbols)
 	}
-	if f.ReadAddress(make([]byte, 1), address) == nil {
+	if len(f.Bytes(address, 1)) > 0 {
 		t.Error("read past the end of the file")
 	}
 }

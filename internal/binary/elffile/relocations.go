@@ -22,7 +22,7 @@ func (f *File) relocations(address, size elf.DynTag) iter.Seq[elf.Rela64] {
 
 // Pointer returns the link-time address that is stored at an address, or 0.
 func (f *File) Pointer(address uint64) uint64 {
-	if value := NewCursor(f.At(address, 8), 8).U64(); value != 0 {
+	if value := f.Word(address); value != 0 {
 		return value
 	}
 	// lld leaves the word empty, and keeps the value only in its relocation.
@@ -41,7 +41,7 @@ func (f *File) Links(slots []uint64, address uint64) bool {
 	for _, table := range [][2]elf.DynTag{{elf.DT_JMPREL, elf.DT_PLTRELSZ}, {elf.DT_RELA, elf.DT_RELASZ}} { //nolint:misspell // an ELF term
 		for r := range f.relocations(table[0], table[1]) {
 			if symbol := uint64(elf.R_SYM64(r.Info)); symbol != 0 && slices.Contains(slots, r.Off) &&
-				NewCursor(f.At(f.dynamic()[elf.DT_SYMTAB]+symbol*elf.Sym64Size+valueOffset, 8), 8).U64() == address {
+				f.Word(f.dynamic()[elf.DT_SYMTAB]+symbol*elf.Sym64Size+valueOffset) == address {
 				return true
 			}
 		}

@@ -77,15 +77,15 @@ func (t SymbolTable) Each(visit func(Entry) bool) error {
 		if section == elf.SHN_UNDEF || section == elf.SHN_ABS || kind == elf.STT_FILE || kind == elf.STT_SECTION {
 			continue
 		}
-		more := visit(Entry{
+		entry := Entry{
 			Address:    binary.LittleEndian.Uint64(raw[8:]),
 			Size:       binary.LittleEndian.Uint64(raw[16:]),
 			NameOffset: binary.LittleEndian.Uint32(raw),
 			Type:       kind,
 			Bind:       bind,
 			Exported:   t.dynamic && bind != elf.STB_LOCAL,
-		})
-		if !more {
+		}
+		if !visit(entry) {
 			break
 		}
 	}

@@ -123,27 +123,16 @@ func branchOpcode(code []byte, inst instruction) []byte {
 	}
 }
 
+// branchesInto reports whether the code may branch to an offset in a range. After
+// an instruction that cannot be decoded, any byte may be the start of the next.
 func branchesInto(code []byte, from, to int) bool {
-	for offset := 0; offset < len(code); {
-		inst, ok := decode(code, offset)
-		if !ok {
-			return mayBranchInto(code, offset, from, to)
-		}
-		if target, isBranch := inst.target(); isBranch && target >= from && target < to {
-			return true
-		}
-		offset = inst.end()
-	}
-	return false
-}
-
-// mayBranchInto is for code that cannot be decoded. It takes every byte for
-// the start of an instruction.
-func mayBranchInto(code []byte, start, from, to int) bool {
-	for offset := start; offset < len(code); offset++ {
+	for offset, aligned := 0, true; offset < len(code); offset++ {
 		inst, ok := decode(code, offset)
 		if target, isBranch := inst.target(); ok && isBranch && target >= from && target < to {
 			return true
+		}
+		if aligned = aligned && ok; aligned {
+			offset = inst.end() - 1
 		}
 	}
 	return false

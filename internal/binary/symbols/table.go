@@ -103,8 +103,11 @@ func (t *Table) lookupSorted(addresses []uint64) [][]stacks.Frame {
 	var rest []uint64
 	var positions []int
 	for i, address := range addresses {
+		if fn, ok := t.goFuncs.Func(address); ok && fn.Name != "" {
+			result[i] = fn.Frames(address)
+		}
 		// An older Go program's inlined calls are only in its DWARF.
-		if result[i] = t.goFrames(address); result[i] == nil || !t.goFuncs.KnowsInlining() {
+		if result[i] == nil || !t.goFuncs.KnowsInlining() {
 			rest, positions = append(rest, address), append(positions, i)
 		}
 	}
@@ -123,18 +126,6 @@ func (t *Table) lookupSorted(addresses []uint64) [][]stacks.Frame {
 		}
 	}
 	return result
-}
-
-func (t *Table) goFrames(address uint64) []stacks.Frame {
-	fn, ok := t.goFuncs.Func(address)
-	if !ok || fn.Name == "" {
-		return nil
-	}
-	var frames []stacks.Frame
-	for _, f := range fn.Frames(address) {
-		frames = append(frames, stacks.Frame{Function: f.Function, SystemName: f.Function, File: f.File, Line: f.Line, StartLine: f.StartLine})
-	}
-	return frames
 }
 
 // demangler remembers the names of one lookup.

@@ -25,17 +25,14 @@ const (
 // inProgramEntry says whether the address is in _start, which has no CFI in a
 // program that was linked against a very old glibc, as Julia 1.10 is.
 func (t *Table) inProgramEntry(address uint64) bool {
-	code := make([]byte, len(programStart))
-	return address-t.file.Entry() < programStartSize &&
-		t.file.ReadAddress(code, t.file.Entry()) == nil && bytes.Equal(code, programStart)
+	return address-t.file.Entry() < programStartSize && bytes.HasPrefix(t.file.Bytes(t.file.Entry(), programStartSize), programStart)
 }
 
 // isContextTrampoline says whether __start_context is at the address.
 // makecontext plants that as the return address of a coroutine's function.
 func (t *Table) isContextTrampoline(address uint64) bool {
-	code := make([]byte, len(endbr64)+len(startContext))
-	return t.file.ReadAddress(code, address) == nil &&
-		bytes.HasPrefix(bytes.TrimPrefix(code, endbr64), startContext)
+	code := t.file.Bytes(address, uint64(len(endbr64)+len(startContext)))
+	return bytes.HasPrefix(bytes.TrimPrefix(code, endbr64), startContext)
 }
 
 // inLoaderEntry says whether the address is in ld.so's _start or
@@ -45,10 +42,6 @@ func (t *Table) inLoaderEntry(address uint64) bool {
 	if distance >= maxLoaderEntry || !strings.HasPrefix(t.file.Soname(), "ld-linux") {
 		return false
 	}
-	code := make([]byte, maxLoaderEntry)
-	if t.file.ReadAddress(code, t.file.Entry()) != nil {
-		return false
-	}
-	exit := bytes.Index(code, loaderExit)
+	exit := bytes.Index(t.file.Bytes(t.file.Entry(), maxLoaderEntry), loaderExit)
 	return exit >= 0 && int(distance) < exit+len(loaderExit)
 }

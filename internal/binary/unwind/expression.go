@@ -104,12 +104,11 @@ func (s *operands) step(c *elffile.Cursor, pc uint64) bool {
 	case op >= opLit0 && op <= opLit31:
 		s.push(constant(int64(op - opLit0)))
 	case op >= opConst1u && op <= opConst8s:
-		size, signed := uint64(1)<<((op-opConst1u)/2), op%2 == 1
-		value := int64(c.Uint(size))
-		if unused := 64 - 8*size; signed {
-			value = value << unused >> unused
+		if size := uint64(1) << ((op - opConst1u) / 2); op%2 == 1 {
+			s.push(constant(c.Int(size)))
+		} else {
+			s.push(constant(int64(c.Uint(size))))
 		}
-		s.push(constant(value))
 	case op == opConstu:
 		s.push(constant(int64(c.ULEB())))
 	case op == opConsts:

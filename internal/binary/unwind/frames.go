@@ -43,21 +43,17 @@ func readPointer(c *elffile.Cursor, encoding uint8, base uint64) uint64 {
 	default:
 		c.Fail(errEncoding)
 	}
-	switch encoding & peFormat {
-	case peAbsptr, peUdata8, peSdata8:
+	switch format := encoding & peFormat; format {
+	case peAbsptr:
 		return value + c.U64()
+	case peUdata2, peUdata4, peUdata8:
+		return value + c.Uint(2<<(format-peUdata2))
+	case peSdata2, peSdata4, peSdata8:
+		return value + uint64(c.Int(2<<(format-peSdata2)))
 	case peUleb128:
 		return value + c.ULEB()
-	case peUdata2:
-		return value + c.Uint(2)
-	case peUdata4:
-		return value + c.Uint(4)
 	case peSleb128:
 		return value + uint64(c.SLEB())
-	case peSdata2:
-		return value + uint64(int16(c.U16()))
-	case peSdata4:
-		return value + uint64(int32(c.U32()))
 	}
 	c.Fail(errEncoding)
 	return 0

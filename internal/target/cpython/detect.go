@@ -1,7 +1,6 @@
 package cpython
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -107,7 +106,7 @@ func identify(file *elffile.File, symbols symbolSet) (*Layout, error) {
 func versionOf(file *elffile.File, symbols symbolSet) (major, minor int, released bool) {
 	if symbols.has(version) {
 		const candidate = 0xc
-		hex := storedWord(file, symbols[version].Address)
+		hex := file.Word(symbols[version].Address)
 		return int(hex >> 24 & 0xff), int(hex >> 16 & 0xff), hex>>4&0xf >= candidate
 	}
 	for _, row := range earlyVersions {
@@ -118,15 +117,6 @@ func versionOf(file *elffile.File, symbols symbolSet) (major, minor int, release
 	return 0, 0, false
 }
 
-// storedWord returns the initial value of a variable, or 0.
-func storedWord(file *elffile.File, address uint64) uint64 {
-	var word [8]byte
-	if file.ReadAddress(word[:], address) != nil {
-		return 0
-	}
-	return binary.LittleEndian.Uint64(word[:])
-}
-
 // check compares the layout with all that the file says about its own.
 func (l *Layout) check(file *elffile.File, symbols symbolSet) error {
 	for _, name := range []string{evalLoop, runtime, codeType} {
@@ -134,7 +124,7 @@ func (l *Layout) check(file *elffile.File, symbols symbolSet) error {
 			return fmt.Errorf("it has no symbol %s", name)
 		}
 	}
-	if storedWord(file, symbols[codeType].Address+typeBasicSize) != uint64(l.CodeSize) {
+	if file.Word(symbols[codeType].Address+typeBasicSize) != uint64(l.CodeSize) {
 		return errors.New("its code objects have another size")
 	}
 	p := l.published
@@ -149,7 +139,7 @@ func (l *Layout) check(file *elffile.File, symbols symbolSet) error {
 		p.Name: uint16(l.Name), p.File: uint16(l.File), p.FirstLine: uint16(l.FirstLine),
 		p.LineTable: uint16(l.LineTable), p.CodeSize: uint16(l.CodeSize),
 	} {
-		if storedWord(file, symbols[runtime].Address+uint64(place)) != uint64(offset) {
+		if file.Word(symbols[runtime].Address+uint64(place)) != uint64(offset) {
 			return errors.New("the offsets that it gives to debuggers differ")
 		}
 	}

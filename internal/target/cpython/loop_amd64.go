@@ -2,7 +2,6 @@ package cpython
 
 import (
 	"encoding/binary"
-	"io"
 
 	"github.com/vramprof/vramprof/internal/binary/elffile"
 	"github.com/vramprof/vramprof/internal/binary/unwind"
@@ -20,7 +19,7 @@ func loopParts(module *space.Module, loop elffile.Symbol) map[uint64]bool {
 	if end, ok := module.Rules.End(loop.Address); ok {
 		ends[end] = true
 	}
-	text, _ := io.ReadAll(module.ELF.At(loop.Address, min(loop.Size, maxLoopBytes)))
+	text := module.ELF.Bytes(loop.Address, min(loop.Size, maxLoopBytes))
 	const jumpBytes = 6
 	for i := 0; i+jumpBytes <= len(text); i++ {
 		if text[i] != 0x0f || text[i+1]&0xf0 != 0x80 {

@@ -57,9 +57,7 @@ func (o *objects) read(address, size uint64) []byte {
 	return data
 }
 
-func (o *objects) word(address uint64) uint64 {
-	return binary.LittleEndian.Uint64(o.read(address, 8))
-}
+func (o *objects) word(address uint64) uint64 { return wordAt(o.read(address, 8), 0) }
 
 // header returns the fixed part of an object whose type has a flag.
 func (o *objects) header(address, size, flag uint64, otherwise string) []byte {

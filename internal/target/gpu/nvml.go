@@ -22,25 +22,25 @@ type Inventory struct {
 
 // Query asks NVML. That does not start CUDA.
 func Query() *Inventory {
-	library := nvml.New()
+	l := library{nvml.New()}
 	// Any call after a failed Init would end the process.
-	if result := library.Init(); result == nvml.ERROR_LIBRARY_NOT_FOUND {
+	if result := l.Init(); result == nvml.ERROR_LIBRARY_NOT_FOUND {
 		return &Inventory{Problem: "libnvidia-ml.so.1 was not found"}
 	} else if result != nvml.SUCCESS {
 		return &Inventory{Problem: fmt.Sprintf("NVML did not start (error %d)", result)}
 	}
-	defer library.Shutdown() //nolint:errcheck // nothing can be done about it
+	defer l.Shutdown() //nolint:errcheck // nothing can be done about it
 
 	inventory := &Inventory{}
-	if library.Extensions().LookupSymbol("nvmlSystemGetDriverVersion") == nil {
-		inventory.Driver, _ = library.SystemGetDriverVersion()
+	if l.has("nvmlSystemGetDriverVersion") {
+		inventory.Driver, _ = l.SystemGetDriverVersion()
 	}
-	count, result := library.DeviceGetCount()
+	count, result := l.DeviceGetCount()
 	if result != nvml.SUCCESS {
 		return &Inventory{Problem: fmt.Sprintf("NVML cannot count the GPUs (error %d)", result)}
 	}
 	for i := range count {
-		handle, result := library.DeviceGetHandleByIndex(i)
+		handle, result := l.DeviceGetHandleByIndex(i)
 		if result != nvml.SUCCESS {
 			continue // one that this user may not touch, which CUDA skips too
 		}
@@ -48,7 +48,7 @@ func Query() *Inventory {
 		device.UUID, _ = handle.GetUUID()
 		device.Name, _ = handle.GetName()
 		inventory.Devices = append(inventory.Devices, device)
-		for _, instance := range instancesOf(library, handle) {
+		for _, instance := range l.instancesOf(handle) {
 			part := *device
 			part.MIGUUID, _ = instance.GetUUID()
 			inventory.Instances = append(inventory.Instances, &part)
@@ -92,11 +92,9 @@ func (v *Inventory) memoriesOf(devices []*event.Device) (all []*event.Device) {
 }
 
 // instancesOf returns a GPU's MIG instances.
-func instancesOf(library nvml.Interface, handle nvml.Device) []nvml.Device {
-	for _, function := range []string{"nvmlDeviceGetMaxMigDeviceCount", "nvmlDeviceGetMigDeviceHandleByIndex"} {
-		if library.Extensions().LookupSymbol(function) != nil {
-			return nil
-		}
+func (l library) instancesOf(handle nvml.Device) []nvml.Device {
+	if !l.has("nvmlDeviceGetMaxMigDeviceCount") || !l.has("nvmlDeviceGetMigDeviceHandleByIndex") {
+		return nil
 	}
 	var instances []nvml.Device
 	slots, _ := handle.GetMaxMigDeviceCount()

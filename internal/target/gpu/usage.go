@@ -46,15 +46,11 @@ func (l library) handleOf(device *event.Device) nvml.Device {
 	if result != nvml.SUCCESS {
 		return nil
 	}
-	isDevice := func(h nvml.Device) bool {
-		uuid, _ := h.GetUUID()
-		return uuid == device.OwnUUID()
-	}
-	if isDevice(handle) {
+	if uuid, _ := handle.GetUUID(); uuid == device.OwnUUID() {
 		return handle
 	}
-	for _, instance := range instancesOf(l, handle) {
-		if isDevice(instance) {
+	for _, instance := range l.instancesOf(handle) {
+		if uuid, _ := instance.GetUUID(); uuid == device.OwnUUID() {
 			return instance
 		}
 	}

@@ -3,7 +3,6 @@ package hooks
 import (
 	"cmp"
 	"debug/elf"
-	"io"
 	"slices"
 	"strings"
 
@@ -46,8 +45,7 @@ type inspection struct {
 }
 
 func (in inspection) code(address, size uint64) []byte {
-	code, _ := io.ReadAll(in.file.At(address, min(size, maxCodeBytes)))
-	return code
+	return in.file.Bytes(address, min(size, maxCodeBytes))
 }
 
 func (in inspection) functions(test func(name string) bool) []elffile.Symbol {

@@ -121,7 +121,7 @@ func (s search) run() ([]elffile.Symbol, error) {
 	if f := allocators.FrameworkOf(s.library); f != nil {
 		return s.find(f.Stems...)
 	}
-	return s.find(shortest(symbolsOf(s.library))...)
+	return s.find(symbolsOf(s.library)...)
 }
 
 func symbolsOf(library calls.Library) (names []string) {
@@ -131,18 +131,6 @@ func symbolsOf(library calls.Library) (names []string) {
 		}
 	}
 	return names
-}
-
-// shortest drops the names that a search for another one also finds.
-func shortest(names []string) []string {
-	slices.Sort(names)
-	var kept []string
-	for _, name := range names {
-		if !hasAnyPrefix(name, kept) {
-			kept = append(kept, name)
-		}
-	}
-	return kept
 }
 
 func hasAnyPrefix(name string, prefixes []string) bool {

@@ -8,10 +8,9 @@ package jit
 
 import (
 	"slices"
-	"strings"
-	"unicode"
 	"unique"
 
+	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -60,12 +59,5 @@ func (c Code) Frames() (frames []stacks.Frame) {
 	return frames
 }
 
-// printable makes a name safe to show on a terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text[:min(len(text), maxTextBytes)])
-}
+// printable shortens a name, and makes it safe to show on a terminal.
+func printable(name string) string { return text.Printable(name[:min(len(name), maxTextBytes)]) }

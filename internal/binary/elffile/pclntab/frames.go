@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/vramprof/vramprof/internal/binary/elffile"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 const (
@@ -11,17 +12,11 @@ const (
 	maxValueRuns   = 1 << 17
 )
 
-// Frame is a place in the source.
-type Frame struct {
-	Function, File  string
-	Line, StartLine int
-}
-
 // Frames returns the calls inlined at an address of the function, innermost
 // first, and then the function itself.
-func (fn Func) Frames(address uint64) []Frame {
+func (fn Func) Frames(address uint64) []stacks.Frame {
 	const inlinedCallSize = 16
-	var frames []Frame
+	var frames []stacks.Frame
 	for range maxInlineDepth {
 		index := fn.value(fn.inlineIndex, address)
 		if index < 0 {
@@ -40,9 +35,9 @@ func (fn Func) Frames(address uint64) []Frame {
 	return append(frames, fn.frame(fn.Name, fn.startLine, address))
 }
 
-func (fn Func) frame(name string, startLine int, address uint64) Frame {
+func (fn Func) frame(name string, startLine int, address uint64) stacks.Frame {
 	t := fn.table
-	frame := Frame{Function: name, StartLine: startLine, Line: max(fn.value(fn.lines, address), 0)}
+	frame := stacks.Frame{Function: name, SystemName: name, StartLine: startLine, Line: max(fn.value(fn.lines, address), 0)}
 	if file := fn.value(fn.files, address); file >= 0 {
 		c := t.cursor(t.header.Units + 4*(fn.unit+uint64(file)))
 		if offset := c.Uint(4); c.Err() == nil && offset != math.MaxUint32 {

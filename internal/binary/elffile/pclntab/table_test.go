@@ -8,6 +8,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/binary/elffile"
 	"github.com/vramprof/vramprof/internal/binary/elffile/elftest"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 const text = 0x1000
@@ -53,7 +54,7 @@ func FuzzTable(f *testing.F) {
 		[]uint32{0, 0, 0, 9},
 	)
 	fn, _ := New(elftest.Load(f, program(seed))).Func(text + 9)
-	if frames := fn.Frames(text + 9); len(frames) != 2 || frames[0].StartLine != 9 || frames[1] != (Frame{"f", "f", 0, 7}) {
+	if frames := fn.Frames(text + 9); len(frames) != 2 || frames[0].StartLine != 9 || frames[1] != (stacks.Frame{Function: "f", SystemName: "f", File: "f", StartLine: 7}) {
 		f.Fatalf("the seed gives %+v", frames)
 	}
 	f.Add(seed, uint64(9))

@@ -58,6 +58,8 @@ type cache struct {
 	weight  int // roughly, the number of small records held
 }
 
+func newCache() cache { return cache{units: map[uint64]*unit{}, abbrevs: map[uint64]abbreviations{}} }
+
 const (
 	// The cache is emptied between units once it weighs this much.
 	maxCacheWeight = 1 << 19
@@ -82,7 +84,7 @@ func New(f, shared *elffile.File) *Data {
 
 func newData(f *elffile.File, work *budget) *Data {
 	const window = 4 << 10
-	d := &Data{codeStart: f.CodeStart(), work: work}
+	d := &Data{codeStart: f.CodeStart(), work: work, cache: newCache()}
 	open := func(name string) *elffile.Cursor { return elffile.NewCursor(d.openSection(f, name), window) }
 	info := d.openSection(f, "info")
 	d.pass = elffile.NewCursor(info, elffile.LargeWindow)
@@ -126,7 +128,7 @@ func (d *Data) Lookup(addresses []uint64) [][]Frame {
 
 func (d *Data) trimCache(limit int) {
 	if d.cache.weight >= limit {
-		d.cache = cache{}
+		d.cache = newCache()
 	}
 	if d.shared != nil {
 		d.shared.trimCache(limit)

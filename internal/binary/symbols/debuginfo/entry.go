@@ -104,9 +104,6 @@ func (d *Data) abbreviationsAt(offset uint64) abbreviations {
 		}
 		table[code] = a
 	}
-	if d.cache.abbrevs == nil {
-		d.cache.abbrevs = make(map[uint64]abbreviations)
-	}
 	d.cache.abbrevs[offset] = table
 	d.cache.weight += fields
 	return table

@@ -30,12 +30,10 @@ type file struct {
 func (t *fileTable) read(c *elffile.Cursor, f format) {
 	t.paths = make(map[uint64]string)
 	if f.version >= 5 {
-		t.directories = t.readColumns(c, f)
-		t.files = t.readColumns(c, f)
-		return
+		t.directories, t.files = t.readColumns(c, f), t.readColumns(c, f)
+	} else {
+		t.directories, t.files = t.readList(c, false), t.readList(c, true)
 	}
-	t.directories = t.readList(c, false)
-	t.files = t.readList(c, true)
 }
 
 // readList reads a list of DWARF 4, which counts from 1.

@@ -6,54 +6,73 @@ import (
 	"github.com/vramprof/vramprof/internal/binary/elffile"
 )
 
-// Attribute encodings (DW_FORM_*).
+// Attribute encodings (DW_FORM_*) that need code of their own.
 const (
-	formAddr          = 0x01
-	formBlock2        = 0x03
-	formBlock4        = 0x04
-	formData2         = 0x05
-	formData4         = 0x06
-	formData8         = 0x07
-	formString        = 0x08
-	formBlock         = 0x09
-	formBlock1        = 0x0a
-	formData1         = 0x0b
-	formFlag          = 0x0c
-	formSdata         = 0x0d
-	formStrp          = 0x0e
-	formUdata         = 0x0f
 	formRefAddr       = 0x10
-	formRef1          = 0x11
-	formRef2          = 0x12
-	formRef4          = 0x13
-	formRef8          = 0x14
-	formRefUdata      = 0x15
 	formIndirect      = 0x16
-	formSecOffset     = 0x17
-	formExprloc       = 0x18
-	formFlagPresent   = 0x19
-	formStrx          = 0x1a
-	formAddrx         = 0x1b
-	formRefSup4       = 0x1c
-	formStrpSup       = 0x1d
-	formData16        = 0x1e
-	formLineStrp      = 0x1f
-	formRefSig8       = 0x20
 	formImplicitConst = 0x21
-	formLoclistx      = 0x22
-	formRnglistx      = 0x23
-	formRefSup8       = 0x24
-	formStrx1         = 0x25
-	formStrx2         = 0x26
-	formStrx3         = 0x27
-	formStrx4         = 0x28
-	formAddrx1        = 0x29
-	formAddrx2        = 0x2a
-	formAddrx3        = 0x2b
-	formAddrx4        = 0x2c
-	formGNURefAlt     = 0x1f20
-	formGNUStrpAlt    = 0x1f21
 )
+
+// Sizes in the table of forms that are not a fixed number of bytes.
+const (
+	sizeOfOffset = 0xff - iota // 4 bytes, or 8 in 64-bit DWARF
+	sizeULEB
+	sizeSLEB
+	sizeCString
+)
+
+// form is an attribute encoding: what its value means, and how many bytes hold it.
+type form struct {
+	class class
+	size  uint8
+}
+
+// forms has the encodings by number. The comments give their DW_FORM_ names.
+var forms = [...]form{
+	0x01:   {address, addressSize},             // addr
+	0x03:   {block, 2},                         // block2
+	0x04:   {block, 4},                         // block4
+	0x05:   {number, 2},                        // data2
+	0x06:   {number, 4},                        // data4
+	0x07:   {number, 8},                        // data8
+	0x08:   {inlineString, sizeCString},        // string
+	0x09:   {block, sizeULEB},                  // block
+	0x0a:   {block, 1},                         // block1
+	0x0b:   {number, 1},                        // data1
+	0x0c:   {number, 1},                        // flag
+	0x0d:   {number, sizeSLEB},                 // sdata
+	0x0e:   {stringOffset, sizeOfOffset},       // strp
+	0x0f:   {number, sizeULEB},                 // udata
+	0x10:   {fileReference, sizeOfOffset},      // ref_addr
+	0x11:   {unitReference, 1},                 // ref1
+	0x12:   {unitReference, 2},                 // ref2
+	0x13:   {unitReference, 4},                 // ref4
+	0x14:   {unitReference, 8},                 // ref8
+	0x15:   {unitReference, sizeULEB},          // ref_udata
+	0x17:   {number, sizeOfOffset},             // sec_offset
+	0x18:   {block, sizeULEB},                  // exprloc
+	0x19:   {ignored, 0},                       // flag_present
+	0x1a:   {stringIndex, sizeULEB},            // strx
+	0x1b:   {addressIndex, sizeULEB},           // addrx
+	0x1c:   {sharedReference, 4},               // ref_sup4
+	0x1d:   {sharedStringOffset, sizeOfOffset}, // strp_sup
+	0x1e:   {ignored, 16},                      // data16
+	0x1f:   {lineStringOffset, sizeOfOffset},   // line_strp
+	0x20:   {ignored, 8},                       // ref_sig8
+	0x22:   {number, sizeULEB},                 // loclistx
+	0x23:   {rangeListIndex, sizeULEB},         // rnglistx
+	0x24:   {sharedReference, 8},               // ref_sup8
+	0x25:   {stringIndex, 1},                   // strx1
+	0x26:   {stringIndex, 2},                   // strx2
+	0x27:   {stringIndex, 3},                   // strx3
+	0x28:   {stringIndex, 4},                   // strx4
+	0x29:   {addressIndex, 1},                  // addrx1
+	0x2a:   {addressIndex, 2},                  // addrx2
+	0x2b:   {addressIndex, 3},                  // addrx3
+	0x2c:   {addressIndex, 4},                  // addrx4
+	0x1f20: {sharedReference, sizeOfOffset},    // GNU_ref_alt
+	0x1f21: {sharedStringOffset, sizeOfOffset}, // GNU_strp_alt
+}
 
 const addressSize = 8
 
@@ -69,8 +88,8 @@ type value struct {
 type class uint8
 
 const (
-	absent class = iota // or of no use here
-	number              // a constant or a section offset
+	absent class = iota
+	number       // a constant or a section offset
 	address
 	addressIndex
 	rangeListIndex
@@ -82,6 +101,8 @@ const (
 	unitReference
 	fileReference
 	sharedReference
+	ignored // has no use here, and is read as absent
+	block   // likewise, and its number is the length of the bytes that follow
 )
 
 // format is what the sizes of values depend on.
@@ -90,88 +111,37 @@ type format struct {
 	offsetSize uint64
 }
 
-func (f format) readValue(c *elffile.Cursor, form uint64) value {
-	if form == formIndirect {
-		form = c.ULEB()
+func (f format) readValue(c *elffile.Cursor, code uint64) value {
+	if code == formIndirect {
+		code = c.ULEB()
 	}
-	switch form {
-	case formData1, formFlag:
-		return value{number, uint64(c.U8())}
-	case formData2:
-		return value{number, c.Uint(2)}
-	case formData4:
-		return value{number, c.Uint(4)}
-	case formData8:
-		return value{number, c.U64()}
-	case formUdata, formLoclistx:
-		return value{number, c.ULEB()}
-	case formSdata:
-		return value{number, uint64(c.SLEB())}
-	case formSecOffset:
-		return value{number, c.Uint(f.offsetSize)}
-
-	case formAddr:
-		return value{address, c.U64()}
-	case formAddrx:
-		return value{addressIndex, c.ULEB()}
-	case formAddrx1, formAddrx2, formAddrx3, formAddrx4:
-		return value{addressIndex, c.Uint(form - formAddrx1 + 1)}
-	case formRnglistx:
-		return value{rangeListIndex, c.ULEB()}
-
-	case formString:
-		v := value{inlineString, c.Offset()}
-		c.CString()
-		return v
-	case formStrp:
-		return value{stringOffset, c.Uint(f.offsetSize)}
-	case formLineStrp:
-		return value{lineStringOffset, c.Uint(f.offsetSize)}
-	case formStrpSup, formGNUStrpAlt:
-		return value{sharedStringOffset, c.Uint(f.offsetSize)}
-	case formStrx:
-		return value{stringIndex, c.ULEB()}
-	case formStrx1, formStrx2, formStrx3, formStrx4:
-		return value{stringIndex, c.Uint(form - formStrx1 + 1)}
-
-	case formRef1, formRef2, formRef4, formRef8:
-		return value{unitReference, c.Uint(1 << (form - formRef1))}
-	case formRefUdata:
-		return value{unitReference, c.ULEB()}
-	case formRefAddr:
-		if f.version == 2 {
-			return value{fileReference, c.U64()}
-		}
-		return value{fileReference, c.Uint(f.offsetSize)}
-	case formGNURefAlt:
-		return value{sharedReference, c.Uint(f.offsetSize)}
-	case formRefSup4:
-		return value{sharedReference, c.Uint(4)}
-	case formRefSup8:
-		return value{sharedReference, c.U64()}
-	}
-	skipValue(c, form)
-	return value{}
-}
-
-func skipValue(c *elffile.Cursor, form uint64) {
-	switch form {
-	case formFlagPresent:
-	case formBlock1:
-		c.Skip(c.Uint(1))
-	case formBlock2:
-		c.Skip(c.Uint(2))
-	case formBlock4:
-		c.Skip(c.Uint(4))
-	case formBlock, formExprloc:
-		c.Skip(c.ULEB())
-	case formRefSig8:
-		c.Skip(8)
-	case formData16:
-		c.Skip(16)
-	default:
+	if code >= uint64(len(forms)) || forms[code].class == absent {
 		c.Fail(errMalformed)
+		return value{}
 	}
+	v := value{class: forms[code].class}
+	switch size := forms[code].size; {
+	case size < sizeCString:
+		v.n = c.Uint(uint64(size))
+	case size == sizeCString:
+		v.n = c.Offset()
+		c.CString()
+	case size == sizeULEB:
+		v.n = c.ULEB()
+	case size == sizeSLEB:
+		v.n = uint64(c.SLEB())
+	case code == formRefAddr && f.version == 2:
+		v.n = c.Uint(addressSize)
+	default:
+		v.n = c.Uint(f.offsetSize)
+	}
+	if v.class == block {
+		c.Skip(v.n)
+	}
+	if v.class >= ignored {
+		return value{}
+	}
+	return v
 }
 
 // text fetches a string; from is a cursor on the section that the value came from.

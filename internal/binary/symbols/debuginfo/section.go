@@ -1,7 +1,6 @@
 package debuginfo
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -34,77 +33,54 @@ func (d *Data) openSection(f *elffile.File, name string) *io.SectionReader {
 	return io.NewSectionReader(r, 0, int64(s.Size))
 }
 
-// inflater gives random access to a compressed section, by decompressing it as
-// far as it has been read and keeping the result.
+// inflater gives random access to a compressed section. It decompresses a large
+// section into a temporary file, only as far as it has been read. It
+// decompresses a small section into memory at the first read.
 type inflater struct {
 	section elffile.DebugSection
-	stream  io.Reader
-	store   store
+	data    io.ReaderAt // the decompressed bytes
+	file    *os.File
+	stream  io.Reader // what is not in the file yet, or nil
 	stored  int64
-	err     error // why no more can be stored
+	err     error // why the section cannot be read
 }
 
-type store interface {
-	io.Writer
-	io.ReaderAt
-	io.Closer
+func (r *inflater) start() (err error) {
+	if r.section.Size > maxInMemory {
+		if r.file, err = os.CreateTemp("", "vramprof-dwarf-"); err == nil {
+			r.data = r.file
+			r.stream, err = r.section.Stream()
+			return errors.Join(err, os.Remove(r.file.Name()))
+		}
+		if r.section.Size > maxWithoutFile {
+			return err
+		}
+	}
+	r.data, err = r.section.Load()
+	return err
 }
 
 func (r *inflater) ReadAt(p []byte, offset int64) (int, error) {
-	if r.store == nil && r.err == nil {
-		if r.stream, r.err = r.section.Stream(); r.err == nil {
-			r.store, r.err = newStore(r.section.Size)
-		}
-	}
-	if missing := offset + int64(len(p)) - r.stored; missing > 0 && r.err == nil {
-		var n int64
-		n, r.err = io.CopyN(r.store, r.stream, missing+inflateStep)
-		r.stored += n
+	if r.data == nil && r.err == nil {
+		r.err = r.start()
 	}
 	if r.err != nil {
-		r.stream = nil
-	}
-	if r.store == nil {
 		return 0, r.err
 	}
-	return r.store.ReadAt(p, offset)
+	if missing := offset + int64(len(p)) - r.stored; missing > 0 && r.stream != nil {
+		n, err := io.CopyN(r.file, r.stream, missing+inflateStep)
+		if r.stored += n; err != nil {
+			r.stream = nil
+		}
+	}
+	return r.data.ReadAt(p, offset)
 }
 
 func (r *inflater) Close() error {
-	store := r.store
+	file := r.file
 	*r = inflater{err: os.ErrClosed}
-	if store == nil {
+	if file == nil {
 		return nil
 	}
-	return store.Close()
+	return file.Close()
 }
-
-func newStore(size uint64) (store, error) {
-	if size <= maxInMemory {
-		return &memoryStore{}, nil
-	}
-	file, err := os.CreateTemp("", "vramprof-dwarf-")
-	if err != nil {
-		if size <= maxWithoutFile {
-			return &memoryStore{}, nil
-		}
-		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
-type memoryStore struct{ data []byte }
-
-func (m *memoryStore) Write(p []byte) (int, error) {
-	m.data = append(m.data, p...)
-	return len(p), nil
-}
-
-func (m *memoryStore) ReadAt(p []byte, offset int64) (int, error) {
-	return bytes.NewReader(m.data).ReadAt(p, offset)
-}
-
-func (m *memoryStore) Close() error { return nil }

@@ -30,9 +30,6 @@ func (d *Data) unitAt(offset uint64) *unit {
 	u, ok := d.cache.units[offset]
 	if !ok {
 		u = d.readUnit(offset)
-		if d.cache.units == nil {
-			d.cache.units = make(map[uint64]*unit)
-		}
 		d.cache.units[offset] = u
 		d.cache.weight += unitWeight
 	}
