@@ -1,4 +1,4 @@
-// Package elffile gives lazy access to one x86-64 ELF file.
+// Package elffile gives lazy access to one ELF file.
 //
 // The files are those of traced programs, so they can be hostile, gigabytes
 // long, or cut short while they are read. Nothing is mapped, no table is loaded
@@ -19,7 +19,7 @@ import (
 var ErrNotELF = errors.New("not an ELF file")
 
 // ErrArchitecture is returned by Open for an ELF file made for another machine.
-var ErrArchitecture = errors.New("not an x86-64 file")
+var ErrArchitecture = errors.New("not an " + machineName + " file")
 
 const maxSegments = 1024
 
@@ -61,7 +61,7 @@ func (f *File) readHeader() error {
 	class := elf.Class(f.header.Ident[elf.EI_CLASS])
 	order := elf.Data(f.header.Ident[elf.EI_DATA])
 	machine := elf.Machine(f.header.Machine)
-	if class != elf.ELFCLASS64 || order != elf.ELFDATA2LSB || machine != elf.EM_X86_64 {
+	if class != elf.ELFCLASS64 || order != elf.ELFDATA2LSB || machine != Machine {
 		return fmt.Errorf("%w: it is %v, %v, %v", ErrArchitecture, machine, class, order)
 	}
 	return nil

@@ -51,7 +51,7 @@ func TestOpenRefuses(t *testing.T) {
 	}{
 		{nil, elffile.ErrNotELF, "not an ELF file"},
 		{[]byte("#!/bin/sh\n"), elffile.ErrNotELF, "not an ELF file"},
-		{with(18, byte(elf.EM_AARCH64)), elffile.ErrArchitecture, "EM_AARCH64"},
+		{with(18, byte(elf.EM_RISCV)), elffile.ErrArchitecture, "EM_RISCV"},
 		{with(elf.EI_CLASS, byte(elf.ELFCLASS32)), elffile.ErrArchitecture, "ELFCLASS32"},
 		{image[:20], nil, "ELF header"},
 		{image[:100], nil, "program headers"},

@@ -8,6 +8,12 @@ import (
 
 const maxRelocations = 1 << 24
 
+// RelocationKind says how a type of relocation stores its value.
+type RelocationKind struct {
+	Bytes    uint64
+	Relative bool // to the address that the value is stored at
+}
+
 // relocations visits a table, which two entries of the dynamic section describe.
 func (f *File) relocations(address, size elf.DynTag) iter.Seq[elf.Rela64] {
 	return func(yield func(elf.Rela64) bool) {
@@ -27,7 +33,7 @@ func (f *File) Pointer(address uint64) uint64 {
 	}
 	// lld leaves the word empty, and keeps the value only in its relocation.
 	for r := range f.relocations(elf.DT_RELA, elf.DT_RELASZ) { //nolint:misspell // an ELF term
-		if r.Off == address && r.Info == uint64(elf.R_X86_64_RELATIVE) {
+		if r.Off == address && r.Info == relativeRelocation {
 			return uint64(r.Addend)
 		}
 	}

@@ -206,9 +206,8 @@ func (p *Patch) relocate(a *assembler, function uint64, inst instruction) {
 		a.emit(code...)
 		return
 	}
-	distance := int32(binary.LittleEndian.Uint32(code[inst.PCRelOff:]))
 	rest := code[inst.PCRelOff+4:]
 	a.emit(code[:inst.PCRelOff]...)
-	a.emitDistance(function+uint64(inst.end())+uint64(distance), len(rest))
+	a.emitDistance(function+uint64(inst.end()+distanceAt(code[inst.PCRelOff:])), len(rest))
 	a.emit(rest...)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/vramprof/vramprof/internal/binary/prologue"
 )
 
-// patchable gives, for each function of testdata/functions.s, where the uprobe
+// patchable gives, for each function of testdata/functions_amd64.s, where the uprobe
 // and the jump belong. A jump before offset 12 is the last resort.
 var patchable = map[string]struct{ probe, jump int }{
 	"frame_first":              {0, 13},
@@ -62,7 +62,7 @@ type program struct {
 func build(t testing.TB) *program {
 	t.Helper()
 	p := &program{symbols: map[string]elf.Symbol{}}
-	p.path = elftest.Build(t, "gcc", "-no-pie", "testdata/caller.c", "testdata/functions.s")
+	p.path = elftest.Build(t, "gcc", "-no-pie", "testdata/caller.c", "testdata/functions_amd64.s")
 	p.image = elftest.Read(t, p.path)
 	file, err := elf.NewFile(bytes.NewReader(p.image))
 	if err != nil {

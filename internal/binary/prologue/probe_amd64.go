@@ -1,5 +1,3 @@
-// Package prologue reads the first instructions of a function, and decides
-// where a hook can go in them.
 package prologue
 
 import (

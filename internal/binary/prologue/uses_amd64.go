@@ -3,6 +3,7 @@ package prologue
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 
 	"golang.org/x/arch/x86/x86asm"
 )
@@ -15,13 +16,31 @@ func Branches(code []byte) (targets, slots []int) {
 	for offset, b := range code {
 		const call, jump = 0xe8, 0xe9
 		if (b == call || b == jump) && offset+5 <= len(code) {
-			targets = append(targets, offset+5+int(int32(binary.LittleEndian.Uint32(code[offset+1:]))))
+			targets = append(targets, offset+5+distanceAt(code[offset+1:]))
 		} else if slot, ok := slotOf(code, offset); ok {
 			slots = append(slots, slot)
 		}
 	}
 	return targets, slots
 }
+
+// ConditionalJumps yields the offset and the target of each conditional jump that
+// can reach another function. As with Branches, a few of them are not real.
+func ConditionalJumps(code []byte) iter.Seq2[int, int] {
+	return func(yield func(offset, target int) bool) {
+		const size = 6 // 0f 8x, and a distance of 32 bits
+		for i := 0; i+size <= len(code); i++ {
+			if code[i] == 0x0f && code[i+1]&0xf0 == 0x80 && !yield(i, i+size+distanceAt(code[i+2:])) {
+				return
+			}
+		}
+	}
+}
+
+func distanceAt(code []byte) int { return int(int32(binary.LittleEndian.Uint32(code))) }
+
+// PLTEntryBytes is how much code StubSlot needs.
+const PLTEntryBytes = 16
 
 // StubSlot returns the distance to the pointer that a stub of the PLT jumps through.
 func StubSlot(code []byte) (distance int, ok bool) {

@@ -163,7 +163,7 @@ func (s *frameSection) readCIE(offset uint64) *cie {
 	}
 	common := &cie{codeAlign: c.ULEB(), dataAlign: c.SLEB()}
 	// Version 1 has a byte here, which for this number reads the same.
-	if returnColumn := c.ULEB(); returnColumn != regPC || !common.readAugmentation(c, string(letters)) {
+	if returnColumn := c.ULEB(); returnColumn != regReturn || !common.readAugmentation(c, string(letters)) {
 		return nil
 	}
 	common.program = extent{c.Offset(), end}

@@ -1,10 +1,5 @@
 package unwind
 
-import "math"
-
-// Base says what an offset counts from.
-type Base uint8
-
 // The walkers in C use the same numbers.
 const (
 	Unchanged Base = iota // the caller's value is the same as this frame's
@@ -13,23 +8,6 @@ const (
 	BP                    // rbp in the frame being left
 	BX                    // rbx in the frame being left
 	Lost                  // the value cannot be recovered, which matters only if a later rule needs it
-)
-
-// Slot says that the caller's value of a register is in memory at Base+Offset.
-type Slot struct {
-	Base   Base
-	Offset int32
-}
-
-// Kind says what sort of frame a rule leaves.
-type Kind uint8
-
-// The walkers in C use the same numbers.
-const (
-	Unknown   Kind = iota // no usable rule, so the stack is truncated
-	Call                  // an ordinary frame
-	Signal                // a signal trampoline: the next pc is not a return address
-	Outermost             // the true end of a stack
 )
 
 // Rule says how to leave a frame. Unknown and Outermost rules have only a Kind.
@@ -57,21 +35,25 @@ const (
 	regBX = 3
 	regBP = 6
 	regSP = 7
-	regPC = 16 // also the column of the return address
+	regPC = 16
 
+	regReturn     = regPC // the column of the return address
 	registerCount = regPC + 1
 )
 
+// trackedRegisters gives the Base of each register that a walk keeps track of.
+var trackedRegisters = [registerCount]Base{regSP: SP, regBP: BP, regBX: BX}
+
 // rule reduces a row of the CFI table to the registers that a walk tracks.
 func (r *row) rule(signal bool) Rule {
-	if r.registers[regPC].how == undefined {
+	if r.registers[regReturn].how == undefined {
 		return Rule{Kind: Outermost}
 	}
 	rule := Rule{
 		Kind:     Call,
 		CFA:      r.cfa.slot(),
 		Indirect: r.cfa.loaded,
-		Return:   r.registers[regPC].slot(),
+		Return:   r.registers[regReturn].slot(),
 		BP:       r.registers[regBP].slot(),
 		BX:       r.registers[regBX].slot(),
 	}
@@ -83,42 +65,4 @@ func (r *row) rule(signal bool) Rule {
 		return Rule{}
 	}
 	return rule
-}
-
-// restoresSPFromCFA is false for code that switches stacks, such as longjmp.
-func (r *row) restoresSPFromCFA() bool {
-	sp := r.registers[regSP]
-	return sp.how == unchanged ||
-		sp.how == computed && (sp.value == r.cfa || sp.value == term{origin: fromCFA})
-}
-
-func (l location) slot() Slot {
-	if l.how == unchanged {
-		return Slot{}
-	}
-	if l.how != computed || !l.value.loaded {
-		return Slot{Base: Lost}
-	}
-	return l.value.slot()
-}
-
-// slot gives the term's origin and offset, or Lost if a walk could not follow them.
-func (t term) slot() Slot {
-	base := Lost
-	switch {
-	case t.offset < math.MinInt32 || t.offset > math.MaxInt32:
-	case t.origin == fromCFA:
-		base = CFA
-	case t.origin != fromRegister:
-	case t.register == regSP:
-		base = SP
-	case t.register == regBP:
-		base = BP
-	case t.register == regBX:
-		base = BX
-	}
-	if base == Lost {
-		return Slot{Base: Lost}
-	}
-	return Slot{base, int32(t.offset)}
 }

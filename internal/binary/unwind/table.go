@@ -46,8 +46,8 @@ func NewTable(f *elffile.File) *Table {
 // Rule returns the rule at the link-time address of an instruction. For a
 // return address, the caller subtracts 1 first.
 func (t *Table) Rule(address uint64) Rule {
-	// Go's own .debug_frame counts from rsp, and so cannot follow asmcgocall
-	// from the thread's stack to the goroutine's. Frame pointers can.
+	// Go's own .debug_frame counts from the stack pointer, so it cannot follow
+	// asmcgocall from the thread's stack to the goroutine's. Frame pointers can.
 	if fn, ok := t.goFuncs().Func(address); ok {
 		switch fn.Name {
 		case "runtime.goexit", "runtime.mstart", "runtime.rt0_go":

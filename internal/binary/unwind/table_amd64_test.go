@@ -34,7 +34,7 @@ func rulesBetween(table *Table, start, end uint64) []Rule {
 }
 
 func TestInstructions(t *testing.T) {
-	f := elftest.Open(t, elftest.Build(t, "gcc", "-shared", "-nostdlib", "testdata/rules.s"))
+	f := elftest.Open(t, elftest.Build(t, "gcc", "-shared", "-nostdlib", "testdata/rules_amd64.s"))
 	table := NewTable(f)
 	extended := Rule{Kind: Call, CFA: Slot{BP, 16}, Return: returnSlot, BP: Slot{CFA, -16}, BX: Slot{CFA, 8}}
 	for label, want := range map[string]Rule{

@@ -19,7 +19,8 @@ func DriverPath() string {
 		}
 	}
 	cache, _ := exec.Command("/sbin/ldconfig", "-p").Output()
-	if m := regexp.MustCompile(`\t` + regexp.QuoteMeta(DriverName) + ` \(.*x86-64.*\) => (.*)`).FindSubmatch(cache); m != nil {
+	entry := regexp.MustCompile(`\t` + regexp.QuoteMeta(DriverName) + ` \(.*` + ldconfigArchitecture + `.*\) => (.*)`)
+	if m := entry.FindSubmatch(cache); m != nil {
 		return string(m[1])
 	}
 	return ""

@@ -33,10 +33,7 @@ func FlawOf(sites []Site) Flaw {
 
 var showsUse = [...]func(code []byte, offset int) bool{calls.Loads: prologue.LoadsMember, calls.Lowers: prologue.LowersMember}
 
-const (
-	maxCodeBytes = 1 << 16
-	stubBytes    = 16
-)
+const maxCodeBytes = 1 << 16
 
 // inspection is a file with the symbols that one search found in it.
 type inspection struct {
@@ -81,7 +78,7 @@ func (in inspection) calls(caller elffile.Symbol, address uint64) bool {
 		if target == address {
 			return true
 		}
-		if slot, isStub := prologue.StubSlot(in.code(target, stubBytes)); isStub {
+		if slot, isStub := prologue.StubSlot(in.code(target, prologue.PLTEntryBytes)); isStub {
 			slots = append(slots, target+uint64(slot))
 		}
 	}

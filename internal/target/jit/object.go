@@ -121,18 +121,18 @@ func placeSymbols(table []byte, sections []elf.Section64) {
 func relocate(section []byte, address uint64, relocations, symbolTable []byte) {
 	for ; len(relocations) >= relaSize; relocations = relocations[relaSize:] {
 		offset, info := le.Uint64(relocations), le.Uint64(relocations[relaInfo:])
-		how, supported := relocationKinds[elf.R_TYPE64(info)]
+		how, supported := elffile.DataRelocations[elf.R_TYPE64(info)]
 		symbol := uint64(elf.R_SYM64(info)) * elf.Sym64Size
 		if !supported || symbol+elf.Sym64Size > uint64(len(symbolTable)) ||
-			offset > uint64(len(section)) || uint64(len(section))-offset < how.bytes {
+			offset > uint64(len(section)) || uint64(len(section))-offset < how.Bytes {
 			continue
 		}
 		value := le.Uint64(symbolTable[symbol+symbolValue:]) + le.Uint64(relocations[relaAddend:])
-		if how.relative {
+		if how.Relative {
 			value -= address + offset
 		}
 		var word [8]byte
 		le.PutUint64(word[:], value)
-		copy(section[offset:], word[:how.bytes])
+		copy(section[offset:], word[:how.Bytes])
 	}
 }

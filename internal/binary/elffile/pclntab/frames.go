@@ -48,7 +48,7 @@ func (fn Func) frame(name string, startLine int, address uint64) stacks.Frame {
 }
 
 // value looks an address up in a table of runs, each a change of value and a
-// length in bytes. It gives -1 if the table has no value there.
+// length of code. It gives -1 if the table has no value there.
 func (fn Func) value(table, address uint64) int {
 	if table == 0 {
 		return -1
@@ -61,7 +61,7 @@ func (fn Func) value(table, address uint64) int {
 			break
 		}
 		value += int(zigzag>>1) ^ -int(zigzag&1)
-		if end += c.ULEB(); address < end {
+		if end += c.ULEB() * uint64(fn.table.header.Quantum); address < end {
 			return value
 		}
 	}

@@ -27,7 +27,7 @@ const (
 type header struct {
 	Magic                uint32
 	_                    [2]byte
-	Quantum, PointerSize uint8
+	Quantum, PointerSize uint8 // Quantum is the size of the shortest instruction
 	Funcs, _             uint64
 	Text                 uint64 // zero from Go 1.26 on
 	// Offsets of the parts, from the header.
@@ -57,7 +57,7 @@ func New(f *elffile.File) *Table {
 	if _, err := binary.Decode(t.cursor(0).Bytes(uint64(binary.Size(h))), binary.LittleEndian, h); err != nil {
 		return nil
 	}
-	if h.Magic != magic118 && h.Magic != magic120 || h.Quantum != 1 || h.PointerSize != 8 || h.Funcs > math.MaxInt32 {
+	if h.Magic != magic118 && h.Magic != magic120 || h.Quantum == 0 || h.PointerSize != 8 || h.Funcs > math.MaxInt32 {
 		return nil
 	}
 	if module, ok := f.Section(".go.module"); ok {

@@ -1,9 +1,8 @@
 package cpython
 
 import (
-	"encoding/binary"
-
 	"github.com/vramprof/vramprof/internal/binary/elffile"
+	"github.com/vramprof/vramprof/internal/binary/prologue"
 	"github.com/vramprof/vramprof/internal/binary/unwind"
 	"github.com/vramprof/vramprof/internal/target/space"
 )
@@ -20,13 +19,8 @@ func loopParts(module *space.Module, loop elffile.Symbol) map[uint64]bool {
 		ends[end] = true
 	}
 	text := module.ELF.Bytes(loop.Address, min(loop.Size, maxLoopBytes))
-	const jumpBytes = 6
-	for i := 0; i+jumpBytes <= len(text); i++ {
-		if text[i] != 0x0f || text[i+1]&0xf0 != 0x80 {
-			continue
-		}
-		from := loop.Address + uint64(i)
-		to := from + jumpBytes + uint64(int32(binary.LittleEndian.Uint32(text[i+2:])))
+	for offset, target := range prologue.ConditionalJumps(text) {
+		from, to := loop.Address+uint64(offset), loop.Address+uint64(target)
 		if _, inFile := module.ELF.Offset(to); !inFile || to-loop.Address < loop.Size || covers(module, ends, to) {
 			continue
 		}
