@@ -48,32 +48,23 @@ func decode(code []byte, offset int) (instruction, bool) {
 // probe goes on the first push if arguments and stack are still untouched
 // there, and every call that can succeed gets that far.
 func ProbeOffset(code []byte) int {
-	if push, ok := firstPush(code); ok {
-		return push.offset
-	}
-	return 0
-}
-
-func firstPush(code []byte) (instruction, bool) {
-	for offset := 0; ; {
-		inst, ok := decode(code, offset)
-		if !ok {
-			return inst, false
-		}
+	for inst, ok := decode(code, 0); ok; inst, ok = decode(code, inst.end()) {
 		switch inst.Op {
 		case x86asm.PUSH:
-			_, isRegister := inst.Args[0].(x86asm.Reg)
-			return inst, isRegister
+			if _, isRegister := inst.Args[0].(x86asm.Reg); isRegister {
+				return inst.offset
+			}
+			return 0
 		case x86asm.NOP, x86asm.CMP, x86asm.TEST:
 		case x86asm.JE, x86asm.JNE:
 			if target, _ := inst.target(); !failsAtOnce(code, target) {
-				return inst, false
+				return 0
 			}
 		default:
-			return inst, false
+			return 0
 		}
-		offset = inst.end()
 	}
+	return 0
 }
 
 // failsAtOnce reports whether the code at offset does nothing but return an

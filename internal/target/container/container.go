@@ -2,10 +2,11 @@
 package container
 
 import (
-	"fmt"
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/prometheus/procfs"
 )
 
 // Identity is empty for a process that is in no container.
@@ -52,15 +53,11 @@ func identify(groups []string, logs string) Identity {
 }
 
 // groupsOf returns a process's path in each hierarchy.
-func groupsOf(pid uint32) []string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
-	return parseGroups(string(text))
-}
-
-func parseGroups(text string) (paths []string) {
-	for line := range strings.Lines(text) {
-		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(fields) == 3 {
-			paths = append(paths, fields[2])
+func groupsOf(pid uint32) (paths []string) {
+	if process, err := procfs.NewProc(int(pid)); err == nil {
+		groups, _ := process.Cgroups()
+		for _, group := range groups {
+			paths = append(paths, group.Path)
 		}
 	}
 	return paths

@@ -86,12 +86,10 @@ func (p *Process) search(s *space.Space) *space.Mapping {
 }
 
 func (p *Process) examine(module *space.Module) symbolSet {
-	symbols, known := p.examined[module]
-	if !known {
-		symbols = readSymbols(module.ELF)
-		p.examined[module] = symbols
+	if _, known := p.examined[module]; !known {
+		p.examined[module] = readSymbols(module.ELF)
 	}
-	return symbols
+	return p.examined[module]
 }
 
 // Learn copies the code object that a waiting thread has met, and returns the

@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/vramprof/vramprof/internal/binary/elffile"
 	"github.com/vramprof/vramprof/internal/binary/symbols"
@@ -29,13 +30,12 @@ func (s span) overlaps(o span) bool      { return s.start < o.end && o.start < s
 // readSections returns nil for anything but a relocatable object.
 func readSections(object io.ReaderAt) []elf.Section64 {
 	var h elf.Header64
-	if binary.Read(io.NewSectionReader(object, 0, maxObjectBytes), le, &h) != nil ||
-		!bytes.HasPrefix(h.Ident[:], []byte(elf.ELFMAG)) || elf.Type(h.Type) != elf.ET_REL ||
+	if !readStruct(object, 0, &h) || !bytes.HasPrefix(h.Ident[:], []byte(elf.ELFMAG)) || elf.Type(h.Type) != elf.ET_REL ||
 		int(h.Shentsize) != binary.Size(elf.Section64{}) || h.Shnum > maxSections || h.Shoff > maxObjectBytes {
 		return nil
 	}
 	sections := make([]elf.Section64, h.Shnum)
-	if binary.Read(io.NewSectionReader(object, int64(h.Shoff), maxObjectBytes), le, sections) != nil {
+	if !readStruct(object, h.Shoff, sections) {
 		return nil
 	}
 	return sections
@@ -83,11 +83,8 @@ func link(image []byte) {
 		return rest[:min(sections[index].Size, uint64(len(rest)))]
 	}
 	var symbolTable []byte
-	for i, s := range sections {
-		if elf.SectionType(s.Type) == elf.SHT_SYMTAB {
-			symbolTable = contents(uint32(i))
-			break
-		}
+	if i := slices.IndexFunc(sections, func(s elf.Section64) bool { return elf.SectionType(s.Type) == elf.SHT_SYMTAB }); i >= 0 {
+		symbolTable = contents(uint32(i))
 	}
 	placeSymbols(symbolTable, sections)
 	// Only sections that overlap could add up to more than the image.

@@ -10,9 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/base/procstatus"
+	"github.com/vramprof/vramprof/internal/base/safepath"
 )
-
-var errUntrusted = errors.New("not a regular file of the process's user")
 
 // perfPlace is where a process would write its perf map. It stays valid after
 // the process has gone.
@@ -38,20 +37,17 @@ func findPerfPlace(pid uint32) (*perfPlace, error) {
 	return &perfPlace{folder, "perf-" + ownPID + ".map", status.Words("Uid")}, nil
 }
 
-// open looks before it opens. Anyone can put a file in /tmp, and opening a
-// device or a FIFO can block, or have effects.
+// open checks the file before it opens it, since anyone can put a file in /tmp.
 func (p *perfPlace) open() (*os.File, error) {
-	handle, err := unix.Openat(int(p.folder.Fd()), p.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := unix.Openat(int(p.folder.Fd()), p.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(handle)
+	handle := os.NewFile(uintptr(fd), p.name)
+	defer handle.Close()
 	var stat unix.Stat_t
-	if err := unix.Fstat(handle, &stat); err != nil {
-		return nil, err
+	if unix.Fstat(fd, &stat) != nil || !slices.Contains(p.owners, strconv.Itoa(int(stat.Uid))) {
+		return nil, errors.New("the perf map does not belong to the process's user")
 	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFREG || !slices.Contains(p.owners, strconv.Itoa(int(stat.Uid))) {
-		return nil, errUntrusted
-	}
-	return os.Open(fmt.Sprintf("/proc/self/fd/%d", handle))
+	return safepath.Reopen(handle)
 }
