@@ -29,7 +29,7 @@ func (f *File) dynamicEntries() iter.Seq2[elf.DynTag, uint64] {
 	}
 }
 
-// Needs reports whether the file asks for a library whose name begins so.
+// Needs reports whether the file asks for a library whose name has the prefix.
 func (f *File) Needs(prefix string) bool {
 	names := NewCursor(f.dynamicStrings(), SmallWindow)
 	for tag, offset := range f.dynamicEntries() {
@@ -53,8 +53,8 @@ func (f *File) Soname() string {
 	return NewCursor(f.dynamicStrings(), SmallWindow).StringAt(offset)
 }
 
-// dynamicSymbolCount works out the length of the dynamic symbol table, which
-// only the hash tables record.
+// dynamicSymbolCount computes the length of the dynamic symbol table, which only the
+// hash tables record.
 func (f *File) dynamicSymbolCount() uint64 {
 	if address, ok := f.dynamic()[elf.DT_HASH]; ok {
 		c := NewCursor(f.At(address, 8), SmallWindow)
@@ -83,8 +83,8 @@ func (f *File) dynamicSymbolCount() uint64 {
 	return last + 1
 }
 
-// MayExport is false if the file certainly has no such dynamic symbol. It
-// takes a few reads, where Exports goes through all the names.
+// MayExport is false if the file certainly has no such dynamic symbol. It needs only a
+// few reads, while Exports goes through all the names.
 func (f *File) MayExport(name string) bool {
 	address, ok := f.dynamic()[elf.DT_GNU_HASH]
 	if !ok {

@@ -152,8 +152,9 @@ func (f *File) Bias(start, end, offset uint64) (bias uint64, ok bool) {
 	return 0, false
 }
 
-// IsProgram tells a program from a library. Old linkers give libraries an entry
-// point too, and the C library has an interpreter.
+// IsProgram reports whether the file is a program and not a library. An entry point
+// does not prove that, because old linkers give one to libraries. Nor does an
+// interpreter, because the C library has one.
 func (f *File) IsProgram() bool {
 	return elf.Type(f.header.Type) == elf.ET_EXEC || f.dynamic()[elf.DT_FLAGS_1]&uint64(elf.DF_1_PIE) != 0 ||
 		f.Interpreter() != "" && f.Soname() == ""

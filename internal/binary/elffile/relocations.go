@@ -40,8 +40,8 @@ func (f *File) Pointer(address uint64) uint64 {
 	return 0
 }
 
-// Links reports whether the loader fills one of some slots with a function
-// that this file itself defines at an address.
+// Links reports whether the loader fills any of the slots with the function that this
+// file defines at the address.
 func (f *File) Links(slots []uint64, address uint64) bool {
 	const valueOffset = 8                                                                                   // in a symbol
 	for _, table := range [][2]elf.DynTag{{elf.DT_JMPREL, elf.DT_PLTRELSZ}, {elf.DT_RELA, elf.DT_RELASZ}} { //nolint:misspell // an ELF term

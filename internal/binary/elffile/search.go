@@ -175,8 +175,9 @@ func matchChunk(chunk []byte, base uint32, substrings []string) []span {
 	return slices.Compact(spans)
 }
 
-// indexBy is bytes.Index, but goes by the byte at pivot and not by the first.
-// Mangled names are full of small letters, so a rare byte is several times faster.
+// indexBy is bytes.Index, but scans for the byte s[pivot] instead of the first byte.
+// Mangled names are full of lowercase letters, so scanning for a rare byte is several
+// times faster.
 func indexBy(text []byte, s string, pivot int) int {
 	if s == "" {
 		return 0

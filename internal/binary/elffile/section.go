@@ -21,15 +21,15 @@ type Section struct {
 	Flags   elf.SectionFlag
 	Address uint64
 	Size    uint64
-	// Data holds the bytes as they are stored, so perhaps compressed. Its
-	// position is shared: use ReadAt or a Cursor.
+	// Data holds the bytes as they are stored, so they may be compressed. All callers
+	// share its position, so use ReadAt or a Cursor.
 	Data *io.SectionReader
 
 	link uint32
 }
 
-// readSections gives nil if the headers are missing or damaged, since the
-// loader does not need them and so neither may we.
+// readSections returns nil if the headers are missing or damaged. That is not an
+// error, because the loader can run a file without them.
 func (f *File) readSections() []Section {
 	h := &f.header
 	if h.Shoff == 0 || h.Shnum > maxSections || h.Shstrndx >= h.Shnum ||

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 )
 
-// TailJump reports whether a function only loads registers and jumps to
-// another, and if so how far that is from its start.
+// TailJump reports whether a function only loads registers and jumps to another, and
+// if so the distance from its start to the jump's target.
 func TailJump(code []byte) (distance int, ok bool) {
 	loads := []x86asm.Op{x86asm.NOP, x86asm.MOV, x86asm.LEA, x86asm.XOR}
 	inst, ok := decode(code, 0)
@@ -18,8 +18,9 @@ func TailJump(code []byte) (distance int, ok bool) {
 	return distance, ok && direct && inst.Op == x86asm.JMP && (distance < 0 || distance >= len(code))
 }
 
-// ThreadLocalIndex finds the argument of a function's first call, taking that
-// for one of __tls_get_addr. It returns its distance from the function's start.
+// ThreadLocalIndex finds the argument of a function's first call, which it assumes is
+// a call to __tls_get_addr. It returns the argument's distance from the function's
+// start.
 func ThreadLocalIndex(code []byte) (distance int, ok bool) {
 	for inst, more := decode(code, 0); more && inst.Op != x86asm.CALL; inst, more = decode(code, inst.end()) {
 		if from, isMemory := inst.Args[1].(x86asm.Mem); inst.Op == x86asm.LEA && inst.Args[0] == x86asm.RDI && isMemory && from.Base == x86asm.RIP {

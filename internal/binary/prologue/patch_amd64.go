@@ -19,15 +19,15 @@ const (
 	jumpBytes = 5
 	// UCX hooks the driver by moving the first 12 bytes of each function
 	// elsewhere, and gives up if there is a jump among them.
-	foreignHookBytes = 12
+	ucxHookBytes = 12
 
 	opPushRAX, opPopRAX, opJump, opTrap = 0x50, 0x58, 0xe9, 0xcc
 )
 
-// Patch diverts a function to a stub. The function's first instructions, up to
-// the one that a uprobe would go on, stay as they are, so that both can be in
-// place at once. The stub undoes them, calls the shim, runs a copy of all that
-// the patch covers, and jumps back.
+// Patch redirects a function to a stub. The function's first instructions, up to the
+// one that a uprobe would go on, stay as they are, so that both can be in place at
+// once. The stub undoes them, calls the shim, runs a copy of all that the patch
+// covers, and jumps back.
 type Patch struct {
 	// Offset is where the rewritten bytes begin, and Original what they were.
 	Offset   int
@@ -39,7 +39,7 @@ type Patch struct {
 	moved  []instruction
 }
 
-// Plan works out the patch for a function, given all of its code.
+// Plan computes the patch for a function, given all of its code.
 func Plan(code []byte) (*Patch, error) {
 	kept, ok := decode(code, ProbeOffset(code))
 	pushed, undoable := stackUse(kept)
@@ -47,7 +47,7 @@ func Plan(code []byte) (*Patch, error) {
 		return nil, fmt.Errorf("it starts with % x, which cannot be undone", code[:min(len(code), 8)])
 	}
 	padded := kept.end()
-	for padded < foreignHookBytes {
+	for padded < ucxHookBytes {
 		padded += 2
 	}
 	p, err := planJump(code, kept.end(), padded)
@@ -63,7 +63,7 @@ func Plan(code []byte) (*Patch, error) {
 
 var scratch = []x86asm.Arg{x86asm.EAX, x86asm.RAX, x86asm.R10L, x86asm.R10, x86asm.R11L, x86asm.R11}
 
-// stackUse says what an instruction takes from the stack, and whether that is
+// stackUse says how many bytes an instruction adds to the stack, and whether that is
 // all that has to be undone before it runs again.
 func stackUse(inst instruction) (bytes int32, undoable bool) {
 	switch inst.Op {
@@ -81,8 +81,9 @@ func stackUse(inst instruction) (bytes int32, undoable bool) {
 	}
 }
 
-// loadsLateArgument finds a global being loaded into the fifth or sixth
-// argument register. A function that begins so has fewer parameters.
+// loadsLateArgument reports whether an instruction loads a global into the fifth or
+// sixth argument register. A function that begins like this has fewer parameters than
+// that, so no argument is lost.
 func loadsLateArgument(inst instruction) bool {
 	from, isMemory := inst.Args[1].(x86asm.Mem)
 	return inst.Op == x86asm.MOV && isMemory && from.Base == x86asm.RIP && (inst.Args[0] == x86asm.R8 || inst.Args[0] == x86asm.R9)
@@ -180,7 +181,7 @@ func (p *Patch) Assemble(function, stub, entry uint64, hook uint32) (replacement
 	r.emitDistance(stub, 0)
 	r.emit(bytes.Repeat([]byte{opTrap}, len(p.Original)-len(r.code))...)
 	if s.tooFar || r.tooFar || len(s.code) > StubBytes {
-		return nil, nil, errors.New("there is no room for its stub within reach")
+		return nil, nil, errors.New("there is no room for its stub near enough for a jump")
 	}
 	return r.code, s.code, nil
 }

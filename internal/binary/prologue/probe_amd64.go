@@ -35,7 +35,7 @@ func decode(code []byte, offset int) (instruction, bool) {
 	if bytes.HasPrefix(code[offset:], endbr64) {
 		return instruction{x86asm.Inst{Op: x86asm.NOP, Len: len(endbr64)}, offset}, true
 	}
-	// The decoder knows few vector instructions, and misjudges the length of others.
+	// The decoder knows few vector instructions, and gets the length of others wrong.
 	if slices.Contains(vectorPrefixes, code[offset]) {
 		return instruction{}, false
 	}
@@ -43,10 +43,10 @@ func decode(code []byte, offset int) (instruction, bool) {
 	return instruction{inst, offset}, err == nil && inst.Op != 0
 }
 
-// ProbeOffset returns where in a function a uprobe belongs. The kernel
-// emulates a push, and takes three times as long over anything else. So the
-// probe goes on the first push if arguments and stack are still untouched
-// there, and every call that can succeed gets that far.
+// ProbeOffset returns where in a function a uprobe belongs. The kernel emulates a
+// push, and takes three times as long for any other instruction. So the probe goes on
+// the first push if arguments and stack are still untouched there, and every call that
+// can succeed gets that far.
 func ProbeOffset(code []byte) int {
 	for inst, ok := decode(code, 0); ok; inst, ok = decode(code, inst.end()) {
 		switch inst.Op {
@@ -57,7 +57,7 @@ func ProbeOffset(code []byte) int {
 			return 0
 		case x86asm.NOP, x86asm.CMP, x86asm.TEST:
 		case x86asm.JE, x86asm.JNE:
-			if target, _ := inst.target(); !failsAtOnce(code, target) {
+			if target, _ := inst.target(); !onlyReturnsError(code, target) {
 				return 0
 			}
 		default:
@@ -67,9 +67,9 @@ func ProbeOffset(code []byte) int {
 	return 0
 }
 
-// failsAtOnce reports whether the code at offset does nothing but return an
+// onlyReturnsError reports whether the code at offset does nothing but return an
 // error, as a driver does once it has shut down.
-func failsAtOnce(code []byte, offset int) bool {
+func onlyReturnsError(code []byte, offset int) bool {
 	mov, ok := decode(code, offset)
 	if !ok || mov.Op != x86asm.MOV || mov.Args[0] != x86asm.EAX {
 		return false

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 )
 
-// Branches returns where a function may call or jump to, as distances from its
-// start. slots are the pointers that it branches through. Every offset is
-// tried, since the decoder does not know all instructions, so a few of the
-// results are accidents.
+// Branches returns where a function may call or jump to, as distances from its start.
+// slots are the pointers that it branches through. Every offset is tried, since the
+// decoder does not know all instructions, so a few of the results are not real
+// branches.
 func Branches(code []byte) (targets, slots []int) {
 	for offset, b := range code {
 		const call, jump = 0xe8, 0xe9
@@ -61,8 +61,10 @@ func slotOf(code []byte, offset int) (distance int, ok bool) {
 // LoadsMember reports whether a function loads the word at an offset from its first argument.
 func LoadsMember(code []byte, offset int) bool { return usesMember(code, x86asm.MOV, 1, offset) }
 
-// LowersMember reports whether a function subtracts from the word at an offset from its first argument.
-func LowersMember(code []byte, offset int) bool { return usesMember(code, x86asm.SUB, 0, offset) }
+// SubtractsFromMember reports whether a function subtracts from the word at an offset from its first argument.
+func SubtractsFromMember(code []byte, offset int) bool {
+	return usesMember(code, x86asm.SUB, 0, offset)
+}
 
 func usesMember(code []byte, op x86asm.Op, operand, offset int) bool {
 	for inst, more := decode(code, 0); more; inst, more = decode(code, inst.end()) {

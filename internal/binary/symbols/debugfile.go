@@ -19,7 +19,7 @@ const (
 	maxChecksummed = 2 << 30
 )
 
-// located is a file with its path, from which the links in it count.
+// located is a file with its path, which the debug links in it are relative to.
 type located struct {
 	*elffile.File
 	path string

@@ -15,8 +15,8 @@ const (
 	maxXZBlocks      = 64
 )
 
-// miniDebugInfo returns the small ELF file of symbols that Fedora and its
-// relatives embed in a stripped file, or nil.
+// miniDebugInfo returns the small ELF file of symbols that Fedora and related
+// distributions embed in a stripped file, or nil.
 func miniDebugInfo(f *elffile.File) *elffile.File {
 	s, ok := f.Section(".gnu_debugdata")
 	if !ok || s.Data.Size() > maxMiniDebugInfo {

@@ -28,7 +28,7 @@ func coveringSymbols(tables []elffile.SymbolTable, addresses []uint64) []string 
 	aliases := make([][]candidate, len(addresses))
 	overlaps := 0
 	for t := range tables {
-		// A table that fails part way still names what was read of it.
+		// A table that fails part way still gives the names that were read before the error.
 		_ = tables[t].Each(func(e elffile.Entry) bool {
 			if e.Size == 0 || e.Type != elf.STT_FUNC && e.Type != elf.STT_GNU_IFUNC && e.Type != elf.STT_NOTYPE {
 				return true
@@ -71,7 +71,7 @@ func publicName(aliases []candidate) string {
 	for _, c := range aliases {
 		name := c.table.Name(c.Entry)
 		underscores := len(name) - len(strings.TrimLeft(name, "_"))
-		rank := []int{last(!c.Exported), last(c.Bind == elf.STB_LOCAL), underscores, len(name)}
+		rank := []int{lastIf(!c.Exported), lastIf(c.Bind == elf.STB_LOCAL), underscores, len(name)}
 		if name != "" && (best == "" || cmp.Or(slices.Compare(rank, bestRank), cmp.Compare(name, best)) < 0) {
 			best, bestRank = name, rank
 		}
@@ -79,8 +79,8 @@ func publicName(aliases []candidate) string {
 	return best
 }
 
-// last ranks what meets the condition after what does not.
-func last(condition bool) int {
+// lastIf returns a rank that sorts a symbol later if the condition is true.
+func lastIf(condition bool) int {
 	if condition {
 		return 1
 	}

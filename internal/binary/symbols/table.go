@@ -1,8 +1,8 @@
 // Package symbols names the addresses of an ELF file: function, source line and
 // inlined calls.
 //
-// It draws on Go's function table, DWARF and symbol tables, in the file itself
-// or in a separate debug file. A source that is damaged counts as missing.
+// It uses Go's function table, DWARF and symbol tables, in the file itself or in a
+// separate debug file. A source that is damaged counts as missing.
 package symbols
 
 import (
@@ -131,7 +131,7 @@ func (t *Table) lookupSorted(addresses []uint64) [][]stacks.Frame {
 // demangler remembers the names of one lookup.
 type demangler map[string]string
 
-// merge joins what DWARF and the symbol tables say of one address.
+// merge joins what DWARF and the symbol tables say about one address.
 func (d demangler) merge(source []debuginfo.Frame, symbol string) []stacks.Frame {
 	if len(source) == 0 {
 		source = []debuginfo.Frame{{}}
@@ -157,7 +157,8 @@ func (d demangler) merge(source []debuginfo.Frame, symbol string) []stacks.Frame
 			d[name] = function
 		}
 		if f.Julia && f.Name != "" {
-			// Julia's symbols lose characters, and it ends an inlined call's name so.
+			// Julia drops some characters from its symbols, so DWARF has the better name. The name
+			// of an inlined call ends in a semicolon there.
 			function = strings.TrimSuffix(f.Name, ";")
 		}
 		frames = append(frames, stacks.Frame{Function: function, SystemName: name, File: f.File, Line: f.Line, StartLine: f.StartLine})

@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// Stacks begin in a few pieces of glibc's assembly whose CFI does not say so.
-// They have no symbols in a stripped library, so they are known by their code.
+// Stacks begin in a few pieces of glibc's assembly whose CFI does not mark them as
+// outermost. They have no symbols in a stripped library, so they are recognized by
+// their code.
 var (
 	endbr64 = []byte{0xf3, 0x0f, 0x1e, 0xfa}
 	// mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi
@@ -28,8 +29,8 @@ func (t *Table) inProgramEntry(address uint64) bool {
 	return address-t.file.Entry() < programStartSize && bytes.HasPrefix(t.file.Bytes(t.file.Entry(), programStartSize), programStart)
 }
 
-// isContextTrampoline says whether __start_context is at the address.
-// makecontext plants that as the return address of a coroutine's function.
+// isContextTrampoline says whether __start_context is at the address. makecontext sets
+// that as the return address of a coroutine's function.
 func (t *Table) isContextTrampoline(address uint64) bool {
 	code := t.file.Bytes(address, uint64(len(endbr64)+len(startContext)))
 	return bytes.HasPrefix(bytes.TrimPrefix(code, endbr64), startContext)

@@ -63,7 +63,7 @@ func (t term) plus(n int64) term {
 	return t
 }
 
-// operands is an expression's stack. Popping too much gives opaque terms.
+// operands is an expression's stack. Popping an empty stack gives the zero term.
 type operands []term
 
 func (s *operands) push(t term) { *s = append(*s, t) }
@@ -77,8 +77,8 @@ func (s *operands) pop() (t term) {
 
 // evaluate reads an expression with its length, and reduces it to a term.
 //
-// The program counter is a constant here. That folds the expression of a PLT,
-// which depends only on the place within a 16-byte entry, and so not on where
+// The program counter is a constant here. That is enough to evaluate the expression of
+// a PLT, which depends only on the place within a 16-byte entry, and so not on where
 // the file is loaded.
 func evaluate(c *elffile.Cursor, pc uint64, stack ...term) term {
 	size := c.ULEB()

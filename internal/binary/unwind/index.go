@@ -120,8 +120,8 @@ func (h *headerIndex) address(field []byte) uint64 {
 	return h.base + uint64(int32(binary.LittleEndian.Uint32(field)))
 }
 
-// scannedIndex stands in for the table where the linker made none, as in static
-// executables.
+// scannedIndex replaces the table in .eh_frame_hdr if the linker made none, as in
+// static executables.
 type scannedIndex []scannedEntry
 
 type scannedEntry struct{ start, offset uint64 }

@@ -67,8 +67,8 @@ type row struct {
 	cfa       term
 	registers [registerCount]location
 
-	// The CFA's last register and offset outlive an expression, since
-	// hand-written code goes back to them by setting only one of the two.
+	// The CFA's last register and offset are kept when an expression replaces them,
+	// because hand-written code goes back to them by setting only one of the two.
 	cfaRegister uint64
 	cfaOffset   int64
 }

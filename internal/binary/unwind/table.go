@@ -68,9 +68,9 @@ func (t *Table) Rule(address uint64) Rule {
 	return rule
 }
 
-// End returns where the stretch of code around a link-time address ends: a
-// function, or a part of one that the compiler has set aside. It tells
-// functions apart in a stripped file.
+// End returns the end of the function that contains a link-time address. A part that
+// the compiler split off counts as a function of its own. In a stripped file, the end
+// identifies the function.
 func (t *Table) End(address uint64) (end uint64, ok bool) {
 	_, end, ok = t.fromCFI(address)
 	return end, ok

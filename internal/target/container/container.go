@@ -16,7 +16,7 @@ type Identity struct{ Container, Pod, Namespace string }
 // for each container. Reading that needs no access to the cluster.
 const logFolder = "/var/log/containers"
 
-// Of returns names where the kubelet gives them, and else the IDs.
+// Of returns a process's identity. It has names if the kubelet provides them, and IDs otherwise.
 func Of(pid uint32) Identity { return identify(groupsOf(pid), logFolder) }
 
 var (
@@ -26,7 +26,7 @@ var (
 	logName = regexp.MustCompile(`^([^_]+)_([^_]+)_(.+)-([0-9a-f]{64})\.log$`)
 )
 
-// shortID is as long as docker ps and crictl show it.
+// shortID is the length of an ID as docker ps and crictl show it.
 const shortID = 12
 
 func identify(groups []string, logs string) Identity {

@@ -37,8 +37,8 @@ func findGroup(path string, mounts []*procfs.MountInfo) (Group, error) {
 		}
 		// /proc gives paths from our namespace's root, and does not say where that is.
 		if isWithin(m.Root, "/..") {
-			return "", fmt.Errorf("the members of %s cannot be told from inside a cgroup namespace; "+
-				"run the agent in the host's, or use --match", path)
+			return "", fmt.Errorf("cannot find the processes of %s from inside a cgroup namespace; "+
+				"run the agent in the host's cgroup namespace, or use --match", path)
 		}
 		return Group(filepath.Join(m.Root, inner)), nil
 	}

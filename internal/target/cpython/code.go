@@ -9,7 +9,7 @@ import (
 // codeUnit is the size of an instruction.
 const codeUnit = 2
 
-// code is what is kept of a code object. Objects that would be shown alike are equal.
+// code is what is kept of a code object. Two values are equal if they give the same frames.
 type code struct {
 	layout     *Layout
 	name, file string
@@ -55,6 +55,6 @@ func (c *code) at(position uint32) (frame stacks.Frame, shown bool) {
 	if position == FarPosition {
 		line = 0
 	}
-	// Given a system name, pprof would take <module> for a C++ template's arguments, and drop it.
+	// Given a system name, pprof would mistake <module> for a C++ template's arguments, and drop it.
 	return stacks.Frame{Function: c.name, File: c.file, Line: line, StartLine: c.firstLine}, true
 }

@@ -18,15 +18,15 @@ const (
 	anyPyPy    = "pypy_setup_home"
 )
 
-// refusedBuilds lists the builds that lay their objects out differently, by a
+// unsupportedBuilds lists the builds that lay their objects out differently, by a
 // symbol that only they have.
-var refusedBuilds = []struct{ symbol, build string }{
+var unsupportedBuilds = []struct{ symbol, build string }{
 	{"_Py_DecRefShared", "a free-threaded build"},
 	{"_Py_NegativeRefcount", "a debug build"},
 }
 
-// earlyVersions tells apart the versions before Py_Version, by a function
-// that each was the first to have.
+// earlyVersions identifies the versions that have no Py_Version, by a function that
+// each one introduced.
 var earlyVersions = []struct {
 	symbol string
 	minor  int
@@ -58,7 +58,7 @@ func readSymbols(file *elffile.File) symbolSet {
 		return nil
 	}
 	names := []string{anyPyPy, evalLoop, runtime, version, codeType}
-	for _, row := range refusedBuilds {
+	for _, row := range unsupportedBuilds {
 		names = append(names, row.symbol)
 	}
 	for _, row := range earlyVersions {
@@ -90,13 +90,13 @@ func identify(file *elffile.File, symbols symbolSet) (*Layout, error) {
 	if !released {
 		return nil, fmt.Errorf("it runs an alpha or beta of %s; use a release", name)
 	}
-	for _, row := range refusedBuilds {
+	for _, row := range unsupportedBuilds {
 		if symbols.has(row.symbol) {
 			return nil, fmt.Errorf("it runs %s of %s; use the default build", row.build, name)
 		}
 	}
 	if err := layout.check(file, symbols); err != nil {
-		return nil, fmt.Errorf("its build of %s is not laid out like the releases (%w)", name, err)
+		return nil, fmt.Errorf("its build of %s has a different memory layout from the official releases (%w)", name, err)
 	}
 	return layout, nil
 }
@@ -117,7 +117,7 @@ func versionOf(file *elffile.File, symbols symbolSet) (major, minor int, release
 	return 0, 0, false
 }
 
-// check compares the layout with all that the file says about its own.
+// check compares the layout with everything that the file says about its own layout.
 func (l *Layout) check(file *elffile.File, symbols symbolSet) error {
 	for _, name := range []string{evalLoop, runtime, codeType} {
 		if !symbols.has(name) {
@@ -127,7 +127,7 @@ func (l *Layout) check(file *elffile.File, symbols symbolSet) error {
 	if file.Word(symbols[codeType].Address+typeBasicSize) != uint64(l.CodeSize) {
 		return errors.New("its code objects have another size")
 	}
-	p := l.published
+	p := l.debugOffsets
 	if p == nil {
 		return nil
 	}

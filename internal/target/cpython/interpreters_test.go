@@ -56,11 +56,11 @@ func TestLayoutEqualsHeaders(t *testing.T) {
 		}
 		type tables struct {
 			Offsets   Offsets
-			Published published
+			Published debugOffsets
 		}
 		want, got := tables{}, tables{Offsets: layout.Offsets}
-		if layout.published != nil {
-			got.Published = *layout.published
+		if layout.debugOffsets != nil {
+			got.Published = *layout.debugOffsets
 		}
 		program := elftest.Build(t, "gcc", "-I"+build.Headers, "-I"+filepath.Join(build.Headers, "internal"),
 			"-I"+filepath.Join(build.Headers, "internal", "mimalloc"), "testdata/offsets.c")

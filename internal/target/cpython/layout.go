@@ -40,9 +40,9 @@ type Offsets struct {
 type Layout struct {
 	Offsets
 	Grouping Grouping
-	// published gives the places in _PyRuntime where the interpreter states
+	// debugOffsets gives the places in _PyRuntime where the interpreter states
 	// some of its offsets for debuggers.
-	published *published
+	debugOffsets *debugOffsets
 	// line finds the line of an instruction, or 0.
 	line func(table string, firstLine, offset int) int
 	// indexBytes is the unit of a frame's instruction index. It is 0 if frames
@@ -50,11 +50,11 @@ type Layout struct {
 	indexBytes int
 }
 
-type published struct {
+type debugOffsets struct {
 	Interpreters, NextInterpreter, Threads, Frame, ThreadID uint16
 	Caller, Code, Instruction, Entry                        uint16
 	Name, File, FirstLine, LineTable, CodeSize              uint16
 }
 
-// The minor versions of Python 3 that layouts has.
+// The minor versions of Python 3 that are supported.
 const oldestMinor, newestMinor = 9, 15

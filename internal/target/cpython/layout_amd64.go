@@ -52,7 +52,7 @@ var layouts = map[int]*Layout{
 			CodeVersion: 92, ASCIIText: 40, WideText: 56,
 		},
 		Grouping: EntryFrame, line: lineFromLocations,
-		published: &published{
+		debugOffsets: &debugOffsets{
 			Interpreters: 40, NextInterpreter: 64, Threads: 72, Frame: 184, ThreadID: 192,
 			Caller: 232, Code: 240, Instruction: 248, Entry: 264,
 			Name: 288, File: 280, FirstLine: 312, LineTable: 304, CodeSize: 344,
@@ -67,7 +67,7 @@ var layouts = map[int]*Layout{
 			CodeVersion: 92, ASCIIText: 40, WideText: 56,
 		},
 		Grouping: EntryFrame, line: lineFromLocations,
-		published: &published{
+		debugOffsets: &debugOffsets{
 			Interpreters: 40, NextInterpreter: 64, Threads: 72, Frame: 208, ThreadID: 216,
 			Caller: 256, Code: 264, Instruction: 272, Entry: 288,
 			Name: 328, File: 320, FirstLine: 352, LineTable: 344, CodeSize: 384,
@@ -82,7 +82,7 @@ var layouts = map[int]*Layout{
 			CodeVersion: 92, ASCIIText: 40, WideText: 56,
 		},
 		Grouping: EntryFrame, line: lineFromLocations,
-		published: &published{
+		debugOffsets: &debugOffsets{
 			Interpreters: 40, NextInterpreter: 64, Threads: 72, Frame: 208, ThreadID: 240,
 			Caller: 320, Code: 328, Instruction: 336, Entry: 352,
 			Name: 392, File: 384, FirstLine: 416, LineTable: 408, CodeSize: 448,

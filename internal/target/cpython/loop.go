@@ -9,10 +9,11 @@ import (
 
 const maxLoopBytes = 1 << 20
 
-// loopParts returns the ends of the evaluation loop's parts. A compiler moves
-// the rare paths into a part of their own, which has no name in a stripped
-// file. It is where a conditional jump leads out of the function to code with
-// the same stack frame, which also rules out bytes that only look like a jump.
+// loopParts returns the ends of the evaluation loop's parts. A compiler moves the rare
+// paths into a part of their own, which has no name in a stripped file. Such a part is
+// found as the target of a conditional jump that leaves the function but keeps the
+// same stack frame. The second condition also rules out bytes that only look like a
+// jump.
 func loopParts(module *space.Module, loop elffile.Symbol) map[uint64]bool {
 	ends := map[uint64]bool{}
 	if end, ok := module.Rules.End(loop.Address); ok {

@@ -23,7 +23,8 @@ type Frame struct {
 // Native is a native frame as the walker reports it.
 type Native struct {
 	Address uint64
-	// RunsGroup says that its piece of the C stack holds the next group's anchor.
+	// RunsGroup says that its piece of the C stack holds the next group's anchor, which is
+	// the struct that the evaluation loop keeps there.
 	RunsGroup bool
 }
 
@@ -41,9 +42,10 @@ type Entry struct {
 	Python  *stacks.Frame // nil for a native frame
 }
 
-// Merge puts the frames in call order, leaf first: each group of Python frames
-// comes just before the native call that runs it. The result stops where a cut
-// Python stack does, since what lies beyond would look like its caller.
+// Merge puts the frames in call order, leaf first: each group of Python frames comes
+// just before the native call that runs it. If the Python stack is truncated, the
+// result stops at the same place, because the native frames beyond it would look like
+// its callers.
 func (p *Process) Merge(s *space.Space, stack Stack) (merged []Entry, truncated bool) {
 	p.mu.Lock()
 	in, codes := p.interpreter, p.codes
@@ -93,8 +95,8 @@ func (p *Process) Merge(s *space.Space, stack Stack) (merged []Entry, truncated 
 	return merged, stack.PythonCut || stack.NativeCut
 }
 
-// nameGroups returns nothing if any frame's number was not given out, which
-// only a forged record has.
+// nameGroups returns nothing if a frame has a number that Learn never returned, which
+// happens only in a forged record.
 func nameGroups(frames []Frame, codes []code) (groups [][]Entry) {
 	var group []Entry
 	for i, frame := range frames {

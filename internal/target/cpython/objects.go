@@ -8,7 +8,7 @@ import (
 	"math"
 )
 
-// What every version has in the same place.
+// Offsets and flags that are the same in every version.
 const (
 	objectType    = 8
 	objectSize    = 16 // of bytes and of a string
@@ -86,14 +86,14 @@ func (o *objects) text(address uint64) string {
 	header := o.header(address, uint64(o.layout.ASCIIText), typeIsString, "a name is not a string")
 	state, length := header[stringState], min(wordAt(header, objectSize), maxNameRunes)
 	width := uint64(state >> stateKindShift & 7)
-	o.require(width == 1 || width == 2 || width == 4, "a name has no characters of a known width")
+	o.require(width == 1 || width == 2 || width == 4, "a name has an unknown character width")
 	if o.err != nil {
 		return ""
 	}
 
 	start := address + uint64(o.layout.WideText)
 	if state&stateCompact == 0 {
-		start = o.word(start) // an instance of a subclass keeps them apart
+		start = o.word(start) // an instance of a subclass stores its characters in a separate buffer
 	} else if state&stateASCII != 0 {
 		start = address + uint64(o.layout.ASCIIText)
 	}

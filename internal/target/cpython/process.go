@@ -11,16 +11,16 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// Process is what has been learnt about the Python in one program. A source
-// adds to it while threads wait, and their stacks are named from it later, when
-// the program may be gone. It is safe for concurrent use, and starts empty.
+// Process holds what is known about the Python in one program. A source adds to it
+// while threads wait, and their stacks are named from it later, when the program may
+// be gone. It is safe for concurrent use, and starts empty.
 type Process struct {
-	// examined belongs to Locate, which is not called concurrently.
+	// examined is used only by Locate, which is not called concurrently.
 	examined map[*space.Module]symbolSet
 
 	mu          sync.Mutex
 	interpreter *interpreter
-	codes       []code // by number, less one
+	codes       []code // indexed by number minus one
 	numbers     map[code]uint32
 	codeBytes   int
 	problem     error
@@ -92,7 +92,7 @@ func (p *Process) examine(module *space.Module) symbolSet {
 	return p.examined[module]
 }
 
-// Learn copies the code object that a waiting thread has met, and returns the
+// Learn copies the code object that a waiting thread is running, and returns the
 // number by which frames refer to it. That is 0 if it is not a code object.
 func (p *Process) Learn(memory io.ReaderAt, address uint64) uint32 {
 	p.mu.Lock()
@@ -101,7 +101,7 @@ func (p *Process) Learn(memory io.ReaderAt, address uint64) uint32 {
 	if in == nil || in.layout == nil {
 		return 0
 	}
-	// The thread may have to serve these reads, so no lock is held over them.
+	// The thread may have to serve these reads, so no lock is held during them.
 	c, err := readCode(memory, in.layout, address)
 
 	p.mu.Lock()
@@ -126,7 +126,7 @@ func (p *Process) Learn(memory io.ReaderAt, address uint64) uint32 {
 }
 
 // maxCodeBytes bounds the copies of a program that keeps compiling new code.
-// codeOverhead is what one takes besides its text.
+// codeOverhead is the size of one copy without its text.
 const (
 	maxCodeBytes = 256 << 20
 	codeOverhead = 192

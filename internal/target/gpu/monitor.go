@@ -8,36 +8,36 @@ import (
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
-// Patience is how long a caller waits for a reading. It is below the time for
-// which the agent lets a thread wait.
+// Patience is how long a caller waits for a reading. It is shorter than the longest
+// time that the agent lets a thread wait.
 const Patience = 1500 * time.Millisecond
 
-// Rest returns how long to leave NVML alone after a reading that took some
-// time. A reading takes locks that the program's own calls need.
+// Rest returns how long to wait before the next reading, given how long the last one
+// took. A reading takes locks that the program's own calls need.
 func Rest(took time.Duration) time.Duration { return 20 * took }
 
 // Monitor reads the usage, from any goroutine. It opens NVML when that is
 // needed, so a driver that is loaded later is found.
 type Monitor struct {
-	turn chan struct{} // holds a value while NVML is in use
+	lock chan struct{} // holds a value while NVML is in use
 	open nvml.Interface
 }
 
 // NewMonitor does not open NVML yet.
-func NewMonitor() *Monitor { return &Monitor{turn: make(chan struct{}, 1)} }
+func NewMonitor() *Monitor { return &Monitor{lock: make(chan struct{}, 1)} }
 
 // Read returns nil without NVML, or if NVML is too slow. That limit also covers
 // choose, which may have to wait for the list of GPUs.
 func (m *Monitor) Read(choose func() []*event.Device) Usage {
 	timeout := time.After(Patience)
 	select {
-	case m.turn <- struct{}{}:
+	case m.lock <- struct{}{}:
 	case <-timeout:
 		return nil
 	}
 	answer := make(chan Usage, 1)
 	go func() {
-		defer func() { <-m.turn }()
+		defer func() { <-m.lock }()
 		answer <- m.read(choose())
 	}()
 	select {
@@ -66,12 +66,12 @@ func (m *Monitor) read(devices []*event.Device) Usage {
 // open, a GPU cannot be reset and the driver cannot be unloaded.
 func (m *Monitor) Release() {
 	select {
-	case m.turn <- struct{}{}:
+	case m.lock <- struct{}{}:
 	default:
 		return
 	}
 	go func() {
-		defer func() { <-m.turn }()
+		defer func() { <-m.lock }()
 		if m.open != nil {
 			_ = m.open.Shutdown() // nothing can be done about a failure
 			m.open = nil

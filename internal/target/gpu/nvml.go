@@ -1,5 +1,5 @@
-// Package gpu names the machine's GPUs, and works out which of them a process
-// means by each CUDA ordinal.
+// Package gpu names the machine's GPUs, and finds out which GPU each CUDA ordinal of a
+// process refers to.
 package gpu
 
 import (
@@ -20,7 +20,7 @@ type Inventory struct {
 	Problem   string // why NVML gave no answer
 }
 
-// Query asks NVML. That does not start CUDA.
+// Query gets the inventory from NVML. That does not start CUDA.
 func Query() *Inventory {
 	l := library{nvml.New()}
 	// Any call after a failed Init would end the process.
@@ -42,7 +42,7 @@ func Query() *Inventory {
 	for i := range count {
 		handle, result := l.DeviceGetHandleByIndex(i)
 		if result != nvml.SUCCESS {
-			continue // one that this user may not touch, which CUDA skips too
+			continue // this user may not use the GPU, so CUDA skips it too
 		}
 		device := &event.Device{Index: i, Ordinal: event.UnknownIndex}
 		device.UUID, _ = handle.GetUUID()
@@ -57,7 +57,8 @@ func Query() *Inventory {
 	return inventory
 }
 
-// Keep takes over the devices that an older inventory has too, since devices are compared by pointer.
+// Keep reuses the pointers of an older inventory for the devices that are in both,
+// because devices are compared by pointer.
 func (v *Inventory) Keep(older *Inventory) {
 	known := slices.Concat(older.Devices, older.Instances)
 	for _, list := range [][]*event.Device{v.Devices, v.Instances} {

@@ -15,18 +15,18 @@ type Usage map[*event.Device]DeviceUsage
 type DeviceUsage struct {
 	Capacity uint64 // 0 on a board that shares the host's memory
 	Free     uint64
-	// Reserved is the driver's own share. A driver that does not tell it counts it as used.
+	// Reserved is the driver's own share. A driver that does not report it counts it as used.
 	Reserved    uint64
 	HasReserved bool
-	// Processes has the bytes of each PID, in whichever namespace the driver
-	// reports. It is nil if the driver does not tell, as under WSL.
+	// Processes has the bytes of each PID, in whichever namespace the driver reports. It
+	// is nil if the driver does not report them, as under WSL.
 	Processes map[uint32]uint64
 }
 
 // library is NVML after a successful Init.
 type library struct{ nvml.Interface }
 
-// has guards a call, since calling a function that is missing ends the process.
+// has reports whether NVML has a function. Calling a function that is missing ends the process.
 func (l library) has(function string) bool { return l.Extensions().LookupSymbol(function) == nil }
 
 func (l library) read(devices []*event.Device) Usage {
@@ -57,8 +57,8 @@ func (l library) handleOf(device *event.Device) nvml.Device {
 	return nil
 }
 
-// memory leaves NVML's figure for used memory aside, since that includes the
-// reserve in one version and not in the other.
+// memory ignores NVML's figure for used memory, because one version of the call
+// includes the reserved memory in it and the other does not.
 func (l library) memory(handle nvml.Device) DeviceUsage {
 	if l.has("nvmlDeviceGetMemoryInfo_v2") {
 		if m, result := handle.GetMemoryInfo_v2(); result == nvml.SUCCESS {

@@ -14,9 +14,9 @@ import (
 
 // View is the GPUs that one process sees.
 type View struct {
-	// Devices is indexed by CUDA ordinal. An entry is nil if it cannot be told.
+	// Devices is indexed by CUDA ordinal. An entry is nil if its GPU is not known.
 	Devices []*event.Device
-	// Doubt says why, and what to do about it.
+	// Doubt says why a GPU is not known, and what to do about it.
 	Doubt string
 }
 
@@ -29,8 +29,8 @@ func (v *Inventory) Visible(env []string) View {
 		return View{Doubt: "the process's CUDA_VISIBLE_DEVICES cannot be read"}
 	}
 	view := View{Devices: v.Devices, Doubt: "NVML does not list it"}
-	// By default CUDA puts the fastest GPU first, by a measure of its own, and
-	// keeps the bus order among equals.
+	// By default CUDA puts the fastest GPU first, by a measure of its own, and keeps the
+	// bus order for GPUs of the same speed.
 	order, _ := environ.Lookup(env, "CUDA_DEVICE_ORDER")
 	mixed := slices.ContainsFunc(v.Devices, func(d *event.Device) bool { return d.Name != v.Devices[0].Name })
 	if mixed && order != "PCI_BUS_ID" || len(v.Instances) > 0 && len(v.Devices) > 1 {

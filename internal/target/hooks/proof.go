@@ -14,14 +14,14 @@ import (
 // Flaw is the reason why a framework's function cannot be hooked.
 type Flaw string
 
-// The flaws.
+// The possible reasons. Each completes a sentence about the framework.
 const (
 	flawMissing Flaw = "its allocator's functions are stripped or have new signatures"
 	FlawUnused  Flaw = "its allocator does not call the function that vramprof hooks"
 	flawLayout  Flaw = "its allocator's objects have an unknown layout"
 )
 
-// FlawOf says why a framework's sites give no way to follow its blocks.
+// FlawOf says why a framework's blocks cannot be tracked with its sites.
 func FlawOf(sites []Site) Flaw {
 	for _, s := range sites {
 		if s.Flaw != "" && s.Hook().Op != calls.ReportOOM {
@@ -31,7 +31,7 @@ func FlawOf(sites []Site) Flaw {
 	return flawMissing
 }
 
-var showsUse = [...]func(code []byte, offset int) bool{calls.Loads: prologue.LoadsMember, calls.Lowers: prologue.LowersMember}
+var usesMember = [...]func(code []byte, offset int) bool{calls.Loads: prologue.LoadsMember, calls.Lowers: prologue.SubtractsFromMember}
 
 const maxCodeBytes = 1 << 16
 
@@ -59,7 +59,7 @@ func (in inspection) flaw(p calls.Proof, address uint64) Flaw {
 	}
 	if p.Witness != "" {
 		witnesses := in.functions(func(name string) bool { return name == p.Witness })
-		if len(witnesses) == 0 || !showsUse[p.Use](in.code(witnesses[0].Address, witnesses[0].Size), p.Offset) {
+		if len(witnesses) == 0 || !usesMember[p.Use](in.code(witnesses[0].Address, witnesses[0].Size), p.Offset) {
 			return flawLayout
 		}
 	}
@@ -85,8 +85,8 @@ func (in inspection) calls(caller elffile.Symbol, address uint64) bool {
 	return len(slots) > 0 && in.file.Links(slots, address)
 }
 
-// site returns the first row that matches a symbol and whose proof holds, or
-// else the first that matches, with its flaw.
+// site returns the first row that matches a symbol and whose checks pass, or else the
+// first that matches, with its flaw.
 func (in inspection) site(library calls.Library, symbol elffile.Symbol) (found Site, ok bool) {
 	for row := range Table {
 		if h := &Table[row]; h.Library == library && h.Matches(symbol.Name) {

@@ -22,7 +22,7 @@ type Site struct {
 // IsWatched reports whether a source should report the site's calls.
 func (s Site) IsWatched() bool { return s.Flaw == "" && s.Hook().When() != 0 }
 
-// Watches reports whether one of some sites reports the calls of an operation.
+// Watches reports whether any of the sites reports the calls of an operation.
 func Watches(sites []Site, op calls.Op) bool {
 	return slices.ContainsFunc(sites, func(s Site) bool { return s.IsWatched() && s.Hook().Op == op })
 }
@@ -45,11 +45,11 @@ func Resolve(file *elffile.File, path string) ([]Site, error) {
 	for _, s := range searches(file, path) {
 		symbols, err := s.run()
 		if err != nil {
-			return nil, fmt.Errorf("reading its symbols: %w", err)
+			return nil, fmt.Errorf("cannot read its symbols: %w", err)
 		}
 		var found []Site
 		for _, symbol := range symbols {
-			// XLA's libraries have sizeless stubs that only lead on to libcudart.
+			// XLA's libraries have stubs of size 0 that only forward to libcudart.
 			if symbol.Type != elf.STT_FUNC || symbol.Size == 0 && s.library == calls.Runtime {
 				continue
 			}
@@ -72,13 +72,14 @@ func Resolve(file *elffile.File, path string) ([]Site, error) {
 	}), nil
 }
 
-// search is a look for one library's functions.
+// search describes how to find one library's functions.
 type search struct {
 	library calls.Library
 	find    func(substrings ...string) ([]elffile.Symbol, error)
-	// anchors, if any, are looked for first. The program waits while each name
-	// costs a pass over a table that can be huge, and most files have none.
-	anchors []string
+	// prefixes, if set, are searched for first, and a file without them is skipped. Most
+	// files have none of them. Each name costs a pass over a table that can be huge, and
+	// the program waits meanwhile.
+	prefixes []string
 }
 
 func searches(file *elffile.File, path string) []search {
@@ -112,9 +113,9 @@ func searches(file *elffile.File, path string) []search {
 }
 
 func (s search) run() ([]elffile.Symbol, error) {
-	if s.anchors != nil {
-		found, err := s.find(s.anchors...)
-		if !slices.ContainsFunc(found, func(f elffile.Symbol) bool { return hasAnyPrefix(f.Name, s.anchors) }) {
+	if s.prefixes != nil {
+		found, err := s.find(s.prefixes...)
+		if !slices.ContainsFunc(found, func(f elffile.Symbol) bool { return hasAnyPrefix(f.Name, s.prefixes) }) {
 			return nil, err
 		}
 	}

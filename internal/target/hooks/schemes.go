@@ -18,7 +18,7 @@ func Scheme(f *allocators.Framework, sites []Site) []calls.Op {
 }
 
 // keepScheme leaves out the usable hooks for blocks that are not part of the best
-// complete scheme. Half a scheme would count blocks and never their frees.
+// complete scheme. An incomplete scheme would count blocks but never their frees.
 func keepScheme(f *allocators.Framework, sites []Site) []Site {
 	scheme := Scheme(f, sites)
 	return slices.DeleteFunc(sites, func(s Site) bool {
@@ -27,7 +27,7 @@ func keepScheme(f *allocators.Framework, sites []Site) []Site {
 	})
 }
 
-// SeesFailures reports whether a framework's sites tell when its allocator runs out of memory.
+// SeesFailures reports whether a framework's sites report when its allocator runs out of memory.
 func SeesFailures(sites []Site) bool {
 	return Watches(sites, calls.ReportOOM) || Watches(sites, calls.PoolAlloc)
 }

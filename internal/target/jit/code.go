@@ -1,8 +1,8 @@
 // Package jit names code that a process generates as it runs.
 //
-// Julia describes its code through GDB's JIT interface, and other compilers in
-// a perf map file. Both are read while a thread waits with the code on its
-// stack, so the names outlive the process. Both are untrusted: what is damaged,
+// Julia describes its code through GDB's JIT interface, and other compilers in a perf
+// map file. Both are read while a thread waits with the code on its stack, so the
+// names are still known after the process ends. Both are untrusted: what is damaged,
 // too large or possibly out of date gives no name.
 package jit
 
@@ -48,7 +48,7 @@ func newCode(frames []stacks.Frame, kind Kind) (code Code) {
 // Known reports whether the code has a name.
 func (c Code) Known() bool { return c != Code{} }
 
-// Kind needs code that is Known.
+// Kind returns the kind of the code, which must be Known.
 func (c Code) Kind() Kind { return c.call.Value().kind }
 
 // Frames returns the inlined calls, innermost first, and then the function.

@@ -15,8 +15,8 @@ import (
 // the jitdump of ENABLE_JITPROFILING, that has inlined calls and needs no file.
 const JuliaVariable = "ENABLE_GDBLISTENER"
 
-// Environment returns a command's environment with what Julia needs added,
-// unless the user has set it. Any command may go on to start Julia.
+// Environment returns a command's environment with what Julia needs added, unless the
+// user has set it. Any command may later start Julia.
 func Environment(user []string) []string {
 	if _, set := environ.Lookup(user, JuliaVariable); set {
 		return user

@@ -1,20 +1,20 @@
 package jit
 
-// Names holds a process's answers for the goroutine that reads its calls, which
-// runs behind the process. A nil Names knows nothing.
+// Names holds a process's answers for the goroutine that reads its calls, which lags
+// behind the process. A nil Names knows nothing.
 type Names struct {
-	perf     *perfMap
-	askAgain func(address uint64)
-	answers  map[uint64]Answer
-	volatile bool
-	note     string
+	perf      *perfMap
+	askAgain  func(address uint64)
+	answers   map[uint64]Answer
+	mayChange bool
+	note      string
 }
 
 // Learn records the answer for an address, for the calls that follow.
 func (n *Names) Learn(address uint64, a Answer) {
 	n.answers[address] = a
-	n.volatile = n.volatile || a.claim != nil
-	if a.silentJulia {
+	n.mayChange = n.mayChange || a.perfMatch != nil
+	if a.juliaRegistersNothing {
 		n.note = "code that Julia compiled at run time has no names; start Julia with " + JuliaVariable + "=1"
 	}
 }
@@ -27,10 +27,10 @@ func (n *Names) Note() string {
 	return n.note
 }
 
-// Update must come before the addresses of a call are looked up. It reports
-// whether names can change, in which case they are good for this call only.
-func (n *Names) Update() (volatile bool) {
-	if n == nil || !n.volatile {
+// Update must come before the addresses of a call are looked up. It reports whether
+// names can change, in which case they are valid for this call only.
+func (n *Names) Update() (mayChange bool) {
+	if n == nil || !n.mayChange {
 		return false
 	}
 	n.perf.update()
@@ -43,8 +43,8 @@ func (n *Names) At(address uint64) Code {
 		return Code{}
 	}
 	a := n.answers[address]
-	if a.claim != nil && !n.perf.upholds(a.claim) {
-		// A perf map has no times, so this call may be from the old code or the new.
+	if a.perfMatch != nil && !n.perf.isCurrent(a.perfMatch) {
+		// A perf map has no timestamps, so this call may be from the old code or the new.
 		delete(n.answers, address)
 		n.askAgain(address)
 		return Code{}

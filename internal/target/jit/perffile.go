@@ -13,17 +13,17 @@ import (
 	"github.com/vramprof/vramprof/internal/base/safepath"
 )
 
-// perfPlace is where a process would write its perf map. It stays valid after
+// perfLocation is where a process would write its perf map. It stays valid after
 // the process has gone.
-type perfPlace struct {
+type perfLocation struct {
 	folder *os.File
 	name   string
 	owners []string
 }
 
-// findPerfPlace looks in the process's own /tmp, under the PID that it knows
+// findPerfLocation looks in the process's own /tmp, under the PID that it knows
 // itself by.
-func findPerfPlace(pid uint32) (*perfPlace, error) {
+func findPerfLocation(pid uint32) (*perfLocation, error) {
 	status := procstatus.Read(int(pid)) // if the process has ended, the open below fails
 	ownPID := strconv.Itoa(int(pid))
 	if ids := status.Words("NSpid"); len(ids) > 0 {
@@ -34,11 +34,11 @@ func findPerfPlace(pid uint32) (*perfPlace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &perfPlace{folder, "perf-" + ownPID + ".map", status.Words("Uid")}, nil
+	return &perfLocation{folder, "perf-" + ownPID + ".map", status.Words("Uid")}, nil
 }
 
 // open checks the file before it opens it, since anyone can put a file in /tmp.
-func (p *perfPlace) open() (*os.File, error) {
+func (p *perfLocation) open() (*os.File, error) {
 	fd, err := unix.Openat(int(p.folder.Fd()), p.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err

@@ -14,29 +14,29 @@ import (
 )
 
 const (
-	maxPerfBytes   = 64 << 20
-	maxPerfEntries = 1 << 20
-	maxPerfLine    = 16 << 10
-	bookmarkBytes  = 256
+	maxPerfBytes    = 64 << 20
+	maxPerfEntries  = 1 << 20
+	maxPerfLine     = 16 << 10
+	checkpointBytes = 256
 	// Some file systems keep only whole seconds.
 	timestampSlack = 2 * time.Second
 )
 
-// bookmark is a place in a file, with the bytes before it. They tell a file
-// that has grown from one that was written anew.
-type bookmark struct {
+// checkpoint is a place in a file, with the bytes before it. Those bytes show whether
+// the file has only grown or has been rewritten.
+type checkpoint struct {
 	offset int64
 	before []byte
 }
 
-func bookmarkAt(file io.ReaderAt, offset int64) bookmark {
-	before := make([]byte, min(offset, bookmarkBytes))
+func checkpointAt(file io.ReaderAt, offset int64) checkpoint {
+	before := make([]byte, min(offset, checkpointBytes))
 	n, _ := file.ReadAt(before, offset-int64(len(before)))
-	return bookmark{offset, before[:n]}
+	return checkpoint{offset, before[:n]}
 }
 
-func (b bookmark) fits(file io.ReaderAt) bool {
-	return bytes.Equal(b.before, bookmarkAt(file, b.offset).before)
+func (b checkpoint) matches(file io.ReaderAt) bool {
+	return bytes.Equal(b.before, checkpointAt(file, b.offset).before)
 }
 
 // perfMap follows one process's perf map. It is safe for concurrent use.
@@ -45,36 +45,36 @@ type perfMap struct {
 	started time.Time
 
 	mu    sync.Mutex
-	place *perfPlace // nil while there is no file
+	place *perfLocation // nil while there is no file
 	file  *os.File
 	// stamp is the file's state when it was last read.
 	stamp struct {
 		size     int64
 		modified unix.Timespec
 	}
-	read    bookmark
+	read    checkpoint
 	entries []perfEntry // oldest first
 	bytes   int64       // that the entries came from
-	// edition changes whenever the entries are thrown away.
-	edition int
+	// generation changes whenever the entries are thrown away.
+	generation int
 	// abandoned says that later entries cannot be seen, so none can be trusted.
 	abandoned bool
 }
 
-// claim is what a perf map said about an address. It holds until a later entry
+// perfMatch is what a perf map said about an address. It is valid until a later entry
 // shows that the memory was reused.
-type claim struct {
+type perfMatch struct {
 	perfEntry
-	edition, checked int
+	generation, checked int
 }
 
-// newPerfMap passes over what the file holds already. Nobody deletes these
-// files, so that is from an earlier process with this PID, or from before exec.
+// newPerfMap skips what the file already contains. Nobody deletes these files, so
+// those lines are from an earlier process with this PID, or from before exec.
 func newPerfMap(pid uint32) *perfMap {
 	m := &perfMap{pid: pid, started: time.Now()}
 	if m.open(); m.file != nil {
 		if info, err := m.file.Stat(); err == nil {
-			m.read = bookmarkAt(m.file, info.Size())
+			m.read = checkpointAt(m.file, info.Size())
 		}
 		m.release()
 	}
@@ -82,7 +82,7 @@ func newPerfMap(pid uint32) *perfMap {
 }
 
 func (m *perfMap) open() {
-	place, err := findPerfPlace(m.pid)
+	place, err := findPerfLocation(m.pid)
 	if err != nil {
 		return
 	}
@@ -91,9 +91,9 @@ func (m *perfMap) open() {
 		return
 	}
 	m.place = place
-	// The process may have moved to another /tmp, with leftovers of its own.
+	// The process may have moved to another /tmp, which can have an old file too.
 	if info, err := m.file.Stat(); err == nil && info.ModTime().Before(m.started.Add(-timestampSlack)) {
-		m.read = bookmarkAt(m.file, info.Size())
+		m.read = checkpointAt(m.file, info.Size())
 	}
 }
 
@@ -106,8 +106,8 @@ func (m *perfMap) release() {
 }
 
 func (m *perfMap) discard() {
-	m.read, m.entries, m.bytes = bookmark{}, nil, 0
-	m.edition++
+	m.read, m.entries, m.bytes = checkpoint{}, nil, 0
+	m.generation++
 }
 
 func (m *perfMap) abandon() {
@@ -126,10 +126,10 @@ func (m *perfMap) close() {
 func (m *perfMap) update() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.catchUp()
+	m.readNew()
 }
 
-func (m *perfMap) catchUp() {
+func (m *perfMap) readNew() {
 	if m.file == nil {
 		return
 	}
@@ -151,7 +151,7 @@ func (m *perfMap) catchUp() {
 		return
 	}
 	m.stamp.size, m.stamp.modified = stat.Size, stat.Mtim
-	if !m.read.fits(m.file) {
+	if !m.read.matches(m.file) {
 		m.discard()
 	}
 	if !m.readLines(m.file, stat.Size) {
@@ -175,7 +175,7 @@ func (m *perfMap) readLines(file io.ReaderAt, size int64) bool {
 			length += len(line)
 		}
 		if err != nil {
-			m.read, m.bytes = bookmarkAt(file, m.read.offset+whole), m.bytes+whole
+			m.read, m.bytes = checkpointAt(file, m.read.offset+whole), m.bytes+whole
 			return errors.Is(err, io.EOF)
 		}
 		whole += int64(length)
@@ -187,36 +187,36 @@ func (m *perfMap) readLines(file io.ReaderAt, size int64) bool {
 }
 
 // find returns what the map says of an address now, or nil if there is no map.
-// The claim has no name if no entry holds the address.
-func (m *perfMap) find(address uint64) *claim {
+// The perfMatch has no name if no entry holds the address.
+func (m *perfMap) find(address uint64) *perfMatch {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.file == nil && !m.abandoned {
 		m.open()
 	}
-	if m.catchUp(); m.file == nil {
+	if m.readNew(); m.file == nil {
 		return nil
 	}
 	for i, entry := range slices.Backward(m.entries) {
 		if entry.holds(address) {
-			if c := (claim{entry, m.edition, i + 1}); m.verify(&c) {
+			if c := (perfMatch{entry, m.generation, i + 1}); m.verify(&c) {
 				return &c
 			}
 			break
 		}
 	}
-	return &claim{perfEntry{span: span{address, address + 1}}, m.edition, len(m.entries)}
+	return &perfMatch{perfEntry{span: span{address, address + 1}}, m.generation, len(m.entries)}
 }
 
-// upholds reports whether a claim was still true at the last update.
-func (m *perfMap) upholds(c *claim) bool {
+// isCurrent reports whether a perfMatch was still true at the last update.
+func (m *perfMap) isCurrent(c *perfMatch) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.verify(c)
 }
 
-func (m *perfMap) verify(c *claim) bool {
-	if c.edition != m.edition {
+func (m *perfMap) verify(c *perfMatch) bool {
+	if c.generation != m.generation {
 		return false
 	}
 	for ; c.checked < len(m.entries); c.checked++ {

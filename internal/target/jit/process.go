@@ -11,8 +11,8 @@ import (
 	"github.com/vramprof/vramprof/internal/binary/unwind"
 )
 
-// Process looks up the generated code of one program in one process. Its
-// methods serve a thread that is waiting, and must not be called concurrently.
+// Process looks up the generated code of one program in one process. Its methods run
+// while a thread of the process waits, and must not be called concurrently.
 type Process struct {
 	perf     *perfMap
 	registry *registry // Julia's
@@ -25,20 +25,21 @@ type Answer struct {
 	// Rule is Unknown if there is nothing to add to what the mappings say.
 	Rule unwind.Rule
 	code Code
-	// claim is set if the address may come to mean something else.
-	claim *claim
-	// silentJulia says that the process is Julia, and has registered no code.
-	silentJulia bool
+	// perfMatch is set if the address may later be reused for other code.
+	perfMatch *perfMatch
+	// juliaRegistersNothing says that the process is Julia, and has registered no code.
+	juliaRegistersNothing bool
 }
 
-// NewProcess must be called before the program generates code. If a name goes
-// out of date, Names calls askAgain, which must make the next stack walk that
-// meets the address wait for a new Answer.
+// NewProcess must be called before the program generates code. If a name goes out of
+// date, Names calls askAgain, which must make the next stack walk that reaches the
+// address wait for a new Answer.
 func NewProcess(pid uint32, askAgain func(address uint64)) (*Process, *Names) {
 	return newProcess(newPerfMap(pid), askAgain)
 }
 
-// NewChild is NewProcess for a child that has just been forked. It reads nothing, and tells an older perf map by its time.
+// NewChild is NewProcess for a child that has just been forked. It reads nothing, and
+// recognizes an older perf map by its modification time.
 func NewChild(pid uint32, askAgain func(address uint64)) (*Process, *Names) {
 	return newProcess(&perfMap{pid: pid, started: time.Now()}, askAgain)
 }
@@ -47,11 +48,11 @@ func newProcess(perf *perfMap, askAgain func(address uint64)) (*Process, *Names)
 	return &Process{perf: perf}, &Names{perf: perf, askAgain: askAgain, answers: map[uint64]Answer{}}
 }
 
-// ForkedAt is for a process that may have been running since then. A perf map
-// that has been written in the meantime is its own.
-func (p *Process) ForkedAt(birth time.Time) { p.perf.started, p.perf.read = birth, bookmark{} }
+// ForkedAt is for a process that may have been running since its fork. A perf map that
+// was written after that time belongs to the process.
+func (p *Process) ForkedAt(birth time.Time) { p.perf.started, p.perf.read = birth, checkpoint{} }
 
-// Load takes note of a library that the process has mapped.
+// Load records a library that the process has mapped.
 func (p *Process) Load(path string, f *elffile.File, bias uint64) {
 	switch name := filepath.Base(path); {
 	case strings.HasPrefix(name, "libjulia-internal"):
@@ -83,9 +84,9 @@ func (p *Process) Generated(memory io.ReaderAt, address uint64) Answer {
 	}
 	c := p.perf.find(address)
 	if c == nil {
-		return Answer{silentJulia: p.isJulia() && (p.registry == nil || len(p.registry.seen) == 0)}
+		return Answer{juliaRegistersNothing: p.isJulia() && (p.registry == nil || len(p.registry.seen) == 0)}
 	}
-	return Answer{code: c.code(), claim: c}
+	return Answer{code: c.code(), perfMatch: c}
 }
 
 // Rule returns how to leave a frame in a file, given what the file says.

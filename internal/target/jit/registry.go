@@ -36,10 +36,10 @@ func (o object) reader(memory io.ReaderAt) *io.SectionReader {
 type registry struct {
 	address uint64
 	seen    map[object]bool
-	code    []placed
+	code    []loadedCode
 }
 
-type placed struct {
+type loadedCode struct {
 	span
 	object object
 }
@@ -49,8 +49,9 @@ func readStruct(memory io.ReaderAt, address uint64, value any) bool {
 		binary.Read(io.NewSectionReader(memory, int64(address), int64(binary.Size(value))), le, value) == nil
 }
 
-// update indexes the objects registered since the last call. LLVM links each in
-// at the head once it is whole, so other threads may compile meanwhile.
+// update indexes the objects registered since the last call. LLVM adds an object to
+// the head of the list only when it is complete, so it is safe for other threads to
+// compile meanwhile.
 func (r *registry) update(memory io.ReaderAt) {
 	var d descriptor
 	if !readStruct(memory, r.address, &d) || d.Version != 1 {
@@ -59,7 +60,7 @@ func (r *registry) update(memory io.ReaderAt) {
 	if r.seen == nil {
 		r.seen = map[object]bool{}
 	}
-	var added []placed
+	var added []loadedCode
 	entry := listEntry{Next: d.First}
 	for entry.Next != 0 && max(len(r.seen), len(r.code)+len(added)) < maxObjects &&
 		readStruct(memory, entry.Next, &entry) && !r.seen[entry.Object] {
@@ -69,7 +70,7 @@ func (r *registry) update(memory io.ReaderAt) {
 			continue
 		}
 		for _, s := range codeSpans(readSections(o.reader(memory))) {
-			added = append(added, placed{s, o})
+			added = append(added, loadedCode{s, o})
 		}
 	}
 	slices.Reverse(added)

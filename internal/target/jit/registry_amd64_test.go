@@ -128,7 +128,7 @@ func FuzzRegistry(f *testing.F) {
 	f.Fuzz(func(t *testing.T, m []byte, address uint64) {
 		var r registry
 		code, _ := r.find(bytes.NewReader(m), address)
-		if code.Known() && !slices.ContainsFunc(r.code, func(p placed) bool { return p.holds(address) }) {
+		if code.Known() && !slices.ContainsFunc(r.code, func(p loadedCode) bool { return p.holds(address) }) {
 			t.Errorf("%#x is in no object, and is named %q", address, places(code))
 		}
 	})

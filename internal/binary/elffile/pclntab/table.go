@@ -62,7 +62,7 @@ func New(f *elffile.File) *Table {
 	}
 	if module, ok := f.Section(".go.module"); ok {
 		t.text = f.Pointer(module.Address + moduleText)
-		// The runtime may rearrange the fields: the neighbour shows that it has not.
+		// A later Go may reorder these fields, so check that both values are plausible.
 		end := f.Pointer(module.Address + moduleTableEnd)
 		if data := f.Pointer(module.Address + moduleFuncData); section.Address < data && data < end &&
 			end <= section.Address+section.Size {

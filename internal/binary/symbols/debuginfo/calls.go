@@ -7,7 +7,7 @@ import (
 
 const maxInlineDepth = 256
 
-// call is a function that holds an address, or a call inlined there.
+// call is a function that contains an address, or a call inlined there.
 type call struct {
 	entry reference
 	depth int
@@ -19,9 +19,9 @@ type call struct {
 func (u *unit) findCalls(addresses []uint64) [][]call {
 	chains := make([][]call, len(addresses))
 	var ancestors []uint64 // the offset of the open entry at each depth
-	unplaced, shallowest := len(addresses), maxDepth
+	missing, shallowest := len(addresses), maxDepth
 	u.walk(func(e *entry, depth int) bool {
-		if unplaced == 0 && depth <= shallowest {
+		if missing == 0 && depth <= shallowest {
 			return false
 		}
 		ancestors = append(ancestors[:depth], e.offset)
@@ -36,7 +36,7 @@ func (u *unit) findCalls(addresses []uint64) [][]call {
 				if e.tag == dwarf.TagSubprogram {
 					if chain == nil {
 						chains[i] = []call{here}
-						unplaced, shallowest = unplaced-1, min(shallowest, depth)
+						missing, shallowest = missing-1, min(shallowest, depth)
 					}
 				} else if n := len(chain); n > 0 && n < maxInlineDepth {
 					if outer := chain[n-1]; outer.depth < depth && ancestors[outer.depth] == outer.entry.offset {

@@ -21,10 +21,10 @@ type Frame struct {
 	File        string
 	Line        int
 	StartLine   int
-	Julia       bool // its unit is in that language
+	Julia       bool // its unit is written in Julia
 }
 
-// Data is the DWARF of one file. It belongs to one goroutine at a time.
+// Data is the DWARF of one file. It is not safe for concurrent use.
 type Data struct {
 	// Each cursor serves one kind of access, so that its window stays useful.
 	pass, info, abbrev, line       *elffile.Cursor
@@ -33,7 +33,7 @@ type Data struct {
 	closers                        []io.Closer
 
 	shared    *Data  // the file into which dwz moved common entries
-	codeStart uint64 // records below this are of discarded code
+	codeStart uint64 // lower addresses belong to code that the linker discarded
 	size      uint64 // of all sections
 	work      *budget
 
@@ -42,8 +42,8 @@ type Data struct {
 	cache    cache
 }
 
-// budget bounds one lookup. Records refer to each other, so a small crafted
-// file could otherwise ask for work that grows as the square of its size.
+// budget limits the work of one lookup. Records refer to each other, so a small
+// crafted file could otherwise ask for work that grows as the square of its size.
 type budget struct{ steps int64 }
 
 func (b *budget) spend(steps int) bool {
@@ -55,16 +55,16 @@ func (b *budget) spend(steps int) bool {
 type cache struct {
 	units   map[uint64]*unit
 	abbrevs map[uint64]abbreviations
-	weight  int // roughly, the number of small records held
+	records int // roughly how many small records it holds
 }
 
 func newCache() cache { return cache{units: map[uint64]*unit{}, abbrevs: map[uint64]abbreviations{}} }
 
 const (
-	// The cache is emptied between units once it weighs this much.
-	maxCacheWeight = 1 << 19
-	// One unit can refer to many others. Past this weight, no more are parsed.
-	hardCacheWeight = 1 << 22
+	// The cache is emptied between units once it holds this many records.
+	softCacheLimit = 1 << 19
+	// One unit can refer to many others. Beyond this many records, no more are parsed.
+	hardCacheLimit = 1 << 22
 )
 
 // New returns the DWARF of f, or nil if it has none. shared is the file named
@@ -114,7 +114,7 @@ func (d *Data) Lookup(addresses []uint64) [][]Frame {
 
 	frames := make([][]Frame, len(addresses))
 	for _, group := range d.groupByUnit(addresses) {
-		d.trimCache(maxCacheWeight)
+		d.trimCache(softCacheLimit)
 		u := d.unitAt(group.unit)
 		if u == nil {
 			continue
@@ -127,7 +127,7 @@ func (d *Data) Lookup(addresses []uint64) [][]Frame {
 }
 
 func (d *Data) trimCache(limit int) {
-	if d.cache.weight >= limit {
+	if d.cache.records >= limit {
 		d.cache = newCache()
 	}
 	if d.shared != nil {

@@ -90,7 +90,7 @@ func (d *Data) abbreviationsAt(offset uint64) abbreviations {
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
 		a := &abbreviation{tag: dwarf.Tag(c.ULEB()), children: c.U8() != 0}
 		for {
-			if fields++; fields > min(maxAbbreviationFields, hardCacheWeight-d.cache.weight) || !d.work.spend(1) {
+			if fields++; fields > min(maxAbbreviationFields, hardCacheLimit-d.cache.records) || !d.work.spend(1) {
 				c.Fail(errMalformed)
 			}
 			f := field{slot: slots[dwarf.Attr(c.ULEB())], form: uint32(c.ULEB())}
@@ -105,7 +105,7 @@ func (d *Data) abbreviationsAt(offset uint64) abbreviations {
 		table[code] = a
 	}
 	d.cache.abbrevs[offset] = table
-	d.cache.weight += fields
+	d.cache.records += fields
 	return table
 }
 

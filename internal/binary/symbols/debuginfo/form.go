@@ -173,7 +173,8 @@ func (u *unit) text(from *elffile.Cursor, v value) string {
 	return d.charge(s)
 }
 
-// charge pays for a new string, and gives "" if the budget does not cover it.
+// charge takes the length of a new string from the budget. It returns "" if the budget
+// is used up.
 func (d *Data) charge(s string) string {
 	if !d.work.spend(len(s)) {
 		return ""

@@ -70,7 +70,7 @@ func (d *Data) indexListedUnits() {
 		}
 		c.Seek(end)
 	}
-	d.index.tidy()
+	d.index.normalize()
 }
 
 func (d *Data) indexOtherUnits() {
@@ -80,12 +80,12 @@ func (d *Data) indexOtherUnits() {
 		if d.index.listed[offset] {
 			continue
 		}
-		d.trimCache(maxCacheWeight / 16)
+		d.trimCache(softCacheLimit / 16)
 		if u := d.readUnit(offset); u != nil {
 			u.eachRange(&u.root, func(low, high uint64) { d.index.add(span{low, high, offset}) })
 		}
 	}
-	d.index.tidy()
+	d.index.normalize()
 	d.index.complete = true
 }
 
@@ -95,9 +95,10 @@ func (x *index) add(s span) {
 	}
 }
 
-// tidy sorts the spans and makes them few and disjoint. Units overlap where the
-// linker kept one copy of an inline function, and then any of them will do.
-func (x *index) tidy() {
+// normalize sorts the spans, merges neighbors and removes overlaps. Units overlap
+// where the linker kept one copy of an inline function, and then any of those units
+// gives the right answer.
+func (x *index) normalize() {
 	slices.SortFunc(x.spans, func(a, b span) int {
 		return cmp.Or(cmp.Compare(a.low, b.low), cmp.Compare(a.unit, b.unit))
 	})

@@ -16,8 +16,8 @@ var flatLanguages = map[uint64]bool{0x01: true, 0x02: true, 0x0c: true, 0x1d: tr
 
 const langJulia = 0x1f
 
-// description gathers what is spread over an entry, the abstract function that
-// it is an instance of, and the declaration of that.
+// description gathers the facts about a function. DWARF spreads them over the
+// function's entry, its abstract origin and its declaration.
 type description struct {
 	tag               dwarf.Tag
 	name, linkageName string
@@ -55,8 +55,8 @@ func describe(r reference) description {
 	return d
 }
 
-// qualifiedName spells a name with the scopes around its declaration. GCC
-// records no mangled name for functions with internal linkage.
+// qualifiedName returns a name with the scopes around its declaration. GCC records no
+// mangled name for functions with internal linkage.
 func (d description) qualifiedName(depth int) string {
 	if d.declaration.unit == nil || depth == 0 {
 		return d.name
@@ -119,11 +119,11 @@ func (u *unit) readScopes() {
 			current = len(u.scopes) - 1
 		}
 		around = append(around[:depth+1], current)
-		return u.data.cache.weight+len(u.scopes) < hardCacheWeight
+		return u.data.cache.records+len(u.scopes) < hardCacheLimit
 	})
-	// If the walk ended early, nothing is known of what follows.
+	// If the walk ended early, the scopes are valid only up to where it stopped.
 	for i := range u.scopes {
 		u.scopes[i].end = min(u.scopes[i].end, u.data.pass.Offset())
 	}
-	u.data.cache.weight += len(u.scopes)
+	u.data.cache.records += len(u.scopes)
 }

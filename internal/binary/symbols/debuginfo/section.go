@@ -11,10 +11,10 @@ import (
 const (
 	// Compressed sections beyond this size are kept in a temporary file.
 	maxInMemory = 4 << 20
-	// Where no temporary file can be made, memory serves up to this size.
+	// If no temporary file can be made, sections up to this size are kept in memory.
 	maxWithoutFile  = 64 << 20
 	maxDecompressed = 2 << 30
-	inflateStep     = 256 << 10
+	readAhead       = 256 << 10
 )
 
 // openSection gives an empty reader for a section that is missing or too large.
@@ -28,15 +28,15 @@ func (d *Data) openSection(f *elffile.File, name string) *io.SectionReader {
 	if plain {
 		return data
 	}
-	r := &inflater{section: s}
+	r := &decompressor{section: s}
 	d.closers = append(d.closers, r)
 	return io.NewSectionReader(r, 0, int64(s.Size))
 }
 
-// inflater gives random access to a compressed section. It decompresses a large
+// decompressor gives random access to a compressed section. It decompresses a large
 // section into a temporary file, only as far as it has been read. It
 // decompresses a small section into memory at the first read.
-type inflater struct {
+type decompressor struct {
 	section elffile.DebugSection
 	data    io.ReaderAt // the decompressed bytes
 	file    *os.File
@@ -45,7 +45,7 @@ type inflater struct {
 	err     error // why the section cannot be read
 }
 
-func (r *inflater) start() (err error) {
+func (r *decompressor) start() (err error) {
 	if r.section.Size > maxInMemory {
 		if r.file, err = os.CreateTemp("", "vramprof-dwarf-"); err == nil {
 			r.data = r.file
@@ -60,7 +60,7 @@ func (r *inflater) start() (err error) {
 	return err
 }
 
-func (r *inflater) ReadAt(p []byte, offset int64) (int, error) {
+func (r *decompressor) ReadAt(p []byte, offset int64) (int, error) {
 	if r.data == nil && r.err == nil {
 		r.err = r.start()
 	}
@@ -68,7 +68,7 @@ func (r *inflater) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, r.err
 	}
 	if missing := offset + int64(len(p)) - r.stored; missing > 0 && r.stream != nil {
-		n, err := io.CopyN(r.file, r.stream, missing+inflateStep)
+		n, err := io.CopyN(r.file, r.stream, missing+readAhead)
 		if r.stored += n; err != nil {
 			r.stream = nil
 		}
@@ -76,9 +76,9 @@ func (r *inflater) ReadAt(p []byte, offset int64) (int, error) {
 	return r.data.ReadAt(p, offset)
 }
 
-func (r *inflater) Close() error {
+func (r *decompressor) Close() error {
 	file := r.file
-	*r = inflater{err: os.ErrClosed}
+	*r = decompressor{err: os.ErrClosed}
 	if file == nil {
 		return nil
 	}

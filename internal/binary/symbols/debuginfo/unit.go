@@ -10,8 +10,8 @@ const (
 )
 
 const (
-	maxUnits   = 1 << 20
-	unitWeight = 16
+	maxUnits       = 1 << 20
+	recordsPerUnit = 16
 )
 
 // unit is a compilation unit.
@@ -31,7 +31,7 @@ func (d *Data) unitAt(offset uint64) *unit {
 	if !ok {
 		u = d.readUnit(offset)
 		d.cache.units[offset] = u
-		d.cache.weight += unitWeight
+		d.cache.records += recordsPerUnit
 	}
 	return u
 }
