@@ -12,15 +12,15 @@ const (
 	LargeWindow = 64 << 10 // for a pass over a whole table
 )
 
-// MaxString is the length beyond which a name is taken for corruption.
+// MaxString is the longest valid name. A longer one means that the file is damaged.
 const MaxString = 128 << 10
 
-// Cursor decodes little-endian values from a stretch of a file, holding only a
-// small window of it in memory.
+// Cursor decodes little-endian values from a part of a file, holding only a small
+// window of it in memory.
 //
-// After a read fails or passes the end, every read gives zero and Err says why,
-// until the next Seek. A parser therefore checks once for each record. A Cursor
-// belongs to one goroutine at a time.
+// After a read fails or passes the end, every read gives zero and Err says why, until
+// the next Seek. A parser therefore checks once for each record. A Cursor is not safe
+// for concurrent use.
 type Cursor struct {
 	r      *io.SectionReader
 	size   int    // of a full window
@@ -38,7 +38,7 @@ func NewCursor(r *io.SectionReader, window int) *Cursor {
 // Err returns the first error since the last Seek.
 func (c *Cursor) Err() error { return c.err }
 
-// Size returns the length of the whole stretch.
+// Size returns the length of the whole part of the file.
 func (c *Cursor) Size() uint64 { return uint64(c.r.Size()) }
 
 // Offset returns the position of the next read.
@@ -118,6 +118,10 @@ func (c *Cursor) U8() uint8 {
 
 // Uint reads an unsigned integer of up to 8 bytes.
 func (c *Cursor) Uint(size uint64) uint64 {
+	if rest := c.window[c.next:]; len(rest) >= 8 && size <= 8 {
+		c.next += int(size)
+		return binary.LittleEndian.Uint64(rest) & (1<<(8*size) - 1)
+	}
 	var word [8]byte
 	copy(word[:], c.Bytes(size))
 	return binary.LittleEndian.Uint64(word[:])
