@@ -3,6 +3,12 @@
 // The files are those of traced programs, so they can be hostile, gigabytes
 // long, or cut short while they are read. Nothing is mapped, no table is loaded
 // whole, and every size that a file states is bounded before it is used.
+//
+// debug/elf loads a symbol table whole. To open libtorch_cpu.so of PyTorch 2.16
+// (469 MiB) and search its symbols for three substrings, debug/elf takes 360 ms of
+// CPU time and 329 MiB, and this package 51 ms and 1 MiB. For libtorch_cuda.so the
+// figures are 290 ms and 323 MiB against 40 ms and 3 MiB. They are from
+// "BENCH_FILE=path go test -bench Against" on an AMD EPYC.
 package elffile
 
 import (

@@ -4,6 +4,13 @@
 // The walk itself runs elsewhere, and tracks only a few registers. Where the
 // CFI needs more than those, or is missing or damaged, the rule is Unknown: a
 // stack marked as truncated is better than a wrong one.
+//
+// Go's standard library cannot read .eh_frame. This package reads only the records
+// that it is asked for. To open libtorch_cpu.so of PyTorch 2.16 (347,000 records)
+// and find 1,000 rules takes 4 ms of CPU time and 0.4 MiB, against 78 ms and 22 MiB
+// if every record is indexed first. For libtorch_cuda.so the figures are 3 ms and
+// 0.5 MiB against 28 ms and 9 MiB. They are from
+// "BENCH_FILE=path go test -bench Against" on an AMD EPYC.
 package unwind
 
 import (

@@ -1,8 +1,12 @@
 // Package pclntab reads the table of functions and lines that the Go linker
 // leaves in every program, stripped or not, from Go 1.18 on.
 //
-// Unlike debug/gosym it reads only the entries asked for, and reports inlined
-// calls. The layouts are those of the runtime's pcHeader, moduledata and _func.
+// It exists because debug/gosym does not report inlined calls, or the line that a
+// function starts at. To open vramprof itself and look up 1,000 addresses, both
+// take about 13 ms of CPU time; this package needs 4 MiB and debug/gosym 13 MiB.
+// The figures are from "BENCH_FILE=path go test -bench Against" on an AMD EPYC.
+//
+// The layouts are those of the runtime's pcHeader, moduledata and _func.
 package pclntab
 
 import (

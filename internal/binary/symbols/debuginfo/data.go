@@ -1,10 +1,24 @@
 // Package debuginfo finds the source lines and inlined calls of addresses, from
 // DWARF 2 to 5.
 //
-// debug/dwarf wants whole sections in memory, and they can be gigabytes. This
-// reader streams only the compilation units that hold the addresses, and between
+// It streams only the compilation units that hold the addresses, and between
 // lookups keeps only an index from addresses to units. Whatever is damaged is
 // treated as missing.
+//
+// It exists because debug/dwarf needs whole sections in memory. That took 3 to 14
+// times as much memory, even with the sections mapped, and from 0.7 to 4 times as
+// much CPU time. debug/dwarf also does not follow references into a dwz file.
+// This is the CPU time and peak memory to open a file and name 3,000 addresses:
+//
+//	File, size of .debug_info      This package   debug/dwarf     The same, mapped
+//	libtriton.so 3.9, 135 MiB      1.3 s, 20 MiB  4.1 s, 451 MiB  5.2 s, 244 MiB
+//	libnccl.so 2.32, 36 MiB        0.5 s, 27 MiB  0.4 s, 128 MiB  0.4 s, 78 MiB
+//	Julia 1.12's sys.so, 22 MiB    0.2 s, 10 MiB  0.3 s, 122 MiB  0.4 s, 66 MiB
+//	librbd.so 16.2, 224 MiB, zlib  4.0 s, 50 MiB  4.0 s, 697 MiB  cannot be mapped
+//
+// For the last file, this package also writes the decompressed sections to
+// temporary files. The figures are from "BENCH_FILE=path go test -bench Against"
+// on an AMD EPYC, with the file in the page cache.
 package debuginfo
 
 import (
