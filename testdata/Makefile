@@ -115,7 +115,7 @@ $(BIN)/batcher: $(wildcard samples/batcher/*) $(PROGRAM_DEPS)
 	CC='$(CC)' CGO_ENABLED=1 CGO_CFLAGS='$(PROGRAM_CODE_FLAGS)' CGO_LDFLAGS='$(LINK_RUNTIME)' \
 		GOWORK=off $(GO) build -C samples/batcher -buildvcs=false -o $@
 
-$(BIN)/selftest: cudasim/selftest.c $(PROGRAM_DEPS)
+$(BIN)/selftest: $(wildcard cudasim/selftest/*) $(PROGRAM_DEPS)
 	$(BUILD_C) $(LINK_RUNTIME) $(LINK_DRIVER) $(LINK_CUBLAS) $(LINK_NVML)
 
 check: $(BIN)/selftest
