@@ -112,7 +112,7 @@ func (r report) gpus() {
 	var indexes []string
 	for _, device := range view.Devices {
 		if device == nil {
-			r.line(limited, "GPU order", "%s", view.Doubt)
+			r.line(limited, "GPU order", "%s", view.Problem)
 			return
 		}
 		indexes = append(indexes, fmt.Sprint(device.Index))

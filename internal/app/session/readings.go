@@ -35,7 +35,7 @@ func (g *gpus) inventory() *gpu.Inventory {
 	g.mu.Lock()
 	isUsable := g.known != nil && g.known.Problem == ""
 	if g.asking == nil && (g.outdated.Swap(false) || !isUsable) {
-		g.asking = &pendingQuery{make(chan struct{}), time.Now().Add(gpu.Patience)}
+		g.asking = &pendingQuery{make(chan struct{}), time.Now().Add(gpu.Timeout)}
 		go g.refresh()
 	}
 	asking := g.asking
@@ -98,7 +98,7 @@ func (s *sampler) collect() {
 	s.arrived = nil
 	select {
 	case a := <-s.answers:
-		s.arrived, s.asking, s.notBefore = &a, false, time.Now().Add(gpu.Rest(a.took))
+		s.arrived, s.asking, s.notBefore = &a, false, time.Now().Add(gpu.PauseAfter(a.took))
 	default:
 	}
 }

@@ -180,7 +180,7 @@ func (p *process) namedDevice(ordinal int) *event.Device {
 	}
 	if p.unknown[ordinal] == nil {
 		p.unknown[ordinal] = &event.Device{Index: event.UnknownIndex, Ordinal: ordinal}
-		doubt := p.view.Doubt
+		doubt := p.view.Problem
 		if ordinal == event.UnknownIndex {
 			doubt = "its context or pool was made before the attach, or by a call that vramprof does not follow"
 		}

@@ -115,7 +115,7 @@ func (t *Tracee) read(order uint64, op calls.Op, r Reading) bool {
 		t.readings.spentUntil = map[share]time.Time{}
 	}
 	r.Usage = t.Usage(t.readings.env)
-	t.readings.spentUntil[key] = until.Add(max(leastReadingCost, gpu.Rest(time.Since(began))))
+	t.readings.spentUntil[key] = until.Add(max(leastReadingCost, gpu.PauseAfter(time.Since(began))))
 	t.backlog.Add(order, func(s Sink) { s.Usage(t.PID, r) })
 	return true
 }

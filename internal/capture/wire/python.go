@@ -53,7 +53,7 @@ func (c *RuleCache) StoreCode(pid uint32, key, fingerprint uint64, number uint32
 
 // SplitStack decodes the words of Call.Stack.
 func SplitStack(words []byte, truncated bool) cpython.Stack {
-	stack := cpython.Stack{NativeCut: truncated}
+	stack := cpython.Stack{NativeTruncated: truncated}
 	for ; len(words) >= 8; words = words[8:] {
 		word := binary.LittleEndian.Uint64(words)
 		group, code := word&C.PYTHON_GROUP != 0, uint32(word>>C.PYTHON_POSITION_BITS)
@@ -61,7 +61,7 @@ func SplitStack(words []byte, truncated bool) cpython.Stack {
 		case word&C.PYTHON_FRAME == 0 || len(stack.Native) > 0:
 			stack.Native = append(stack.Native, cpython.Native{Address: word &^ C.PYTHON_GROUP, RunsGroup: group})
 		case code == 0:
-			stack.PythonCut = true
+			stack.PythonTruncated = true
 		default:
 			position := uint32(word) & cpython.FarPosition
 			stack.Python = append(stack.Python, cpython.Frame{Code: code, Position: position, EndsGroup: group})

@@ -59,7 +59,7 @@ func FuzzMerge(f *testing.F) {
 	f.Fuzz(func(t *testing.T, python, native []byte, table string, flags uint8) {
 		layout := layouts[oldestMinor+int(flags>>2)%len(layouts)]
 		p := Process{codes: slices.Repeat([]code{{layout: layout, name: "f", firstLine: 1, lineTable: table}}, 3)}
-		stack := Stack{PythonCut: flags&1 != 0, NativeCut: flags&2 != 0}
+		stack := Stack{PythonTruncated: flags&1 != 0, NativeTruncated: flags&2 != 0}
 		for ; len(python) >= 2; python = python[2:] {
 			stack.Python = append(stack.Python, Frame{uint32(python[0] % 5), uint32(layout.CodeSize) + uint32(python[1]), python[1]&1 != 0})
 		}

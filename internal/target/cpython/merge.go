@@ -32,8 +32,8 @@ type Native struct {
 type Stack struct {
 	Python []Frame
 	Native []Native
-	// PythonCut and NativeCut say that a walk did not reach the root.
-	PythonCut, NativeCut bool
+	// PythonTruncated and NativeTruncated say that a walk did not reach the root.
+	PythonTruncated, NativeTruncated bool
 }
 
 // Entry is one frame of a merged stack.
@@ -68,7 +68,7 @@ func (p *Process) Merge(s *space.Space, stack Stack) (merged []Entry, truncated 
 		if runs && len(groups) > 0 {
 			merged, groups = append(merged, groups[0]...), groups[1:]
 			placed = len(merged)
-		} else if runs && placed < 0 && !stack.PythonCut {
+		} else if runs && placed < 0 && !stack.PythonTruncated {
 			p.mu.Lock()
 			p.report(errNoFrames)
 			p.mu.Unlock()
@@ -77,7 +77,7 @@ func (p *Process) Merge(s *space.Space, stack Stack) (merged []Entry, truncated 
 	}
 
 	if rest := slices.Concat(groups...); len(rest) > 0 {
-		if stack.NativeCut {
+		if stack.NativeTruncated {
 			placed = len(merged)
 		} else if placed < 0 {
 			placed = slices.IndexFunc(merged, func(e Entry) bool { return in.holds(s, e.Address) })
@@ -89,10 +89,10 @@ func (p *Process) Merge(s *space.Space, stack Stack) (merged []Entry, truncated 
 			placed += len(rest)
 		}
 	}
-	if stack.PythonCut && placed >= 0 {
+	if stack.PythonTruncated && placed >= 0 {
 		merged = merged[:placed]
 	}
-	return merged, stack.PythonCut || stack.NativeCut
+	return merged, stack.PythonTruncated || stack.NativeTruncated
 }
 
 // nameGroups returns nothing if a frame has a number that Learn never returned, which

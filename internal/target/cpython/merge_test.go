@@ -42,8 +42,8 @@ func TestMerge(t *testing.T) {
 			layout := p.Locate(s).Layout
 			p.codes = []code{{layout: layout, name: "A"}, {layout: layout, name: "B"}, {layout: layout, name: "C"}}
 			var stack Stack
-			c.python, stack.PythonCut = strings.CutSuffix(c.python, "...")
-			c.native, stack.NativeCut = strings.CutSuffix(c.native, "...")
+			c.python, stack.PythonTruncated = strings.CutSuffix(c.python, "...")
+			c.native, stack.NativeTruncated = strings.CutSuffix(c.native, "...")
 			for word := range strings.FieldsSeq(c.python) {
 				stack.Python = append(stack.Python, Frame{uint32(word[0]-'A') + 1, uint32(layout.CodeSize), len(word) > 1})
 			}

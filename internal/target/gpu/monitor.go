@@ -8,13 +8,13 @@ import (
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
-// Patience is how long a caller waits for a reading. It is shorter than the longest
+// Timeout is how long a caller waits for a reading. It is shorter than the longest
 // time that the agent lets a thread wait.
-const Patience = 1500 * time.Millisecond
+const Timeout = 1500 * time.Millisecond
 
-// Rest returns how long to wait before the next reading, given how long the last one
+// PauseAfter returns how long to wait before the next reading, given how long the last one
 // took. A reading takes locks that the program's own calls need.
-func Rest(took time.Duration) time.Duration { return 20 * took }
+func PauseAfter(took time.Duration) time.Duration { return 20 * took }
 
 // Monitor reads the usage, from any goroutine. It opens NVML when that is
 // needed, so a driver that is loaded later is found.
@@ -29,7 +29,7 @@ func NewMonitor() *Monitor { return &Monitor{lock: make(chan struct{}, 1)} }
 // Read returns nil without NVML, or if NVML is too slow. That limit also covers
 // choose, which may have to wait for the list of GPUs.
 func (m *Monitor) Read(choose func() []*event.Device) Usage {
-	timeout := time.After(Patience)
+	timeout := time.After(Timeout)
 	select {
 	case m.lock <- struct{}{}:
 	case <-timeout:

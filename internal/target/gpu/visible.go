@@ -16,26 +16,26 @@ import (
 type View struct {
 	// Devices is indexed by CUDA ordinal. An entry is nil if its GPU is not known.
 	Devices []*event.Device
-	// Doubt says why a GPU is not known, and what to do about it.
-	Doubt string
+	// Problem says why a GPU is not known, and what to do about it.
+	Problem string
 }
 
 // Visible applies CUDA's rules to a process's environment.
 func (v *Inventory) Visible(env []string) View {
 	switch {
 	case v.Problem != "":
-		return View{Doubt: v.Problem}
+		return View{Problem: v.Problem}
 	case env == nil && len(v.Devices) > 1:
-		return View{Doubt: "the process's CUDA_VISIBLE_DEVICES cannot be read"}
+		return View{Problem: "the process's CUDA_VISIBLE_DEVICES cannot be read"}
 	}
-	view := View{Devices: v.Devices, Doubt: "NVML does not list it"}
+	view := View{Devices: v.Devices, Problem: "NVML does not list it"}
 	// By default CUDA puts the fastest GPU first, by a measure of its own, and keeps the
 	// bus order for GPUs of the same speed.
 	order, _ := environ.Lookup(env, "CUDA_DEVICE_ORDER")
 	mixed := slices.ContainsFunc(v.Devices, func(d *event.Device) bool { return d.Name != v.Devices[0].Name })
 	if mixed && order != "PCI_BUS_ID" || len(v.Instances) > 0 && len(v.Devices) > 1 {
 		view.Devices = make([]*event.Device, len(v.Devices))
-		view.Doubt = "CUDA's order of these GPUs is not known; list them by UUID in CUDA_VISIBLE_DEVICES, " +
+		view.Problem = "CUDA's order of these GPUs is not known; list them by UUID in CUDA_VISIBLE_DEVICES, " +
 			"or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
 	}
 	if list, set := environ.Lookup(env, "CUDA_VISIBLE_DEVICES"); set {

@@ -94,7 +94,7 @@ func FuzzVisible(f *testing.F) {
 	f.Fuzz(func(t *testing.T, list, order string) {
 		for _, v := range machines {
 			view := v.Visible([]string{"CUDA_VISIBLE_DEVICES=" + list, "CUDA_DEVICE_ORDER=" + order})
-			if len(view.Devices) > strings.Count(list, ",")+1 || view.Doubt == "" {
+			if len(view.Devices) > strings.Count(list, ",")+1 || view.Problem == "" {
 				t.Errorf("got %+v", view)
 			}
 		}
