@@ -11,7 +11,7 @@ import (
 	"github.com/vramprof/vramprof/internal/capture/source"
 )
 
-// currentOrder is on the clock that the probes use.
+// currentOrder returns the time on the clock by which the probes order their records.
 func currentOrder() uint64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
@@ -47,7 +47,7 @@ func (t *tracer) hookPreexisting(order uint64, p *process) {
 	}
 	p.Refresh(order)
 	p.detectLibc()
-	// A library that it loaded before the loader's probe was in place shows only now.
+	// A second read finds any library that it loaded before the loader's probe was in place.
 	p.Refresh(order)
 	if p.stage == beforeInit {
 		t.confirmBeforeInit(p, parent.PID)

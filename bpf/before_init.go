@@ -13,10 +13,10 @@ import (
 	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
-// An attach finds children whose forks it did not see. cuInit opens the driver's
-// device files, so a child that has only those of its parent has not started CUDA.
+// An attach finds children whose forks it did not see. cuInit opens the driver's device files, so a child
+// that has only its parent's device files has not started CUDA.
 
-// initTime is more than cuInit takes to open them.
+// initTime is longer than cuInit takes to open the device files.
 const initTime = 2 * time.Second
 
 // deviceFiles returns a process's descriptors of the driver's device files.
@@ -55,10 +55,8 @@ func (t *tracer) confirmBeforeInit(p *process, parent uint32) {
 	}
 	inherited, _ := deviceFiles(p.PID)
 	t.confirming.Go(func() {
-		select {
-		case <-t.stopping:
+		if !t.sleep(initTime) {
 			return
-		case <-time.After(initTime):
 		}
 		t.queues.add(p.PID, func() {
 			now, _ := deviceFiles(p.PID)

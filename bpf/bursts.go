@@ -9,13 +9,13 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// Even the probes on fork and exec cost more than a child's own fork, and the
-// kernel lets no process fork while it places one. So in a burst of forks, a CUDA
-// program's children run under ptrace instead, which also holds a fork or an exec.
-// Those that are still there when the burst is over get their probes in turn.
+// Placing even the probes on fork and exec costs more than the child's own fork, and no process can fork
+// while the kernel places a probe. So in a burst of forks, a CUDA program's children run under ptrace
+// instead, which also stops them at a fork or an exec. The children that are still running after the burst
+// get their probes one at a time, each in its turn.
 
 const (
-	// A burst begins with the fork after this many, and ends when there is none for this long.
+	// A burst begins after forksBeforeBurst forks, and ends when there has been no fork for quietTime.
 	forksBeforeBurst = 2
 	quietTime        = 100 * time.Millisecond
 	// The time between two turns grows with the number of processes, as the work does.
@@ -42,12 +42,12 @@ type bursts struct {
 func (p *process) mayWait() bool {
 	// LeakSanitizer needs ptrace for itself as the process exits.
 	hasSanitizer := func(m *space.Mapping) bool { return m.Module != nil && m.Module.HasLeakSanitizer() }
-	// So does the child of a debugger, which is why this is only for programs with an allocator.
+	// A debugger needs it for its children too, so only programs with an allocator qualify.
 	s := p.SharedSpace()
 	return p.usesLibc.Load() && s.Any((*space.Mapping).HasAllocator) && !s.Any(hasSanitizer)
 }
 
-// postpone reports whether a newborn child has to wait for its probes.
+// postpone reports whether a new child has to wait for its probes.
 func (t *tracingThread) postpone(child *process) bool {
 	b := &t.bursts
 	b.mu.Lock()
@@ -90,13 +90,11 @@ func (t *tracer) serveTurns() {
 		t.mu.Lock()
 		interval := turnInterval + time.Duration(len(t.processes))*intervalPerProcess
 		t.mu.Unlock()
-		select {
-		case <-t.stopping:
+		if !t.sleep(interval) {
 			return
-		case <-time.After(interval):
 		}
 		var child *process
-		// Once there are no more, the next burst has another goroutine.
+		// Once no child is waiting, the next burst starts another goroutine.
 		if more {
 			child, more = t.nextTurn(lastTurn)
 		}
@@ -111,7 +109,7 @@ func (t *tracer) serveTurns() {
 	}
 }
 
-// tryRelease reports whether a child needs no further try.
+// tryRelease tries to take a child out of ptrace. It returns false if it must be tried again.
 func (t *tracer) tryRelease(child releasable) bool {
 	tracer := child.waitsUnder.Load()
 	if t.process(child.PID) != child.process || !tracer.hasWaitingChild.Load() {
@@ -124,7 +122,7 @@ func (t *tracer) tryRelease(child releasable) bool {
 	return true
 }
 
-// detachAfterBurst is for a process that has ended. Removing probes holds forks up as placing them does.
+// detachAfterBurst removes the probes of an ended process. It waits, because that also delays forks.
 func (t *tracer) detachAfterBurst(p *process) {
 	const longestDelay = 5 * time.Second
 	inBurst := func() bool {
@@ -139,10 +137,8 @@ func (t *tracer) detachAfterBurst(p *process) {
 	t.bursts.detaching.Go(func() {
 		defer t.detach(p)
 		for began := time.Now(); inBurst() && time.Since(began) < longestDelay; {
-			select {
-			case <-t.stopping:
+			if !t.sleep(quietTime) {
 				return
-			case <-time.After(quietTime):
 			}
 		}
 	})
@@ -156,7 +152,7 @@ func (b *bursts) wait() {
 	b.turns.Wait()
 }
 
-// catchUp places the probes that a child has gone without.
+// catchUp places the probes that were postponed for a child.
 func (t *tracer) catchUp(p *process) {
 	// Probes do not reach a process whose main thread has ended, so that one stays under ptrace.
 	if stat, err := source.Stat(p.PID); err == nil && stat.VSize != 0 && t.awaitsProbes(p) {

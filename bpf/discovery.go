@@ -67,10 +67,10 @@ func (t *tracer) addDiscoveryProbe(module *space.Module) error {
 
 // covers reports whether a process started after its driver got a discovery probe, and so cannot have started
 // CUDA unnoticed.
-func (g *discovery) covers(driver *space.Module, started uint64) bool {
-	g.Lock()
-	defer g.Unlock()
-	probe := g.byDriver[driver]
+func (d *discovery) covers(driver *space.Module, started uint64) bool {
+	d.Lock()
+	defer d.Unlock()
+	probe := d.byDriver[driver]
 	if probe == nil {
 		return false
 	}
@@ -78,42 +78,35 @@ func (g *discovery) covers(driver *space.Module, started uint64) bool {
 	return started > probe.since
 }
 
-func (g *discovery) closeUnused(l linker, traced []*process) {
-	g.Lock()
-	defer g.Unlock()
-	for driver, probe := range g.byDriver {
+func (d *discovery) closeUnused(l linker, traced []*process) {
+	d.Lock()
+	defer d.Unlock()
+	for driver, probe := range d.byDriver {
 		if slices.ContainsFunc(traced, func(p *process) bool { return p.driver.Load() == driver }) {
 			probe.usedAt = time.Now()
 		} else if !probe.permanent && time.Since(probe.usedAt) > discoveryProbeLifetime {
 			l.unlink(probe.probes)
-			delete(g.byDriver, driver)
+			delete(d.byDriver, driver)
 			driver.Release()
 		}
 	}
 }
 
-func (g *discovery) closeAll(l linker) {
-	for driver, probe := range g.byDriver {
-		l.unlink(probe.probes)
-		driver.Release()
-	}
-}
-
-func (t *tracer) serveDiscovery(n *probesMessage, p *process) {
-	didNotWait := n.Ticket == 0
+func (t *tracer) serveDiscovery(msg *probesMessage, p *process) {
+	didNotWait := msg.Ticket == 0
 	switch {
 	case p == nil:
-		stat, err := source.Stat(n.Pid)
-		if err != nil || stat.VSize == 0 || !t.inScope(n.Pid) || t.register(n.Pid) != nil {
+		stat, err := source.Stat(msg.Pid)
+		if err != nil || stat.VSize == 0 || !t.inScope(msg.Pid) || t.register(msg.Pid) != nil {
 			return
 		}
-		p = t.adopt(n.Order, n.Pid, didNotWait || !t.discovery.covers(space.DriverOf(n.Pid), stat.Starttime), nil)
-	case didNotWait && !p.Late && n.Order < p.readyAt:
+		p = t.adopt(msg.Order, msg.Pid, didNotWait || !t.discovery.covers(space.DriverOf(msg.Pid), stat.Starttime), nil)
+	case didNotWait && !p.Late && msg.Order < p.readyAt:
 		now := currentOrder()
 		p.End(now)
-		p = t.adopt(now, n.Pid, true, p.probes)
+		p = t.adopt(now, msg.Pid, true, p.probes)
 	}
-	p.Held(n.Order, calls.Init)
+	p.Held(msg.Order, calls.Init)
 }
 
 func (t *tracer) inScope(pid uint32) bool { return int(pid) != os.Getpid() && t.options.Scope(pid) }
@@ -132,13 +125,8 @@ func (t *tracer) watch() {
 	}
 	seen := t.scan(nil)
 	t.discovery.scanning.Go(func() {
-		for {
-			select {
-			case <-t.stopping:
-				return
-			case <-time.After(scanInterval):
-				seen = t.scan(seen)
-			}
+		for t.sleep(scanInterval) {
+			seen = t.scan(seen)
 		}
 	})
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// place is where in a file a probe goes, and what its program is told.
+// place is the offset of a probe in a file, and the cookie that its program receives.
 type place struct{ offset, cookie uint64 }
 
 // probes are on one file.
@@ -30,12 +30,12 @@ type linker interface {
 	attachType() ebpf.AttachType
 	// link places all of the probes or none. PID 0 stands for every process.
 	link(module *space.Module, program *ebpf.Program, pid uint32, entries, returns []place) (probes, error)
-	// unlink returns at once. Closing a link takes tens of milliseconds, and
-	// until no thread is in a probe.
+	// unlink returns at once. Closing a link takes tens of milliseconds, and also waits until no thread is in
+	// a probe.
 	unlink(probes)
 	// unlinkNow returns once the probes no longer fire.
 	unlinkNow(probes)
-	// finish makes sure that all that was unlinked goes, even if we exit.
+	// finish makes sure that every unlinked probe is removed, even if vramprof exits.
 	finish()
 }
 
@@ -96,7 +96,8 @@ func (m *multiLinker) link(module *space.Module, program *ebpf.Program, pid uint
 		for _, p := range places {
 			options.Addresses, options.Cookies = append(options.Addresses, p.offset), append(options.Cookies, p.cookie)
 		}
-		// The kernel finds out last that there is no descriptor; see requestTimeout.
+		// The kernel checks for a free descriptor last, and such a late failure can block; see
+		// requestTimeout.
 		if err = descriptors.CheckSpare(); err != nil {
 			return
 		}
@@ -121,7 +122,8 @@ func (m *multiLinker) unlink(links probes) {
 	for _, l := range links {
 		m.closing.Go(func() {
 			closers <- struct{}{}
-			// Its thread then ends with it. Go would keep hundreds after a burst of exits.
+			// A locked thread ends with its goroutine. Otherwise Go would keep hundreds after a burst of
+			// exits.
 			runtime.LockOSThread()
 			l.Close()
 			<-closers

@@ -19,12 +19,12 @@ type process struct {
 	*source.Tracee
 	probes placed
 	stage  stage
-	// What it has mapped so far decides when it leaves its stage.
+	// These describe the libraries that it has mapped so far, which decide when it leaves its stage.
 	hasAllocator, hasOtherDriver bool
 	loader                       loader
 	// postponed says that it has no probes on fork and exec yet; see bursts.go.
 	postponed atomic.Bool
-	// waitsUnder is its tracer meanwhile.
+	// waitsUnder is the thread that traces it with ptrace while it is postponed.
 	waitsUnder atomic.Pointer[tracingThread]
 	// usesLibc says that it forks and execs through the C library, where our probes see the call in advance.
 	// Any other process has to stay under ptrace.
@@ -44,14 +44,14 @@ type placed map[*space.Module]struct {
 	sites []hooks.Site
 }
 
-// hook is a Tracee's Hook.
+// hook implements source.Tracee.Hook.
 func (t *tracer) hook(p *process, module *space.Module, sites []hooks.Site) ([]hooks.Site, error) {
-	// The kernel would take the links, and never set a probe.
+	// Without a main thread, the kernel would accept the links but never set a probe.
 	if p.Space().Leaderless {
 		if p.stage == cudaUnusable {
-			return nil, nil // it is exiting, and an exec would be reported as late
+			return nil, nil // it is exiting, and if it execs instead, that exec gets a warning
 		}
-		return nil, errors.New("it was loaded after the main thread had ended, which eBPF cannot follow; use --source shim")
+		return nil, errors.New("it was loaded after the main thread had ended, which eBPF cannot trace; use --source shim")
 	}
 	if t.options.Scope != nil {
 		if err := t.addDiscoveryProbe(module); err != nil {
@@ -74,7 +74,7 @@ func (t *tracer) hook(p *process, module *space.Module, sites []hooks.Site) ([]h
 	return sites, nil
 }
 
-// attach puts probes on a module's hooked functions, unless they are there. They can outlast an exec.
+// attach puts probes on the hooked functions of a module that have none. Probes can survive an exec.
 func (t *tracer) attach(p *process, module *space.Module, sites []hooks.Site) error {
 	has := p.probes[module]
 	sites = slices.DeleteFunc(slices.Clone(sites), func(s hooks.Site) bool { return slices.Contains(has.sites, s) })
@@ -92,7 +92,7 @@ func (t *tracer) attach(p *process, module *space.Module, sites []hooks.Site) er
 			returns = append(returns, place{offset, uint64(site.Row) + uint64(probesCookieCOOKIE_RETURN)})
 		}
 	}
-	if len(returns) > 0 && t.killsFiltered && filtered(p.PID) {
+	if len(returns) > 0 && t.killsUnderSeccomp && filtered(p.PID) {
 		return errors.New("it runs under a seccomp filter, and on this kernel a return probe would kill it; " +
 			"update the kernel")
 	}
@@ -110,8 +110,8 @@ func (t *tracer) attach(p *process, module *space.Module, sites []hooks.Site) er
 
 func filtered(pid uint32) bool { return procstatus.Read(int(pid)).Number("Seccomp") != 0 }
 
-// unhook is needed because a probe is on a file's offset. Were the file written
-// over and loaded again, the probe would land in the middle of other code.
+// unhook removes the probes of a module that was unloaded. A probe is at an offset in a file, so if the file
+// were overwritten and loaded again, the probe would be in the middle of other code.
 func (t *tracer) unhook(p *process, module *space.Module) {
 	if links := p.probes[module].links; links != nil {
 		delete(p.probes, module)

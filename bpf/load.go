@@ -20,7 +20,7 @@ import (
 	"github.com/vramprof/vramprof/internal/capture/wire"
 )
 
-// How long a traced thread waits for a vramprof that has been stopped.
+// How long a traced thread waits for vramprof. The silence timeouts apply when there is no heartbeat.
 const (
 	silenceTimeout         = 3 * time.Second
 	losslessSilenceTimeout = 10 * time.Minute
@@ -31,8 +31,8 @@ const (
 	agentRequestTimeout = 2 * time.Second
 )
 
-// LimitThreads bounds the threads that remove probes or trace children, which would otherwise take
-// all that a limit leaves for the command. It must be called before Open.
+// LimitThreads sets how many threads may remove probes, and how many may trace children. Without it, they
+// could use up a limit on processes that the command also needs. Call it before [Open].
 func LimitThreads(most uint64) {
 	closers, maxWaiting = make(chan struct{}, min(most, uint64(cap(closers)))), int32(min(most, uint64(maxWaiting)))
 }
@@ -44,8 +44,8 @@ type kernel struct {
 	rules   *wire.RuleCache
 	linker  linker
 
-	// killsFiltered says that a return probe kills a process under seccomp.
-	killsFiltered bool
+	// killsUnderSeccomp says that a return probe kills a process under seccomp.
+	killsUnderSeccomp bool
 
 	links  []io.Closer
 	mapped [][]byte
@@ -70,7 +70,7 @@ func (k *kernel) load(options source.Options) (err error) {
 	tried := make(chan error, 1)
 	go func() {
 		var err error
-		k.killsFiltered, err = killedByFilter(k.linker, returnProbeSyscall)
+		k.killsUnderSeccomp, err = killedByFilter(k.linker, returnProbeSyscall)
 		tried <- err
 	}()
 	return cmp.Or(k.loadPrograms(options), <-tried)
@@ -158,7 +158,8 @@ func (k *kernel) close() error {
 	return errors.Join(append(errs, k.Close())...)
 }
 
-// ErrPrivileges says that this user may not use eBPF.
+// ErrPrivileges means that the process has neither CAP_SYS_ADMIN, nor both CAP_BPF and CAP_PERFMON. [Open]
+// wraps it, so test for it with [errors.Is].
 var ErrPrivileges = errors.New("eBPF needs root, or CAP_BPF and CAP_PERFMON")
 
 const privilegeFix = "use `vramprof run --sudo`, give vramprof those capabilities, or use `--source shim`"
@@ -176,7 +177,7 @@ func checkPrivileges() error {
 	return fmt.Errorf("%w; %s", ErrPrivileges, privilegeFix)
 }
 
-// isTooOld only words an error: a kernel that has had the features added loads the probes.
+// isTooOld only chooses the error message. An old kernel with backported features still loads the probes.
 func isTooOld(release string) bool {
 	var major, minor int
 	_, err := fmt.Sscanf(release, "%d.%d", &major, &minor)
@@ -193,7 +194,7 @@ func explain(err error) error {
 		return fmt.Errorf("the kernel rejected the probes; please report this with its log: %+v", rejected) //nolint:errorlint // only %+v prints the whole log
 	}
 	if errors.Is(err, os.ErrPermission) {
-		return errors.New("the kernel refuses eBPF although we have the capabilities, " +
+		return errors.New("the kernel refuses eBPF although vramprof has the capabilities, " +
 			"as it does in a user namespace or a container with a seccomp profile; " +
 			"use `--source shim`, or a privileged container")
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// loader follows the list of libraries that the dynamic loader keeps for
-// debuggers; see <link.h>. It tells where the new libraries are, so that a
-// process which loads thousands does not wait each time while all are read again.
+// loader follows the list of libraries that the dynamic loader keeps for debuggers; see <link.h>. The list
+// says where the new libraries are, so vramprof need not read all mappings again at each dlopen. That matters
+// for a process that loads thousands of libraries.
 type loader struct {
 	debug  uint64 // the address of its struct r_debug, or 0
 	last   uint64 // the list's last entry when it was last consistent, or 0

@@ -27,52 +27,52 @@ func (t *tracer) serveMessages() {
 			close(t.served)
 			return
 		default:
-			var n probesMessage
-			copy(unsafe.Slice((*byte)(unsafe.Pointer(&n)), unsafe.Sizeof(n)), record.RawSample)
-			if n.Ticket == 0 {
-				t.queues.add(n.Pid, func() { t.serve(&n) })
+			var msg probesMessage
+			copy(unsafe.Slice((*byte)(unsafe.Pointer(&msg)), unsafe.Sizeof(msg)), record.RawSample)
+			if msg.Ticket == 0 {
+				t.queues.add(msg.Pid, func() { t.serve(&msg) })
 				continue
 			}
-			t.serveWaiting(&n)
+			t.serveWaiting(&msg)
 			return
 		}
 	}
 }
 
-func (t *tracer) serveWaiting(n *probesMessage) {
+func (t *tracer) serveWaiting(msg *probesMessage) {
 	follow, release := func() {}, func() {}
-	run, _ := t.queues.reserve(n.Pid, func() {
-		if op := heldAt(n); op == calls.Fork || op == calls.Exec {
+	run, _ := t.queues.reserve(msg.Pid, func() {
+		if op := heldAt(msg); op == calls.Fork || op == calls.Exec {
 			// A child that has just got these probes must not lose its tracer in the middle of this call.
-			if p := t.process(n.Pid); p != nil {
+			if p := t.process(msg.Pid); p != nil {
 				p.waitsUnder.Load().release()
 			}
 			// This fails if the thread has a tracer already. The message about its fork or exec then says
 			// whether that tracer was vramprof.
-			follow = t.ptraceStopHere(int(n.Tid))
+			follow = t.ptraceStopHere(int(msg.Tid))
 		} else {
-			t.serve(n)
+			t.serve(msg)
 		}
 		release()
-		t.answer(n)
+		t.answer(msg)
 	})
-	release = t.suspendSoon(n)
+	release = t.suspendSoon(msg)
 	go t.serveMessages()
 	run()
 	follow()
 }
 
-// heldAt returns the meaning of the function at whose entry a thread waits, or 0.
-func heldAt(n *probesMessage) calls.Op {
-	if n.Kind != probesMessageKindMESSAGE_HOLD {
+// heldAt returns the op of the function at whose entry a thread waits, or 0.
+func heldAt(msg *probesMessage) calls.Op {
+	if msg.Kind != probesMessageKindMESSAGE_HOLD {
 		return 0
 	}
-	return hooks.Table[n.Argument].Op
+	return hooks.Table[msg.Argument].Op
 }
 
-func (t *tracer) answer(n *probesMessage) {
-	if n.Ticket != 0 {
-		atomic.StoreUint32(&t.control.Answers[int(n.Ticket)%len(t.control.Answers)], n.Ticket)
+func (t *tracer) answer(msg *probesMessage) {
+	if msg.Ticket != 0 {
+		atomic.StoreUint32(&t.control.Answers[int(msg.Ticket)%len(t.control.Answers)], msg.Ticket)
 	}
 }
 
@@ -82,31 +82,31 @@ func (t *tracer) process(pid uint32) *process {
 	return t.processes[pid]
 }
 
-func (t *tracer) serve(n *probesMessage) {
-	switch p := t.process(n.Pid); {
-	case n.Kind == probesMessageKindMESSAGE_DISCOVERY:
-		t.serveDiscovery(n, p)
-	case n.Kind == probesMessageKindMESSAGE_EXEC && t.options.Scope != nil && (p == nil || n.Tid != n.Pid || !t.inScope(n.Pid)):
+func (t *tracer) serve(msg *probesMessage) {
+	switch p := t.process(msg.Pid); {
+	case msg.Kind == probesMessageKindMESSAGE_DISCOVERY:
+		t.serveDiscovery(msg, p)
+	case msg.Kind == probesMessageKindMESSAGE_EXEC && t.options.Scope != nil && (p == nil || msg.Tid != msg.Pid || !t.inScope(msg.Pid)):
 		// The agent keeps following only a program that keeps its links. The discovery probe may find any
 		// other again.
 		if p != nil {
-			t.end(n.Order, p)
+			t.end(msg.Order, p)
 		}
-	case n.Kind == probesMessageKindMESSAGE_FORK || n.Kind == probesMessageKindMESSAGE_EXEC:
-		t.start(n, p)
+	case msg.Kind == probesMessageKindMESSAGE_FORK || msg.Kind == probesMessageKindMESSAGE_EXEC:
+		t.start(msg, p)
 	case p == nil:
-	case n.Kind == probesMessageKindMESSAGE_HOLD:
-		t.serveHold(n, p)
-	case n.Kind == probesMessageKindMESSAGE_MEASURE:
-		p.Measure(n.Order, hooks.Table[n.Argument].Op, n.Tid, n.Fingerprint != 0)
-	case n.Kind == probesMessageKindMESSAGE_RULE:
-		p.SupplyRule(n.Order, n.Argument)
-	case n.Kind == probesMessageKindMESSAGE_PYTHON:
-		p.SupplyPython(n.Argument, n.Fingerprint)
-	case n.Kind == probesMessageKindMESSAGE_THREAD_EXIT:
-		t.backlog.Add(n.Order, func(s source.Sink) { s.ExitThread(n.Pid, n.Tid, n.Order) })
-	case n.Kind == probesMessageKindMESSAGE_EXIT:
-		t.end(n.Order, p)
+	case msg.Kind == probesMessageKindMESSAGE_HOLD:
+		t.serveHold(msg, p)
+	case msg.Kind == probesMessageKindMESSAGE_MEASURE:
+		p.Measure(msg.Order, hooks.Table[msg.Argument].Op, msg.Tid, msg.Fingerprint != 0)
+	case msg.Kind == probesMessageKindMESSAGE_RULE:
+		p.SupplyRule(msg.Order, msg.Argument)
+	case msg.Kind == probesMessageKindMESSAGE_PYTHON:
+		p.SupplyPython(msg.Argument, msg.Fingerprint)
+	case msg.Kind == probesMessageKindMESSAGE_THREAD_EXIT:
+		t.backlog.Add(msg.Order, func(s source.Sink) { s.ExitThread(msg.Pid, msg.Tid, msg.Order) })
+	case msg.Kind == probesMessageKindMESSAGE_EXIT:
+		t.end(msg.Order, p)
 	}
 }
 
@@ -118,19 +118,19 @@ func (t *tracer) end(order uint64, p *process) {
 	t.detachAfterBurst(p)
 }
 
-func (t *tracer) serveHold(n *probesMessage, p *process) {
-	switch op := heldAt(n); op {
+func (t *tracer) serveHold(msg *probesMessage, p *process) {
+	switch op := heldAt(msg); op {
 	default:
-		p.Held(n.Order, op)
+		p.Held(msg.Order, op)
 	case calls.Init:
-		p.trace(n.Order)
-		p.Held(n.Order, op)
+		p.trace(msg.Order)
+		p.Held(msg.Order, op)
 	case calls.Load:
-		p.serveLoad(n.Order)
+		p.serveLoad(msg.Order)
 	}
 }
 
-// begin announces a process. It takes over some probes.
+// begin announces a process. carried has the probes that it keeps from before an exec.
 func (t *tracer) begin(order uint64, identity source.Process, carried placed) *process {
 	identity.ArenasOnly = t.options.ArenasOnly
 	p := &process{Tracee: source.NewTracee(order, identity, &t.backlog, t.rules), probes: placed{}}
@@ -152,20 +152,20 @@ func (t *tracer) begin(order uint64, identity source.Process, carried placed) *p
 
 func (p *process) detectLibc() { p.usesLibc.Store(p.Space().Any(isDynamic) && !p.Space().Any(isGo)) }
 
-func (t *tracer) start(n *probesMessage, previous *process) {
-	identity := source.Process{PID: n.Pid}
-	forked := n.Kind == probesMessageKindMESSAGE_FORK
+func (t *tracer) start(msg *probesMessage, previous *process) {
+	identity := source.Process{PID: msg.Pid}
+	forked := msg.Kind == probesMessageKindMESSAGE_FORK
 	if forked {
-		identity.ParentPID, identity.ParentTID = uint32(n.Argument), n.Tid
+		identity.ParentPID, identity.ParentTID = uint32(msg.Argument), msg.Tid
 	}
 	var carried placed
 	if previous != nil {
 		if forked && previous.Late {
 			return // an attach found it first
 		}
-		previous.End(n.Order)
-		// Links belong to the main thread, and outlast its exec.
-		if !forked && n.Tid == n.Pid {
+		previous.End(msg.Order)
+		// Links belong to the main thread, and survive its exec.
+		if !forked && msg.Tid == msg.Pid {
 			carried = previous.probes
 		} else {
 			t.detach(previous)
@@ -174,43 +174,44 @@ func (t *tracer) start(n *probesMessage, previous *process) {
 	parent := t.process(identity.ParentPID)
 	stage := traced
 	if t.options.Scope == nil {
-		stage = stageAfter(n)
+		stage = stageAfter(msg)
 	}
 	if parent != nil && stage == cudaUnusable {
-		// It will be in no profile, so reading its own would only delay it.
+		// It will be in no profile, so reading its own name and identity would only delay it.
 		identity.Name, identity.Identity = parent.Name, parent.Identity
 	}
-	p := t.begin(n.Order, identity, carried)
-	p.forkedDuringAttach = n.Order < t.attachedAt.Load() || !forked && previous != nil && previous.forkedDuringAttach && previous.ranInParentMemory
+	p := t.begin(msg.Order, identity, carried)
+	p.forkedDuringAttach = msg.Order < t.attachedAt.Load() || !forked && previous != nil && previous.forkedDuringAttach && previous.ranInParentMemory
 	p.stage = stage
 	if parent != nil {
 		p.Inherit(parent.Tracee)
-		// Its tracer decides when it gets the rest.
-		p.postponed.Store(n.PtraceStopped != 0 && n.SharesMemory == 0 && parent.mayWait())
+		// Its tracer decides when it gets the postponed probes.
+		p.postponed.Store(msg.PtraceStopped != 0 && msg.SharesMemory == 0 && parent.mayWait())
 		if p.postponed.Load() && p.stage == cudaUnusable {
 			return
 		}
 	}
-	if forked && n.PtraceStopped == 0 {
+	if forked && msg.PtraceStopped == 0 {
 		p.NoteBirth()
 	}
-	p.Refresh(n.Order)
+	p.Refresh(msg.Order)
 	p.detectLibc()
 
 	heldByLoader := p.Space().Any(func(m *space.Mapping) bool { return m.Defines(calls.Load) && carried[m.Module].links != nil })
 	// A process that ran in its parent's memory may have got its probes only after its exec.
-	if n.PtraceStopped == 0 && (!heldByLoader || previous.ranInParentMemory) {
-		// It has been running. A library that it loaded before the loader's
-		// probe was in place shows only in a second look.
-		p.Refresh(n.Order)
+	if msg.PtraceStopped == 0 && (!heldByLoader || previous.ranInParentMemory) {
+		// It was not stopped. A second read finds any library that it loaded before the loader's probe was in
+		// place.
+		p.Refresh(msg.Order)
 		// A process in its parent's memory, such as a vfork child or a sanitizer's helper, has no C library
 		// of its own to call CUDA with until it execs.
-		p.ranInParentMemory = n.SharesMemory != 0
-		// One that has ended unseen matters only if it was promised to be seen.
-		if !p.ranInParentMemory && n.CudaUnusable == 0 && (p.Space() == nil && !p.forkedDuringAttach || p.Space().Any((*space.Mapping).HasCUDA)) {
-			p.trace(n.Order) // it may be past cuInit
-			p.Warn(n.Order, warnings.MissedCalls.New("it was started under a debugger or another tracer, or by a raw system call, "+
-				"and ran before the probes were in place; its first calls may be missing"))
+		p.ranInParentMemory = msg.SharesMemory != 0
+		// A process that ended before it was read needs a warning only if it started after the attach was
+		// complete.
+		if !p.ranInParentMemory && msg.CudaUnusable == 0 && (p.Space() == nil && !p.forkedDuringAttach || p.Space().Any((*space.Mapping).HasCUDA)) {
+			p.trace(msg.Order) // it may be past cuInit
+			p.Warn(msg.Order, warnings.MissedCalls.New("it was started under a debugger or another tracer, or by a raw system call, "+
+				"and ran before the probes were in place, so its first calls may be missing"))
 		}
 	}
 }
@@ -243,9 +244,4 @@ func (t *tracer) flush() {
 func (t *tracer) afterMessages(pid uint32) <-chan struct{} {
 	t.flush()
 	return t.queues.add(pid, func() {})
-}
-
-func (t *tracer) waitForMessages() {
-	t.flush()
-	t.queues.wait()
 }

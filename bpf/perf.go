@@ -7,8 +7,8 @@ package bpf
 
 #include "fork.h"
 
-// Forks a process that holds the given descriptors, which are in order, until the pipe among them
-// is closed.
+// Forks a process that keeps the given descriptors open until the pipe's other end is closed. They must be
+// sorted, and include the pipe.
 static int fork_closer(const int *kept, size_t count, int pipe) {
     int pid = fork_with_signals_blocked();
     if (pid != 0)
@@ -48,8 +48,8 @@ type perfLinker struct {
 	working bool
 }
 
-// mostUnused is how many links may wait to be closed before new processes wait for that.
-const mostUnused = 4096
+// maxUnused is how many links may wait to be closed before new processes wait for that.
+const maxUnused = 4096
 
 func (*perfLinker) attachType() ebpf.AttachType { return ebpf.AttachNone }
 
@@ -58,7 +58,7 @@ func (l *perfLinker) link(module *space.Module, program *ebpf.Program, pid uint3
 	if err != nil {
 		return nil, err
 	}
-	for l.closeOne(mostUnused) {
+	for l.closeOne(maxUnused) {
 	}
 	l.turn.RLock()
 	defer l.turn.RUnlock()
@@ -71,7 +71,7 @@ func (l *perfLinker) link(module *space.Module, program *ebpf.Program, pid uint3
 		made, err := attach("vramprof", program, &link.UprobeOptions{Address: p.offset, Cookie: p.cookie, PID: int(pid)})
 		if err != nil {
 			l.unlink(links)
-			return nil, fmt.Errorf("%w (on this kernel each takes two descriptors, and CAP_SYS_ADMIN)", err)
+			return nil, fmt.Errorf("%w (on this kernel probes need CAP_SYS_ADMIN, and two file descriptors each)", err)
 		}
 		links = append(links, made)
 	}
@@ -99,7 +99,7 @@ func (l *perfLinker) unlinkNow(links probes) {
 	})
 }
 
-// closeOne reports whether more than so many links were waiting.
+// closeOne closes a link, and returns true, if more than the given number are waiting to be closed.
 func (l *perfLinker) closeOne(beyond int) bool {
 	l.mu.Lock()
 	if len(l.unused) <= beyond {
@@ -117,7 +117,7 @@ func (l *perfLinker) closeOne(beyond int) bool {
 	return true
 }
 
-// finish leaves the rest to a child, so that whoever waits for us does not wait for them.
+// finish lets a child process close the remaining links, so that vramprof can exit without waiting.
 func (l *perfLinker) finish() {
 	l.mu.Lock()
 	rest := l.unused

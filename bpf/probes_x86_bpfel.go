@@ -79,12 +79,11 @@ type probesMessage struct {
 	Fingerprint   uint64
 	Pid           uint32
 	Tid           uint32
-	PtraceStopped uint32
-	SharesMemory  uint32
+	PtraceStopped uint16
+	SharesMemory  uint16
 	CudaUnusable  uint32
 	Ticket        uint32
 	Kind          probesMessageKind
-	_             [4]byte
 }
 
 type probesMessageKind uint32

@@ -46,8 +46,8 @@ func seize(tid int) error {
 		unix.PTRACE_O_TRACEFORK|unix.PTRACE_O_TRACEVFORK|unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACEEXEC)
 }
 
-// follow runs on the thread that has seized another. The end of that thread lets
-// go of whatever it still traces.
+// follow runs on the thread that has seized another. When that thread ends, the kernel releases all that it
+// still traces.
 func (t *tracer) follow(tid int) {
 	tracingThreads.Add(1)
 	defer tracingThreads.Add(-1)
@@ -66,7 +66,7 @@ func (t *tracer) follow(tid int) {
 	}
 }
 
-// After a burst of forks, Go keeps up to one in this many of maxWaiting threads for other work.
+// After a burst of forks, Go may keep maxWaiting/keptShare of the tracing threads for other work.
 const keptShare = 8
 
 var tracingThreads atomic.Int32
@@ -125,7 +125,7 @@ func waitid(idType, id, options int) (info childInfo, err error) {
 
 var errRootExited = errors.New("the command has exited")
 
-// serveStop returns ECHILD once the thread has let everything go.
+// serveStop handles one task or ptrace stop. It returns ECHILD once the thread traces nothing.
 func (t *tracingThread) serveStop(options int) error {
 	select {
 	case task := <-t.tasks:

@@ -1,10 +1,14 @@
 package bpf
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
-// queues runs the jobs of one process in order, and those of different
-// processes side by side. Attaching for one process can block in the kernel
-// until a thread of another has had its answer.
+// queues runs the jobs of one process in order, and those of different processes concurrently. This is needed
+// because placing probes in one process can block in the kernel until a thread of another process has its
+// answer.
 type queues struct {
 	mu   sync.Mutex
 	last map[uint32]chan struct{}
@@ -44,10 +48,7 @@ func (q *queues) reserve(pid uint32, job func()) (run func(), finished <-chan st
 // wait returns once the jobs added so far have run.
 func (q *queues) wait() {
 	q.mu.Lock()
-	var pending []chan struct{}
-	for _, done := range q.last {
-		pending = append(pending, done)
-	}
+	pending := slices.Collect(maps.Values(q.last))
 	q.mu.Unlock()
 	for _, done := range pending {
 		<-done

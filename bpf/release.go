@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A thread that began a fork or an exec just before its probes were placed has
-// passed them. Its tracer must stay until no thread can be in such a call.
+// A thread that began a fork or an exec just before its probes were placed is already past them. So it must
+// stay under ptrace until no thread can be in such a call.
 
 // releasable is a child that has its probes, and is still under ptrace.
 type releasable struct {
@@ -52,10 +52,10 @@ func (l releasable) canRelease() bool {
 			return false
 		}
 	}
-	return len(threads) > 0 && l.hasItsMemory()
+	return len(threads) > 0 && l.hasReadableMemory()
 }
 
-// Such a sleep can be interrupted only on some file systems, such as FUSE.
+// These calls are in an interruptible sleep only on some file systems, such as FUSE.
 func sleepsInForkOrExec(pid uint32, tid int) bool {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/syscall", pid, tid))
 	var number int
@@ -63,8 +63,9 @@ func sleepsInForkOrExec(pid uint32, tid int) bool {
 	return err == nil && slices.Contains([]int{unix.SYS_CLONE, unix.SYS_CLONE3, unix.SYS_EXECVE, unix.SYS_EXECVEAT}, number)
 }
 
-// hasItsMemory is false while an exec frees that, which can take seconds. It waits for a fork that copies it.
-func (l releasable) hasItsMemory() bool {
+// hasReadableMemory is false while an exec frees the memory, which can take seconds. If a fork is copying the
+// memory, it waits for that.
+func (l releasable) hasReadableMemory() bool {
 	s := l.SharedSpace()
 	if s == nil || len(s.Mappings) == 0 {
 		return false

@@ -1,5 +1,5 @@
-// Package bpf captures CUDA calls with uprobes. It serves the vramprof
-// command, and its interface is in terms of that command's internal types.
+// Package bpf captures CUDA calls with eBPF programs on uprobes. It is meant for the vramprof command, so its
+// interface uses that command's internal types.
 package bpf
 
 import (
@@ -44,7 +44,7 @@ type tracer struct {
 	heartbeats sync.WaitGroup
 	// confirming has the goroutines of confirmBeforeInit.
 	confirming sync.WaitGroup
-	// attachedAt is the order by which an attach had its probes in place.
+	// attachedAt is the order at which an attach had all its probes in place.
 	attachedAt atomic.Uint64
 
 	mu        sync.Mutex
@@ -52,15 +52,23 @@ type tracer struct {
 	discovery discovery
 	bursts    bursts
 
-	missedHolds uint64 // that have been reported
+	missedHolds uint64 // how many have been reported
 	lostRecords uint64
 
 	record ringbuf.Record
 	call   wire.Call
 }
 
-// Open loads the probes, and returns a source.Attacher. Its error says what this
-// machine or user lacks.
+// Open loads the eBPF programs, and returns a source that is also a [source.Attacher]. The caller must
+// close it. The error is one of these:
+//
+//   - It wraps [ErrPrivileges] if the process lacks the capabilities.
+//   - The programs failed to load, and the kernel is older than Linux 6.1.
+//   - The kernel's verifier rejected the programs. The message has its log.
+//   - The kernel refused in spite of the capabilities, as in a user namespace or under seccomp.
+//   - It wraps any other cause, such as a kernel without BTF, or a lack of memory or file descriptors.
+//
+// Open does not check that ptrace is allowed. The source's Follow method reports that.
 func Open(options source.Options) (source.Source, error) {
 	k, err := loadKernel(options)
 	if err != nil {
@@ -88,16 +96,16 @@ func Open(options source.Options) (source.Source, error) {
 
 func (t *tracer) Limits() []string {
 	var limits []string
-	if t.killsFiltered {
+	if t.killsUnderSeccomp {
 		limits = append(limits, "on this kernel a return probe kills a process under a seccomp filter, "+
-			"so such processes are left alone; update the kernel")
+			"so such processes are not traced; update the kernel")
 	}
 	if _, slow := t.linker.(*perfLinker); slow && t.options.Scope == nil {
 		limits = append(limits, "this kernel places probes one by one, so processes start slowly; "+
-			"Linux 6.10, or 6.6.35 and its updates, are faster")
+			"use Linux 6.10 or later, or an update of 6.6 from 6.6.35")
 	}
 	if t.options.Scope != nil && !has(unix.CAP_SYS_PTRACE) {
-		limits = append(limits, "without CAP_SYS_PTRACE the agent cannot see other users' processes, and leaves them out")
+		limits = append(limits, "without CAP_SYS_PTRACE the agent cannot see other users' processes, so it does not trace them")
 	}
 	return limits
 }
@@ -138,7 +146,7 @@ func (t *tracer) Follow(pid int, _ string) error {
 	t.root = pid
 	source.AnswerPromptly()
 	if err := t.ptraceStop(pid); err != nil {
-		return fmt.Errorf("the eBPF source holds new processes with ptrace, which is refused (%w); "+
+		return fmt.Errorf("the eBPF source needs ptrace to pause new processes, which is refused (%w); "+
 			"check kernel.yama.ptrace_scope, and that no debugger follows vramprof's children", err)
 	}
 	return nil
@@ -146,21 +154,24 @@ func (t *tracer) Follow(pid int, _ string) error {
 
 // sendHeartbeats tells waiting threads that vramprof is still running.
 func (t *tracer) sendHeartbeats() {
-	ticker := time.NewTicker(heartbeatInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			atomic.AddUint32(&t.control.Heartbeat, 1)
-		case <-t.stopping:
-			return
-		}
+	for t.sleep(heartbeatInterval) {
+		atomic.AddUint32(&t.control.Heartbeat, 1)
+	}
+}
+
+// sleep returns false as soon as the tracer is stopping.
+func (t *tracer) sleep(d time.Duration) bool {
+	select {
+	case <-t.stopping:
+		return false
+	case <-time.After(d):
+		return true
 	}
 }
 
 func (t *tracer) Poll(sink source.Sink) error {
 	t.rules.ResumeReadings()
-	// Whatever happened before this news is in the ring by now.
+	// Every call that happened before the backlog's latest entry is in the ring by this time.
 	covered := t.backlog.Latest()
 	t.records.SetDeadline(time.Now().Add(pollInterval))
 	drained, err := t.readRecords(sink, maxBatch)
@@ -205,8 +216,9 @@ func (t *tracer) reportLosses(sink source.Sink) {
 }
 
 func (t *tracer) Finish(sink source.Sink) error {
-	t.waitForMessages()
-	// Processes that live on would keep the ring from ever running dry.
+	t.flush()
+	t.queues.wait()
+	// Processes that are still running could keep the ring from ever becoming empty.
 	limit := t.records.AvailableBytes()/wire.MinRecordBytes + 1
 	t.records.SetDeadline(time.Now())
 	var err error
@@ -222,7 +234,7 @@ func (t *tracer) Finish(sink source.Sink) error {
 	return err
 }
 
-// stop lets every thread run on, and starts to take the probes out.
+// stop releases every waiting thread, and starts to remove the probes.
 func (t *tracer) stop() {
 	if atomic.SwapUint32(&t.control.TracerGone, 1) != 0 {
 		return
@@ -236,7 +248,10 @@ func (t *tracer) stop() {
 	t.queues.wait()
 	t.queues.wait() // an adoption may have added the end of its process
 	t.bursts.detaching.Wait()
-	t.discovery.closeAll(t.linker)
+	for driver, probe := range t.discovery.byDriver {
+		t.linker.unlink(probe.probes)
+		driver.Release()
+	}
 	for _, p := range t.processes {
 		t.detach(p)
 	}

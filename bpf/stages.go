@@ -10,9 +10,8 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// The kernel visits every process that maps a file for each probe that it places
-// or removes there. So a process gets the probes for CUDA only once it may use
-// CUDA, and until then only those that tell when that is.
+// To place or remove a probe, the kernel visits every process that maps the file. So a process gets the
+// probes for CUDA only once it may use CUDA. Until then it has only the probes that detect that moment.
 
 // stage says which probes a process has.
 type stage uint8
@@ -28,7 +27,7 @@ const (
 	cudaUnusable
 )
 
-// needs reports whether the process is to have a probe on calls with a meaning.
+// needs reports whether the process should have a probe on the functions with an op.
 func (p *process) needs(op calls.Op) bool {
 	switch op {
 	case calls.Fork, calls.Exec:
@@ -43,12 +42,12 @@ func (p *process) needs(op calls.Op) bool {
 }
 
 // stageAfter returns the stage of a process after a fork or an exec.
-func stageAfter(n *probesMessage) stage {
+func stageAfter(msg *probesMessage) stage {
 	switch {
-	case n.Kind == probesMessageKindMESSAGE_EXEC:
+	case msg.Kind == probesMessageKindMESSAGE_EXEC:
 		return noAllocator
 	// Under another tracer, only the loader's probe can hold the child's next program.
-	case n.PtraceStopped != 0 && (n.CudaUnusable != 0 || n.SharesMemory != 0):
+	case msg.PtraceStopped != 0 && (msg.CudaUnusable != 0 || msg.SharesMemory != 0):
 		return cudaUnusable
 	default:
 		return beforeInit

@@ -8,29 +8,29 @@ import (
 	"github.com/vramprof/vramprof/internal/model/calls"
 )
 
-// suspendAfter is longer than most libraries take to be looked at.
+// suspendAfter is longer than vramprof takes to inspect most libraries.
 const suspendAfter = time.Millisecond
 
-// suspendSoon lets a thread that waits in a probe sleep, if the wait goes on. The
-// function that it returns must be called before the answer.
+// suspendSoon puts a thread that polls in a probe to sleep with ptrace, if it has to wait for long. The
+// returned function must be called before the thread gets its answer.
 //
 // A thread that polls takes a CPU, and often loses it while it holds its mmap
 // lock. Placing a probe needs that lock in every process that maps the file, so
 // a few such threads can stretch milliseconds into seconds.
-func (t *tracer) suspendSoon(n *probesMessage) (release func()) {
+func (t *tracer) suspendSoon(msg *probesMessage) (release func()) {
 	// Probes are placed only at these two.
-	if op := heldAt(n); t.options.Scope != nil || op != calls.Load && op != calls.Init {
+	if op := heldAt(msg); t.options.Scope != nil || op != calls.Load && op != calls.Init {
 		return func() {}
 	}
 	done, released := make(chan struct{}), make(chan struct{})
-	tid := int(n.Tid)
+	tid := int(msg.Tid)
 	// interrupt runs on the thread's tracer. The thread stops as it leaves the kernel.
 	interrupt := func() bool {
-		// A thread that has given up may be in a system call, which the stop would interrupt.
-		if currentOrder()-n.Order > uint64(silenceTimeout/2) || ptrace(unix.PTRACE_INTERRUPT, tid, 0) != nil {
+		// A thread whose wait has timed out may be in a system call, which the stop would interrupt.
+		if currentOrder()-msg.Order > uint64(silenceTimeout/2) || ptrace(unix.PTRACE_INTERRUPT, tid, 0) != nil {
 			return false
 		}
-		t.answer(n)
+		t.answer(msg)
 		return true
 	}
 	seizeAndSuspend := func() {
@@ -42,15 +42,15 @@ func (t *tracer) suspendSoon(n *probesMessage) (release func()) {
 		if interrupt() {
 			<-done
 		}
-		// If it has yet to stop, the end of this thread lets it go.
+		// If it has not stopped yet, it is released when this thread ends.
 		_ = ptrace(unix.PTRACE_DETACH, tid, 0)
 	}
 	timer := time.AfterFunc(suspendAfter, func() {
 		var ours *tracingThread
-		if p := t.process(n.Pid); p != nil {
+		if p := t.process(msg.Pid); p != nil {
 			ours = p.waitsUnder.Load()
 		}
-		// As at any stop, that tracer lets the thread go on when its process's jobs have run.
+		// As after any stop, that tracer resumes the thread once its process's jobs have run.
 		if !ours.send(func() error {
 			interrupt()
 			close(released)

@@ -22,21 +22,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A waiting child's tracer sleeps in waitid, and only a signal can get its attention.
+// A waiting child's tracer sleeps in waitid, and only a signal can wake it.
 
 // wakeSignal is that signal. Linux has no use for it.
 const wakeSignal = unix.SIGSTKFLT
 
 var prepareWake = sync.OnceFunc(func() { C.interrupt_calls_at(C.int(wakeSignal)) })
 
-// wake reports whether the thread is still there.
+// wake signals the thread, and reports whether it still exists.
 func (t *tracingThread) wake() bool {
 	prepareWake()
 	return unix.Tgkill(os.Getpid(), t.id, wakeSignal) == nil
 }
 
-// release lets the waiting child go by ending its tracer, which may be nil. To
-// detach, the child would have to be stopped, and that makes some system calls fail.
+// release takes the waiting child out of ptrace by ending its tracer, which may be nil. PTRACE_DETACH would
+// need the child to be stopped, and a stop makes some system calls fail.
 func (t *tracingThread) release() {
 	if t == nil {
 		return

@@ -57,9 +57,9 @@ var blindSpots = map[string]blindSpot{
 	"musl":       {plainBuiltWith("musl-gcc"), plainStatus, plainOutput, "plain, which is linked against musl"},
 	"setuid":     {setuidToStranger, plainStatus, plainOutput, "plain, which is setuid"},
 	"cleared_environment": {withEnvironmentChanged("-i"), plainStatus, plainOutput,
-		"plain, which was started without LD_AUDIT and VRAMPROF_SHIM .*pass them on"},
+		"plain, which was started without LD_AUDIT and VRAMPROF_SHIM .*pass these variables"},
 	"no_address": {withEnvironmentChanged("-u", "VRAMPROF_SHIM"), plainStatus, plainOutput,
-		"plain, which was started without LD_AUDIT and VRAMPROF_SHIM .*pass them on"},
+		"plain, which was started without LD_AUDIT and VRAMPROF_SHIM .*pass these variables"},
 	"refused_patch": {command: withoutNewCode, reason: "libcuda.so.1 may be missing: .*PR_SET_MDWE"},
 	"unknown_prologue": {
 		command: func(*job) []string { return []string{shimCase("opener"), "odd_driver", shimCase("odd/libcuda.so.1")} },

@@ -48,7 +48,7 @@ func openChannel() (*channel, error) {
 	c := &channel{file: os.NewFile(uintptr(fd), "channel"), token: rand.Text()[:C.TOKEN_BYTES], closed: make(chan struct{})}
 	memory, err := c.extend(0, C.RINGS_OFFSET)
 	if err == nil {
-		// Were the file to shrink, everyone who maps it would get SIGBUS.
+		// If the file shrank, every process that maps it would get SIGBUS.
 		_, err = unix.FcntlInt(c.file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
 	}
 	if err == nil {
@@ -57,7 +57,7 @@ func openChannel() (*channel, error) {
 		c.header.order = 1
 		wire.WriteHookTable(bytesOf(&c.header.hooks))
 		c.rules = wire.NewRuleCache(memory[C.RULES_OFFSET:])
-		err = c.own()
+		err = c.holdRobustFutex()
 	}
 	if err != nil {
 		c.file.Close()
@@ -66,7 +66,7 @@ func openChannel() (*channel, error) {
 	return c, nil
 }
 
-// extend adds a part to the end of the file, and maps it for good.
+// extend adds a part to the end of the file and maps it. It is never unmapped.
 func (c *channel) extend(offset, size int64) ([]byte, error) {
 	if err := c.file.Truncate(offset + size); errors.Is(err, unix.EFBIG) {
 		return nil, fmt.Errorf("ulimit -f also limits shared memory, of which the shim needs %s and %s for each process; "+
@@ -77,9 +77,9 @@ func (c *channel) extend(offset, size int64) ([]byte, error) {
 	return unix.Mmap(int(c.file.Fd()), offset, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 }
 
-// own makes header.owner a robust futex of a thread that lives until close.
-// However we die, the kernel then marks it, and waiting programs go on.
-func (c *channel) own() error {
+// holdRobustFutex makes header.owner a robust futex of a thread that lives until the channel is closed.
+// However vramprof dies, the kernel then marks the futex, and waiting programs continue.
+func (c *channel) holdRobustFutex() error {
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -102,7 +102,7 @@ func (c *channel) own() error {
 // channel at a time.
 var robustList struct{ first, offset, pending, entry uintptr }
 
-// abandon tells the shims to run on unobserved.
+// abandon tells the shims to continue unobserved.
 func (c *channel) abandon() {
 	word32(&c.header.owner).Store(C.OWNER_DIED)
 	close(c.closed)
@@ -143,7 +143,7 @@ func (c *channel) isMapped() bool {
 	})
 }
 
-// nextOrder places something that we noticed among what the shims report.
+// nextOrder returns the position, among the shims' records, of something that vramprof has just seen.
 func (c *channel) nextOrder() uint64 { return word64(&c.header.order).Add(1) - 1 }
 
 // lockHolder returns the process that has locked a byte of the file, or 0 if
@@ -166,4 +166,10 @@ func futexWait(word *C.u32, whileEqual uint32, limit time.Duration) {
 
 func futexWake(word *C.u32) {
 	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opFutexWake, math.MaxInt32)
+}
+
+// incrementAndWake also keeps a thread that is just about to wait from doing so.
+func incrementAndWake(counter *C.u32) {
+	word32(counter).Add(1)
+	futexWake(counter)
 }

@@ -19,8 +19,8 @@ type cursor struct {
 	quota int    // bounds a round, whatever the process writes into its ring
 }
 
-// waitUntilFilling lets records pile up. A reader at the writer's heels would
-// take each cache line from it while it is still being filled.
+// waitUntilFilling lets records accumulate. A reader right behind the writer would take each cache line from
+// it while it is still being filled.
 func (t *tracer) waitUntilFilling() {
 	counter := word32(&t.header.records_futex).Load()
 	word32(&t.header.reader_asleep).Store(1)
@@ -35,13 +35,7 @@ func (t *tracer) waitUntilFilling() {
 
 func (t *tracer) Wake() {
 	t.woken.Store(true)
-	word32(&t.header.records_futex).Add(1)
-	futexWake(&t.header.records_futex)
-}
-
-func (t *tracer) wakeRequestServer() {
-	word32(&t.header.request_futex).Add(1)
-	futexWake(&t.header.request_futex)
+	incrementAndWake(&t.header.records_futex)
 }
 
 // deliver merges what all rings hold up to this moment. In the last round no
@@ -93,7 +87,7 @@ func (t *tracer) deliver(sink source.Sink, last bool) {
 func (t *tracer) deliverRecord(sink source.Sink, c *cursor, cut uint64) {
 	if t.call.Decode(c.ring.record) != nil || t.call.PID != c.PID {
 		t.malformed++
-	} else if left := c.leftAt.Load(); left == 0 || c.next < left {
+	} else if left := c.exitingAt.Load(); left == 0 || c.next < left {
 		t.backlog.Deliver(sink, min(c.next, cut))
 		sink.Call(&t.call)
 	}
@@ -102,8 +96,8 @@ func (t *tracer) deliverRecord(sink source.Sink, c *cursor, cut uint64) {
 
 // obstacles explains, by the shim's enum obstacle, why a process did not connect.
 var obstacles = [C.OBSTACLES]string{
-	C.OBSTACLE_UNKNOWN:     "could not reach vramprof, as after changing its user or root folder",
-	C.OBSTACLE_DESCRIPTORS: "had too many open files to reach vramprof (see ulimit -n)",
+	C.OBSTACLE_UNKNOWN:     "could not connect to vramprof, perhaps because it changed its user or root folder",
+	C.OBSTACLE_DESCRIPTORS: "had too many open files to connect to vramprof (see ulimit -n)",
 	C.OBSTACLE_MEMORY:      "had no address space left for the shim (see ulimit -v)",
 }
 
@@ -111,8 +105,8 @@ func (t *tracer) reportLosses(sink source.Sink) {
 	lost := word64(&t.header.lost_records).Load()
 	sink.Lost(lost + t.malformed)
 	if lost > 0 {
-		sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a thread never finished reporting a call, as when a signal handler jumps away, "+
-			"and its process's later calls were lost").WithFix(useEBPF))
+		sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a thread never finished reporting a call, perhaps because a signal handler called longjmp, "+
+			"so its process's later calls were lost").WithFix(useEBPF))
 	}
 	for i, obstacle := range obstacles {
 		if word32(&t.header.obstacles[i]).Load() != 0 {
@@ -120,6 +114,6 @@ func (t *tracer) reportLosses(sink source.Sink) {
 		}
 	}
 	if t.malformed > 0 {
-		sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a program wrote over the shim's records, and some were dropped"))
+		sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a program overwrote the shim's records, and some were dropped"))
 	}
 }

@@ -24,12 +24,12 @@ func (t *tracer) Environment(user []string) []string {
 	// Two shims in one process would patch over each other.
 	_, outerChannel, isNested := strings.Cut(environ.Get(user, addressVariable), "/")
 	auditors := slices.DeleteFunc(strings.Split(environ.Get(user, auditVariable), ":"), func(path string) bool {
-		// One that is loaded from memory is a descriptor of the vramprof that has the channel.
-		isOuters := isNested && filepath.Dir(path) == filepath.Dir("/"+outerChannel)
-		return path == "" || isOuters || strings.Contains(path, stacks.ShimPrefix)
+		// A shim that is loaded from memory is a descriptor of the same vramprof as the outer channel.
+		isOuterShim := isNested && filepath.Dir(path) == filepath.Dir("/"+outerChannel)
+		return path == "" || isOuterShim || strings.Contains(path, stacks.ShimPrefix)
 	})
 	env := environ.Set(user, auditVariable, strings.Join(append(auditors, t.library.path), ":"))
 	env = environ.Set(env, addressVariable, t.address())
-	// The last setting counts, so the user's own does.
+	// The last setting wins, so the user's own setting is kept.
 	return environ.Set(env, tunablesVariable, strings.TrimSuffix(staticTLS+":"+environ.Get(env, tunablesVariable), ":"))
 }

@@ -23,8 +23,8 @@ import (
 	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
-// execs notices the programs that ran without the shim. Each exec is announced
-// by the shim of the program before, and then the new one's should connect.
+// execs finds the programs that ran without the shim. The shim of the old program announces each exec, and
+// the shim of the new program should then connect.
 type execs struct {
 	address string
 	// library is the shim's path.
@@ -33,23 +33,23 @@ type execs struct {
 	mu      sync.Mutex
 	awaited map[uint32]awaitedExec // by PID
 	unseen  warnings.List
-	settled bool // later execs are after the end of the profile
+	closed  bool // later execs are after the end of the profile
 }
 
 type awaitedExec struct {
 	warning warnings.Warning // what to say if its shim does not connect
-	// due is when it should have, or zero if it is known that it cannot.
+	// due is the time by which it should connect, or zero if it is known that it cannot.
 	due time.Time
-	// isClear says that nothing is in its way, so that only its end can keep it from connecting.
-	isClear bool
+	// canConnect says that it has no known obstacle, so it will connect unless it ends first.
+	canConnect bool
 }
 
 // startTime is far more than the loader needs to get to the shim.
 const startTime = time.Second
 
-// harmless lists tools that frameworks and the driver run for their own ends,
-// without the shim, and that use no GPU memory.
-var harmless = []string{
+// toolsWithoutGPU are programs that use no GPU memory, and that frameworks and the driver run without the
+// shim.
+var toolsWithoutGPU = []string{
 	"ldconfig", "ldconfig.real", "nvidia-modprobe", "nvidia-smi",
 	"cc", "gcc", "ld", "objdump", "file", "git", "uname", "lscpu",
 }
@@ -76,11 +76,11 @@ func (e *execs) expect(q *request, pid uint32) {
 	}
 	auditors := environ.Get(env, auditVariable)
 	e.await(pid, path, obstacle, environ.Get(env, addressVariable) == e.address && auditors != "",
-		q.hasLock && strings.Contains(auditors, e.library) && sees(pid, e.library))
+		q.hasLock && strings.Contains(auditors, e.library) && existsIn(pid, e.library))
 }
 
-// sees reports whether a path leads to a file inside a process's root folder.
-func sees(pid uint32, path string) bool {
+// existsIn reports whether a path leads to a file inside a process's root folder.
+func existsIn(pid uint32, path string) bool {
 	root, err := safepath.RootOf(pid)
 	if err != nil {
 		return false
@@ -93,21 +93,21 @@ func sees(pid uint32, path string) bool {
 
 func (e *execs) await(pid uint32, path, obstacle string, keepsEnvironment, canReachUs bool) {
 	name := filepath.Base(path)
-	if slices.Contains(harmless, name) {
+	if slices.Contains(toolsWithoutGPU, name) {
 		return
 	}
 	fix, due := useEBPF, time.Time{}
 	switch {
 	case !keepsEnvironment:
 		obstacle = fmt.Sprintf("was started without %s and %s in its environment", auditVariable, addressVariable)
-		fix = "pass them on, or " + fix
+		fix = "pass these variables to it, or " + fix
 	case obstacle == "":
-		obstacle = "did not reach vramprof, as in a container or under another user"
-		fix, due = "start vramprof in there, or "+fix, time.Now().Add(startTime)
+		obstacle = "did not connect to vramprof, perhaps because it runs in a container or as another user"
+		fix, due = "start vramprof in that container or as that user, or "+fix, time.Now().Add(startTime)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.settled {
+	if e.closed {
 		return
 	}
 	if e.awaited == nil {
@@ -117,7 +117,7 @@ func (e *execs) await(pid uint32, path, obstacle string, keepsEnvironment, canRe
 	if earlier, ok := e.awaited[pid]; ok {
 		e.giveUp(earlier.warning)
 	} else if len(e.awaited) >= maxAwaited {
-		// So many cannot all be on their way.
+		// This many programs cannot all still be starting.
 		for _, earlier := range e.awaited {
 			e.giveUp(earlier.warning)
 		}
@@ -149,14 +149,14 @@ func (e *execs) forgetEnded() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	maps.DeleteFunc(e.awaited, func(pid uint32, exec awaitedExec) bool {
-		return exec.isClear && time.Now().Before(exec.due) && !(identity{pid: pid}).alive()
+		return exec.canConnect && time.Now().Before(exec.due) && !(identity{pid: pid}).alive()
 	})
 }
 
-// settle waits for the programs that are starting just as the command ends, as a daemon does.
-func (e *execs) settle() {
+// waitForStarting waits for the programs that are starting just as the command ends, as a daemon does.
+func (e *execs) waitForStarting() {
 	e.mu.Lock()
-	e.settled = true
+	e.closed = true
 	awaited := maps.Clone(e.awaited)
 	e.mu.Unlock()
 	for pid, exec := range awaited {
@@ -188,7 +188,7 @@ func (e *execs) report(sink source.Sink) {
 // maxInterpreters is how many #! lines the kernel follows.
 const maxInterpreters = 4
 
-// obstacleFor is obstacleIn for a path as a process means it.
+// obstacleFor is obstacleIn for a path in a process's root folder.
 func obstacleFor(pid uint32, path string) (obstacle string, runs bool) {
 	root, _ := safepath.RootOf(pid) // ours, if we may not see its own
 	defer root.Close()

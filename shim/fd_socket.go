@@ -23,11 +23,11 @@ func (t *tracer) openFDSocket() io.Closer {
 			if errors.Is(err, net.ErrClosed) {
 				return
 			} else if err != nil {
-				// We have no descriptor to spare for now, and the shim stays in the socket's queue.
+				// No descriptor is free at the moment. The shim stays in the socket's queue.
 				time.Sleep(pollInterval)
 				continue
 			}
-			if t.admits(conn) {
+			if t.isAllowed(conn) {
 				_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(int(t.file.Fd())), nil)
 			}
 			conn.Close()
@@ -36,9 +36,9 @@ func (t *tracer) openFDSocket() io.Closer {
 	return listener
 }
 
-// admits lets in our own user and the command's. Whoever has the channel can
-// steer the other shims.
-func (t *tracer) admits(conn *net.UnixConn) bool {
+// isAllowed accepts only vramprof's user and the command's user, because whoever has the channel can control
+// the other shims.
+func (t *tracer) isAllowed(conn *net.UnixConn) bool {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return false

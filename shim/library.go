@@ -19,15 +19,15 @@ import (
 // library is the shim in a place that the loader can map it from.
 type library struct {
 	path  string
-	memfd *os.File
+	memfd *os.File // nil if it is a file in a folder
 }
 
-// installLibrary prefers a file, which stays: descendants may outlive us, and
-// the loader complains about an LD_AUDIT that leads nowhere.
+// installLibrary prefers a permanent file, because descendants may outlive vramprof, and the loader prints a
+// warning if a file in LD_AUDIT does not exist.
 func installLibrary() (*library, error) {
-	own := fmt.Sprintf("vramprof-%d", os.Geteuid())
-	dirs := []string{filepath.Join(os.TempDir(), own), filepath.Join("/dev/shm", own)}
-	// A cluster shares home folders, but root's is closed to a command under sudo.
+	ownFolder := fmt.Sprintf("vramprof-%d", os.Geteuid())
+	dirs := []string{filepath.Join(os.TempDir(), ownFolder), filepath.Join("/dev/shm", ownFolder)}
+	// Home folders are shared across a cluster, but a command under sudo cannot read root's.
 	if cache, err := os.UserCacheDir(); err == nil && os.Geteuid() != 0 {
 		dirs = slices.Insert(dirs, 0, filepath.Join(cache, "vramprof"))
 	}
@@ -47,7 +47,7 @@ func installLibrary() (*library, error) {
 		err = verify(l.path)
 	}
 	if err != nil {
-		l.close()
+		l.memfd.Close()
 		return nil, err
 	}
 	return l, nil
@@ -65,7 +65,7 @@ func install(path string) error {
 	// Whoever can write to the folder can run code in the command.
 	info, err := os.Lstat(dir)
 	if err != nil || !info.IsDir() || info.Mode()&0o022 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
-		return errors.New("the folder is not ours alone")
+		return errors.New("other users can change the folder")
 	}
 	if verify(path) == nil {
 		return nil
@@ -93,7 +93,7 @@ func verify(path string) error {
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || info.Size() != int64(len(image)) {
-		return errors.New("it is another file")
+		return errors.New("the file is not this shim")
 	}
 	mapped, err := unix.Mmap(int(file.Fd()), 0, len(image), unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE)
 	if err != nil {
@@ -101,13 +101,7 @@ func verify(path string) error {
 	}
 	defer unix.Munmap(mapped) //nolint:errcheck // it was just mapped
 	if !bytes.Equal(mapped, image) {
-		return errors.New("it is another file")
+		return errors.New("the file is not this shim")
 	}
 	return nil
-}
-
-func (l *library) close() {
-	if l.memfd != nil {
-		l.memfd.Close()
-	}
 }

@@ -43,19 +43,19 @@ func needsPatch(hook *calls.Hook) bool {
 func (p *process) patch(m *space.Mapping, sites []hooks.Site) ([]hooks.Site, error) {
 	p.sites[m.Module] = slices.Clone(sites)
 	// A forked child has inherited its parent's patches.
-	return p.divert(m, sites, p.ParentPID != 0)
+	return p.patchSites(m, sites, p.ParentPID != 0)
 }
 
 // patchAgain finds the libraries that were closed and have come back in the same place.
 func (p *process) patchAgain(order uint64) {
 	for _, m := range p.Space().Without(nil) {
-		if _, err := p.divert(m, slices.Clone(p.sites[m.Module]), true); err != nil && !source.Gone(err) {
+		if _, err := p.patchSites(m, slices.Clone(p.sites[m.Module]), true); err != nil && !source.Gone(err) {
 			p.Warn(order, warnings.MissedCalls.New("calls into %s may be missing: %v", filepath.Base(m.Path), err))
 		}
 	}
 }
 
-func (p *process) divert(m *space.Mapping, sites []hooks.Site, mayBePatched bool) ([]hooks.Site, error) {
+func (p *process) patchSites(m *space.Mapping, sites []hooks.Site, mayBePatched bool) ([]hooks.Site, error) {
 	var targets []target
 	var skipped skips
 	for _, site := range sites {
@@ -74,11 +74,11 @@ func (p *process) divert(m *space.Mapping, sites []hooks.Site, mayBePatched bool
 			return nil, err
 		}
 		if err != nil && m.Defines(calls.Exec) {
-			return nil, nil // this only spoils a warning, and will show again if there is CUDA
+			return nil, nil // only a warning about execs is lost, and a CUDA library will give the same error
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the system refused to let the shim patch it (%w), as PR_SET_MDWE, "+
-				"systemd's MemoryDenyWriteExecute and some SELinux policies do; lift that, or %s", err, useEBPF)
+				"systemd's MemoryDenyWriteExecute and some SELinux policies do; remove that restriction, or %s", err, useEBPF)
 		}
 	}
 	return slices.DeleteFunc(sites, func(s hooks.Site) bool { return slices.Contains(skipped.sites, s) }), skipped.err()
@@ -182,7 +182,7 @@ type skips struct {
 }
 
 func (s *skips) add(site hooks.Site, reason error) {
-	// An exit is noticed without its hook too, only later.
+	// Without its hook, an exit is still found, only later.
 	if site.Hook().When()&calls.Ends != 0 {
 		return
 	}
@@ -198,6 +198,6 @@ func (s *skips) err() error {
 	case 1:
 		return fmt.Errorf("%w; %s", s.first, useEBPF)
 	default:
-		return fmt.Errorf("%w (nor %d more); %s", s.first, len(s.sites)-1, useEBPF)
+		return fmt.Errorf("%w (%d more functions were not patched either); %s", s.first, len(s.sites)-1, useEBPF)
 	}
 }

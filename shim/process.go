@@ -23,7 +23,7 @@ func identify(pid uint32) identity {
 	return identity{pid, s.Starttime}
 }
 
-// alive errs on the side of life: a ring must not be reused while it is written.
+// alive returns true when in doubt, because a ring must not be reused while it is written.
 func (id identity) alive() bool {
 	s, err := source.Stat(id.pid)
 	if err != nil {
@@ -36,16 +36,16 @@ func (id identity) alive() bool {
 // process is a program whose shim has connected.
 type process struct {
 	*source.Tracee
-	identity  identity
-	isKnown   bool // the kernel has told us its PID
-	ring      *ring
-	entry     uint64 // of the shim's code for hooks
-	startedAt uint64 // the order at which it connected
+	identity     identity
+	pidIsCertain bool // the kernel has told us its PID
+	ring         *ring
+	entry        uint64 // of the shim's code for hooks
+	startedAt    uint64 // the order at which it connected
 	// endedAt is the order of its exit or exec, or 0. The tracer's lock guards it.
 	endedAt uint64
-	// leftAt is the order at which it said that it was exiting, or 0. Its other
-	// threads may yet write, so its ring stays its own until it has ended.
-	leftAt atomic.Uint64
+	// exitingAt is the order at which it said that it was exiting, or 0. Its other threads may still write,
+	// so it keeps its ring until it has ended.
+	exitingAt atomic.Uint64
 
 	mu      sync.Mutex
 	waiting *request
@@ -78,10 +78,10 @@ func (t *tracer) connect(q *request, pid uint32) [2]uint64 {
 		t.execs.arrived(pid)
 	}
 	p := &process{
-		identity: identify(pid), isKnown: q.pid != 0, entry: q.arguments[2], startedAt: q.order,
+		identity: identify(pid), pidIsCertain: q.pid != 0, entry: q.arguments[2], startedAt: q.order,
 		stubs: map[*space.Module][]stubs{}, sites: map[*space.Module][]hooks.Site{},
 	}
-	q.isGone = func() bool { return t.isOver(p) }
+	q.isGone = func() bool { return t.hasEnded(p) }
 
 	t.mu.Lock()
 	for _, earlier := range t.processes {
@@ -134,7 +134,7 @@ func (t *tracer) takeRing() (*ring, error) {
 func (t *tracer) end(p *process, order uint64) {
 	if p.endedAt == 0 {
 		p.endedAt = order
-		if p.leftAt.Load() == 0 {
+		if p.exitingAt.Load() == 0 {
 			p.End(order)
 		} else {
 			t.rules.Forget(p.PID)
@@ -142,19 +142,19 @@ func (t *tracer) end(p *process, order uint64) {
 	}
 }
 
-// leave gives an exit its exact place among other processes' calls. Without it,
-// a peak could add up two processes that ran one after the other.
-func (t *tracer) leave(p *process) {
+// announceExit gives an exit its exact place among other processes' calls. Without it, a peak could add up
+// two processes that ran one after the other.
+func (t *tracer) announceExit(p *process) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// Records up to here may have been delivered while the request waited.
-	if order := t.nextOrder(); p.endedAt == 0 && p.leftAt.CompareAndSwap(0, order) {
+	if order := t.nextOrder(); p.endedAt == 0 && p.exitingAt.CompareAndSwap(0, order) {
 		p.End(order)
 	}
 }
 
-// isOver is also true after exec, which ends all threads but keeps the process.
-func (t *tracer) isOver(p *process) bool {
+// hasEnded is also true after exec, which ends all threads but keeps the process.
+func (t *tracer) hasEnded(p *process) bool {
 	t.mu.Lock()
 	ended := p.endedAt != 0
 	t.mu.Unlock()
@@ -171,8 +171,8 @@ func (t *tracer) processAt(ring uint32) *process {
 	return t.processes[i]
 }
 
-// reap finds the processes that have exited. Nothing tells us: most are not our
-// children, and one that is killed runs no code.
+// reap polls for the processes that have exited. There is no notification, because most are not vramprof's
+// children, and a killed process runs no code.
 func (t *tracer) reap() {
 	t.mu.Lock()
 	all := slices.Clone(t.processes)

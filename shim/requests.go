@@ -64,9 +64,7 @@ func (t *tracer) serveRequests() {
 				kind: uint32(slot.kind), ring: uint32(slot.ring), ownPID: uint32(slot.own_pid), order: uint64(slot.order),
 				hasLock: slot.has_lock != 0, isGone: func() bool { return true },
 			}
-			for j := range q.arguments {
-				q.arguments[j] = uint64(slot.arguments[j])
-			}
+			copy(bytesOf(&q.arguments), bytesOf(&slot.arguments))
 			t.serving.Go(func() {
 				answer := t.serve(q)
 				t.answered[i].Store(&answeredRequest{q.order, q.isGone})
@@ -86,8 +84,8 @@ func (t *tracer) serve(q *request) (answer [2]uint64) {
 	if p == nil || q.order < p.startedAt {
 		return answer
 	}
-	q.isGone = func() bool { return t.isOver(p) }
-	if p.isKnown {
+	q.isGone = func() bool { return t.hasEnded(p) }
+	if p.pidIsCertain {
 		q.pid = p.PID
 	}
 	p.serveInTurn(q, func() {
@@ -116,7 +114,7 @@ func (t *tracer) serve(q *request) (answer [2]uint64) {
 		}
 	})
 	if q.kind == C.REQUEST_HOLD && q.op() == calls.Exit {
-		t.leave(p)
+		t.announceExit(p)
 	}
 	return answer
 }

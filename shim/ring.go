@@ -112,8 +112,8 @@ func (r *ring) makeRoom() {
 	}
 }
 
-// finishRound frees what has been read, and keeps a record that will never be
-// finished from holding up the program for good.
+// finishRound frees what has been read. It marks the ring as stuck if a record stays unfinished, so that the
+// program does not wait for room forever.
 func (r *ring) finishRound(now time.Time) {
 	_, ready := r.committed()
 	moved := r.position != uint64(r.shared.consumed)

@@ -1,9 +1,8 @@
-// Package shim captures CUDA calls from inside the process, with no
-// privileges. The loader brings in a small library (LD_AUDIT), which patches
-// the hooked functions as this package plans, and writes to shared memory.
+// Package shim captures CUDA calls from inside the process, and needs no privileges. The shim is a small
+// library that the dynamic loader loads because of LD_AUDIT. It patches the hooked functions as this package
+// tells it to, and writes a record of each call to shared memory.
 //
-// It serves the vramprof command, and its interface is in terms of that
-// command's internal types.
+// The package is meant for the vramprof command, so its interface uses that command's internal types.
 package shim
 
 import (
@@ -40,23 +39,28 @@ type tracer struct {
 	processes  []*process
 	spareRings []*ring
 
-	reapedAt      time.Time
-	toldOfTimeout bool
-	woken         atomic.Bool
-	malformed     uint64 // records
-	call          wire.Call
+	reapedAt        time.Time
+	timeoutReported bool
+	woken           atomic.Bool
+	malformed       uint64 // records
+	call            wire.Call
 }
 
-// Open prepares the shim. It is always lossless.
+// Open installs the shim and creates the shared memory. The caller must close the source, and a process
+// can have only one open at a time. A program always waits when its ring is full, whatever
+// options.Lossless says. The error wraps its cause, and is one of these:
+//
+//   - The shim could not be put in a folder, or in memory, from which programs can execute it.
+//   - The shared memory could not be set up, for example because ulimit -f is too low.
 func Open(options source.Options) (source.Source, error) {
 	library, err := installLibrary()
 	if err != nil {
-		return nil, fmt.Errorf("the shim has no place to be loaded from (%w); "+
-			"point TMPDIR at a writable folder that is not mounted noexec", err)
+		return nil, fmt.Errorf("cannot put the shim where programs can load it (%w); "+
+			"set TMPDIR to a writable folder that is not mounted noexec", err)
 	}
 	channel, err := openChannel()
 	if err != nil {
-		library.close()
+		library.memfd.Close()
 		return nil, fmt.Errorf("the shim cannot share memory with the program: %w", err)
 	}
 	t := &tracer{channel: channel, library: library, user: options.User, usage: options.Usage}
@@ -90,26 +94,26 @@ func (t *tracer) Poll(sink source.Sink) error {
 	return t.newTimeout()
 }
 
-// newTimeout returns an error once, when the shims have given up on us.
+// newTimeout returns an error, only once, if the shims have stopped waiting for vramprof.
 func (t *tracer) newTimeout() error {
-	if t.toldOfTimeout || !t.hasTimedOut() {
+	if t.timeoutReported || !t.hasTimedOut() {
 		return nil
 	}
-	t.toldOfTimeout = true
-	return fmt.Errorf("the program waited %d s or more for vramprof, which was stopped or stuck, and then ran on unobserved", silenceLimit)
+	t.timeoutReported = true
+	return fmt.Errorf("the program waited %d s or more for vramprof, which was stopped or stuck, and then continued unobserved", silenceLimit)
 }
 
 func (t *tracer) Finish(sink source.Sink) error {
 	// This comes first, since a process that execs during the search must still be able to connect.
 	mapped := t.isMapped()
-	t.execs.settle()
+	t.execs.waitForStarting()
 	t.reap()
 	t.stop()
 	t.deliver(sink, true)
 	if !t.hasTimedOut() {
 		t.execs.report(sink)
 	}
-	// A daemon that has only forked is not known by its PID, and has outlived the command all the same.
+	// A daemon that has only forked never connected, so its PID is unknown, but it is still running.
 	if len(t.processes) == 0 && mapped {
 		sink.Start(source.Process{PID: source.AnyProcess})
 	}
@@ -119,7 +123,7 @@ func (t *tracer) Finish(sink source.Sink) error {
 func (t *tracer) stop() {
 	if !t.isClosed() {
 		t.abandon()
-		t.wakeRequestServer()
+		incrementAndWake(&t.header.request_futex)
 		t.fdSocket.Close()
 		t.serving.Wait()
 	}
@@ -127,6 +131,6 @@ func (t *tracer) stop() {
 
 func (t *tracer) Close() error {
 	t.stop()
-	t.library.close()
+	t.library.memfd.Close()
 	return t.file.Close()
 }

@@ -1,17 +1,24 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 //
-// The little of the kernel's interface that the programs use, so that the object depends on no
-// system header. Field offsets are relocated at load from the running kernel's BTF.
+// The few kernel definitions that the programs use, so that the object depends on no system header.
+// Field offsets are relocated at load from the running kernel's BTF.
 #pragma once
 
 #include "wire.h"
 
 #define SEC(name) __attribute__((section(name), used))
-#define MAP_NUMBER(name, value) int(*name)[value]
-#define MAP_TYPE(name, type) __typeof__(type) *name
+// Declares a map. libbpf's convention gives each number as the length of an array.
+#define MAP(name, kind, flags, entries, ...)                                                       \
+    struct {                                                                                       \
+        int (*type)[kind], (*map_flags)[flags], (*max_entries)[entries];                           \
+        __VA_ARGS__;                                                                               \
+    } name SEC(".maps")
+#define ENTRY(key_type, value_type)                                                                \
+    key_type *key;                                                                                 \
+    value_type *value
 // The verifier checks such a function once, and not on each path that leads to it.
 #define VERIFIED_ONCE __attribute__((noinline))
-// Keeps the compiler from testing a copy of a value: the verifier must see the bound on the very
+// Keeps the compiler from testing a copy of a value: the verifier must see the bound on the same
 // register that is used.
 #define OPAQUE(x) __asm__ volatile("" : "+r"(x))
 #define RELOCATED __attribute__((preserve_access_index))

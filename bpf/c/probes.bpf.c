@@ -93,7 +93,7 @@ INLINE int is_muted(const struct thread *thread) {
 // Reports the call that thread->words and thread->frame describe.
 INLINE void report(struct thread *thread, u32 index, const struct hook *hook, u8 flags) {
     begin_record(thread, index, hook, flags);
-    if (!holds(&hook->report_if, &thread->record))
+    if (!condition_is_true(&hook->report_if, &thread->record))
         return;
     const struct cache *cache = hook->flags & HOOK_MEASURE ? get_rules() : 0;
     if (cache && wants_measure(hook, &thread->record, thread->words[RESULT_WORD], cache))
@@ -119,7 +119,7 @@ INLINE struct pending *find_pending(struct thread *thread, u64 caller_sp, u32 ho
     return 0;
 }
 
-// A silent call looks as if one inside it had been reported.
+// A silent call is stored as if a call inside it had been reported, so its return is not reported.
 INLINE void remember_call(struct thread *thread, u64 sp, u32 index, const struct hook *hook,
                           int silent) {
     struct pending *call = find_pending(thread, sp, index);
@@ -135,7 +135,7 @@ INLINE void remember_call(struct thread *thread, u64 sp, u32 index, const struct
     __builtin_memcpy(call->words, thread->words, sizeof call->words);
 }
 
-// This and leave return whether there is something to report.
+// enter and leave return whether there is something to report.
 INLINE int enter(struct pt_regs *regs, struct thread *thread, u32 index, const struct hook *hook) {
     // A thread that is being killed will make no more calls to miss.
     if (hook->flags & HOOK_HOLD && !ask(MESSAGE_HOLD, &thread->self, index, 0) &&
@@ -158,8 +158,9 @@ INLINE int leave(struct pt_regs *regs, struct thread *thread, u32 index, const s
     thread->frame = frame_at_return(regs);
     struct pending *call = find_pending(thread, thread->frame.sp, index);
     if (!call) {
-        // Otherwise the call is older than the probes: a forked child has its parent's breakpoints,
-        // and gets its own probes inside its first call. The driver's calls within it are reported.
+        // If nothing was evicted, the call began before the probes were placed: a forked child has
+        // its parent's breakpoints, and gets its own probes inside its first call. The driver's
+        // calls inside it are reported.
         if (thread->evictions)
             count_lost_record();
         return 0;
@@ -179,7 +180,7 @@ INLINE int leave(struct pt_regs *regs, struct thread *thread, u32 index, const s
     return 1;
 }
 
-// One program serves entries and returns, since verifying it is most of the time to start.
+// One program serves entries and returns, because verifying it takes most of the startup time.
 SEC("uprobe.multi.s")
 int on_call(struct pt_regs *regs) {
     u64 cookie = bpf_get_attach_cookie(regs);

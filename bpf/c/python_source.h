@@ -26,7 +26,7 @@ INLINE const u8 *python_view(struct python_context *context, u64 address, u64 si
     return size <= VIEW_BYTES && !bpf_copy_from_user(copy, size, address) ? copy : 0;
 }
 
-// Its frame and append_stack's would not fit in the 512 bytes of stack together.
+// It is not inlined because its frame and append_stack's would not both fit in 512 bytes.
 VERIFIED_ONCE u32 walk_python(struct thread *thread) {
     if (!thread)
         return 0;

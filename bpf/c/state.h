@@ -31,14 +31,15 @@ enum message_kind {
 
 // Something that vramprof must handle at once. With a ticket it is a request: a thread waits for
 // the answer.
+// It has no padding, since the verifier refuses to send bytes that were never written.
 struct message {
     u64 order;
     u64 argument;    // the pc of MESSAGE_RULE, the hook of MESSAGE_HOLD, the parent of MESSAGE_FORK
     u64 fingerprint; // of MESSAGE_PYTHON, whose argument is the key
     u32 pid;
     u32 tid;            // the thread that caused it
-    u32 ptrace_stopped; // after fork or exec: vramprof is its tracer, so it has not run yet
-    u32 shares_memory;  // after fork: it runs in its parent's memory
+    u16 ptrace_stopped; // after fork or exec: vramprof is its tracer, so it has not run yet
+    u16 shares_memory;  // after fork: it runs in its parent's memory
     u32 cuda_unusable;  // after fork: an ancestor started CUDA, so it is unusable until exec
     u32 ticket;         // 0 if nobody waits
     enum message_kind kind;
@@ -115,71 +116,21 @@ struct thread {
     u64 frames[MAX_FRAMES];
 };
 
-struct {
-    MAP_NUMBER(type, MAP_ARRAY);
-    MAP_NUMBER(map_flags, F_MMAPABLE);
-    MAP_NUMBER(max_entries, 1);
-    MAP_TYPE(key, u32);
-    MAP_TYPE(value, struct control);
-} control SEC(".maps");
-
-struct {
-    MAP_NUMBER(type, MAP_ARRAY);
-    MAP_NUMBER(map_flags, F_MMAPABLE);
-    MAP_NUMBER(max_entries, MAX_HOOKS);
-    MAP_TYPE(key, u32);
-    MAP_TYPE(value, struct hook);
-} hooks SEC(".maps");
-
-struct {
-    MAP_NUMBER(type, MAP_ARRAY);
-    MAP_NUMBER(map_flags, F_MMAPABLE);
-    MAP_NUMBER(max_entries, 1);
-    MAP_TYPE(key, u32);
-    MAP_NUMBER(value_size, sizeof(struct cache));
-} rules SEC(".maps");
-
-struct {
-    MAP_NUMBER(type, MAP_TASK_STORAGE);
-    MAP_NUMBER(map_flags, F_NO_PREALLOC);
-    MAP_TYPE(key, int);
-    MAP_TYPE(value, struct member);
-} members SEC(".maps");
-
-struct {
-    MAP_NUMBER(type, MAP_TASK_STORAGE);
-    MAP_NUMBER(map_flags, F_NO_PREALLOC);
-    MAP_TYPE(key, int);
-    MAP_TYPE(value, struct thread);
-} threads SEC(".maps");
+MAP(control, MAP_ARRAY, F_MMAPABLE, 1, ENTRY(u32, struct control));
+MAP(hooks, MAP_ARRAY, F_MMAPABLE, MAX_HOOKS, ENTRY(u32, struct hook));
+MAP(rules, MAP_ARRAY, F_MMAPABLE, 1, u32 *key; int (*value_size)[sizeof(struct cache)]);
+MAP(members, MAP_TASK_STORAGE, F_NO_PREALLOC, 0, ENTRY(int, struct member));
+MAP(threads, MAP_TASK_STORAGE, F_NO_PREALLOC, 0, ENTRY(int, struct thread));
+MAP(records, MAP_RINGBUF, 0, 1 << 24);
+MAP(messages, MAP_RINGBUF, 0, 1 << 21);
 
 // The processes that have started CUDA, and those forked from them since. If one is missing here,
 // its children only get probes that they do not need.
-struct {
-    MAP_NUMBER(type, MAP_HASH);
-    MAP_NUMBER(max_entries, 1 << 13);
-    MAP_TYPE(key, u32);
-    MAP_TYPE(value, u8);
-} cuda_started SEC(".maps");
+MAP(cuda_started, MAP_HASH, 0, 1 << 13, ENTRY(u32, u8));
 
-// The running processes that vramprof is placing probes in. They report nothing yet, since a
-// thread with a question about its stack would have to wait until that work is done.
-struct {
-    MAP_NUMBER(type, MAP_HASH);
-    MAP_NUMBER(max_entries, 1 << 10);
-    MAP_TYPE(key, u32);
-    MAP_TYPE(value, u8);
-} muted SEC(".maps");
-
-struct {
-    MAP_NUMBER(type, MAP_RINGBUF);
-    MAP_NUMBER(max_entries, 1 << 24);
-} records SEC(".maps");
-
-struct {
-    MAP_NUMBER(type, MAP_RINGBUF);
-    MAP_NUMBER(max_entries, 1 << 21);
-} messages SEC(".maps");
+// The running processes that vramprof is placing probes in. They report nothing yet, because a
+// thread that needed an unwind rule would have to wait until that work is done.
+MAP(muted, MAP_HASH, 0, 1 << 10, ENTRY(u32, u8));
 
 // Keeps the type in the object, for the Go side to be generated from.
 const struct message *message_type __attribute__((unused));

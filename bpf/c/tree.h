@@ -81,14 +81,12 @@ int on_fork(u64 *arguments) {
     }
     to->pid = to->tid;
 
-    struct message message;
-    __builtin_memset(&message, 0, sizeof message);
-    message.kind = MESSAGE_FORK;
-    message.pid = to->pid;
-    message.argument = from->pid;
-    message.tid = visible_id(shared, parent);
-    message.shares_memory = child->mm == parent->mm;
-    message.cuda_unusable = bpf_map_lookup_elem(&cuda_started, &from->pid) != 0;
+    struct message message = {.kind = MESSAGE_FORK,
+                              .pid = to->pid,
+                              .argument = from->pid,
+                              .tid = visible_id(shared, parent),
+                              .shares_memory = child->mm == parent->mm,
+                              .cuda_unusable = bpf_map_lookup_elem(&cuda_started, &from->pid) != 0};
     set_cuda_started(to->pid, message.cuda_unusable);
     announce(shared, child, &message);
     return 0;
@@ -101,11 +99,7 @@ int on_exec(u64 *arguments) {
     struct control *shared = get_control();
     if (!member || !shared)
         return 0;
-    struct message message;
-    __builtin_memset(&message, 0, sizeof message);
-    message.kind = MESSAGE_EXEC;
-    message.pid = member->pid;
-    message.tid = member->tid;
+    struct message message = {.kind = MESSAGE_EXEC, .pid = member->pid, .tid = member->tid};
     // Whichever thread called exec now has the process's own ID.
     member->tid = member->pid;
     set_cuda_started(member->pid, 0);
@@ -125,17 +119,13 @@ int on_exit(u64 *arguments) {
     struct control *shared = get_control();
     if (!shared)
         return 0;
-    struct message message;
-    __builtin_memset(&message, 0, sizeof message);
     if (task->signal->live.counter) {
-        // This only frees memory, so it must not take the room of what matters more.
+        // This message only saves memory, so it must not take the place of more important ones.
         struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
         if (!thread || !thread->announced || is_filling(&messages))
             return 0;
-        message.kind = MESSAGE_THREAD_EXIT;
-        message.pid = thread->self.pid;
-        message.tid = thread->self.tid;
-        send_message(&message);
+        send_message(&(struct message){
+            .kind = MESSAGE_THREAD_EXIT, .pid = thread->self.pid, .tid = thread->self.tid});
         return 0;
     }
     if ((u32)task->tgid == shared->tracer_tgid)
@@ -144,9 +134,7 @@ int on_exit(u64 *arguments) {
     if (!member)
         return 0;
     set_cuda_started(member->pid, 0);
-    message.kind = MESSAGE_EXIT;
-    message.pid = member->pid;
-    send_message(&message);
+    send_message(&(struct message){.kind = MESSAGE_EXIT, .pid = member->pid});
     return 0;
 }
 
@@ -161,12 +149,8 @@ int on_discovery(void *unused) {
     // A thread keeps its CPU while it waits. Too many would starve the agent that they wait for.
     if (__sync_fetch_and_add(&shared->discovery_waiters, 1) >= max_discovery_waiters ||
         !ask(MESSAGE_DISCOVERY, &self, 0, 0)) {
-        // With no ticket, this says that the thread has gone on.
-        struct message message;
-        __builtin_memset(&message, 0, sizeof message);
-        message.kind = MESSAGE_DISCOVERY;
-        message.pid = self.pid;
-        send_message(&message);
+        // Without a ticket, the message says that the thread did not wait.
+        send_message(&(struct message){.kind = MESSAGE_DISCOVERY, .pid = self.pid});
     }
     __sync_fetch_and_add(&shared->discovery_waiters, -1);
     return 0;

@@ -61,9 +61,9 @@ INLINE int should_give_up(struct control *shared, struct wait *wait, struct task
            is_killed(task) || (wait->request && now - wait->began > request_timeout_ns);
 }
 
-// The read that gives up the CPU holds the process's mmap lock, which attaching a probe needs in
-// every process that maps the file. If reads are rare, the time slice nearly always ends between
-// them, and the next gives way before it takes the lock.
+// The read that yields the CPU holds the process's mmap lock, and placing a probe needs that lock
+// in every process that maps the file. If reads are rare, the time slice nearly always ends between
+// two of them, and the next read yields before it takes the lock.
 enum { POLLS_PER_READ = 256 };
 
 static long poll_once(u64 polls, struct wait *wait) {
@@ -113,14 +113,12 @@ VERIFIED_ONCE int ask(enum message_kind kind, const struct member *self, u64 arg
     if (kind != MESSAGE_HOLD && kind != MESSAGE_DISCOVERY &&
         READ_ONCE(shared->silent_at) == READ_ONCE(shared->heartbeat))
         return 0;
-    struct message message;
-    __builtin_memset(&message, 0, sizeof message);
-    message.kind = kind;
-    message.pid = self->pid;
-    message.tid = self->tid;
-    message.argument = argument;
-    message.fingerprint = fingerprint;
-    message.ticket = new_ticket(shared);
+    struct message message = {.kind = kind,
+                              .pid = self->pid,
+                              .tid = self->tid,
+                              .argument = argument,
+                              .fingerprint = fingerprint,
+                              .ticket = new_ticket(shared)};
     u32 last_answer = answer_to(shared, &message);
     return send_message(&message) && wait_for(&message, last_answer);
 }

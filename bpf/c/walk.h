@@ -37,7 +37,7 @@ struct walk {
     u64 text;
 };
 
-// Looks in the cache, and else asks and waits.
+// Looks in the cache. On a miss, it asks vramprof and waits.
 INLINE void rule_for(const struct walk *walk, u64 key, struct rule *rule) {
     const struct member *self = &walk->thread->self;
     if (!find_rule(walk->cache, self->pid, key, rule) &&
@@ -64,15 +64,15 @@ INLINE int walk_plain_frame(const struct walk *walk) {
     return 1;
 }
 
-// A step of bpf_loop is a call, whose return the kernel's mitigations make dear.
-enum { FRAMES_A_STEP = 4, WORDS_A_STEP = 16 };
+// Each step of bpf_loop is a call, which the kernel's CPU mitigations make expensive.
+enum { FRAMES_PER_STEP = 4, WORDS_PER_STEP = 16 };
 
 static long walk_frames(u64 unused, struct walk *walk) {
     struct thread *thread = walk->thread;
     int plain = 0;
-    while (plain < FRAMES_A_STEP && walk_plain_frame(walk))
+    while (plain < FRAMES_PER_STEP && walk_plain_frame(walk))
         plain++;
-    if (plain == FRAMES_A_STEP)
+    if (plain == FRAMES_PER_STEP)
         return 0;
 
     u64 depth = thread->record.frame_count;
@@ -128,8 +128,8 @@ INLINE void append_op_name(struct walk *walk, u64 caller) {
 
 static long digest_words(u64 step, struct walk *walk) {
     struct thread *thread = walk->thread;
-    u64 first = step * WORDS_A_STEP % MAX_FRAMES, sum = 0;
-    for (u64 i = first; i < first + WORDS_A_STEP && i < thread->record.frame_count; i++)
+    u64 first = step * WORDS_PER_STEP % MAX_FRAMES, sum = 0;
+    for (u64 i = first; i < first + WORDS_PER_STEP && i < thread->record.frame_count; i++)
         sum += digest_term(thread->frames[i % MAX_FRAMES], i);
     thread->digest_sum += sum;
     return 0;
@@ -145,8 +145,8 @@ VERIFIED_ONCE int append_stack(struct thread *thread, int with_op_name) {
     if (with_op_name)
         append_op_name(&walk, caller);
     thread->digest_sum = 0;
-    bpf_loop((thread->record.frame_count + WORDS_A_STEP - 1) / WORDS_A_STEP, digest_words, &walk,
-             0);
+    bpf_loop((thread->record.frame_count + WORDS_PER_STEP - 1) / WORDS_PER_STEP, digest_words,
+             &walk, 0);
     abbreviate(&thread->record, walk.cache, thread->digest_sum);
     return 0;
 }

@@ -44,7 +44,7 @@ static void report(const struct connection *self, const struct call *call, const
                    u8 flags, u64 result) {
     struct memory memory = memory_around((u64)call);
     struct record record = describe(&memory, call, hook, result);
-    if (!holds(&hook->report_if, &record))
+    if (!condition_is_true(&hook->report_if, &record))
         return;
     record.pid = self->pid;
     record.tid = thread_id();
@@ -72,16 +72,16 @@ static void hold(u32 ring, const struct call *call, const struct hook *hook) {
 enum { DO_NOT_WRAP = -1 };
 
 // Returns how many words of stack arguments to pass on if on_return is to be called.
-__attribute__((visibility("hidden"))) int on_entry(struct call *call) {
+int on_entry(struct call *call) {
     const struct hook *hook = &header->hooks[hook_number(call)];
-    // Asking without a ring takes system calls that a seccomp filter may by now kill for.
+    // A request without a ring makes system calls that the program's seccomp filter may forbid.
     if (hook->flags & HOOK_EXIT) {
         u32 ring = own_ring();
         if (ring)
             hold(ring, call, hook);
         return DO_NOT_WRAP;
     }
-    // A vfork child must change nothing, and a program that is about to go needs no ring.
+    // A vfork child must change nothing, and a program that is about to exec needs no ring.
     if (hook->flags & HOOK_EXEC) {
         hold(0, call, hook);
         return DO_NOT_WRAP;
@@ -97,7 +97,7 @@ __attribute__((visibility("hidden"))) int on_entry(struct call *call) {
     return hook->flags & HOOK_RETURN ? hook->stack_words : DO_NOT_WRAP;
 }
 
-__attribute__((visibility("hidden"))) void on_return(const struct call *call, u64 result) {
+void on_return(const struct call *call, u64 result) {
     const struct hook *hook = &header->hooks[hook_number(call)];
     const struct connection *self = connection();
     u8 *reported = &thread.reported[hook->op % MAX_OPS];

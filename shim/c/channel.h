@@ -100,7 +100,7 @@ struct ring {
     _Alignas(CACHE_LINE) u64 consumed;
     u32 room_futex;
     u32 writer_asleep;
-    u32 stuck; // a record was begun and never finished, so waiting for room is in vain
+    u32 stuck; // a record was begun and never finished, so there will be no more room
     _Alignas(PAGE) u64 words[RING_WORDS];
 };
 

@@ -1,4 +1,4 @@
-// What vramprof has a waiting thread do in its own process. That needs no right to debug it.
+// The commands that a waiting thread runs for vramprof, which so needs no right to debug it.
 #include "shim.h"
 
 static long copy_out(u64 address, u64 size, u8 *data) {

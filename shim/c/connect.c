@@ -75,7 +75,7 @@ static long receive_channel(void) {
     return control.fd;
 }
 
-// Once vramprof has gone, its PID and descriptor may be anything's.
+// Once vramprof has ended, its PID and descriptor may have been reused, so the token is checked.
 static long checked(long fd) {
     char token[TOKEN_BYTES];
     if (fd < 0 || (SYSTEM(pread64, fd, token, sizeof token, 0) == sizeof token &&
@@ -149,13 +149,13 @@ const struct connection *connection(void) {
         return 0;
     if (!wiped_on_fork) {
         u32 pid = SYSTEM(getpid, 0), known = LOAD(self->own_pid);
-        if (pid != known && EXCHANGE_IF(self->own_pid, known, pid))
+        if (pid != known && COMPARE_AND_SWAP(self->own_pid, known, pid))
             STORE(self->state, UNTRIED);
     }
     while (LOAD(self->state) < CONNECTED) {
         // A handler that called CUDA would wait for its own thread.
         u64 mask = block_signals();
-        if (EXCHANGE_IF(self->state, UNTRIED, CONNECTING))
+        if (COMPARE_AND_SWAP(self->state, UNTRIED, CONNECTING))
             STORE(self->state, connect_process(self) ? CONNECTED : FAILED);
         else
             futex_wait(&self->state, CONNECTING);

@@ -9,8 +9,8 @@ int page_is_readable(u64 address) {
 
 u64 seen_pages[SEEN_PAGES];
 
-// The part of the thread's own stack that has been tried. It stays mapped for as long as the
-// thread lives, which cannot be said of a coroutine's or a signal handler's.
+// The part of the thread's own stack that is known to be readable. It stays mapped for as long as
+// the thread lives, unlike the stack of a coroutine or a signal handler.
 static __thread struct {
     u64 low, high;
     int at_guard;

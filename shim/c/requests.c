@@ -5,7 +5,7 @@ static int claim_slot(void) {
     struct wait wait = {0};
     while (!vramprof_is_gone()) {
         for (int i = 0; i < REQUEST_SLOTS; i++) {
-            if (EXCHANGE_IF(header->slots[i].state, SLOT_FREE, SLOT_CLAIMED))
+            if (COMPARE_AND_SWAP(header->slots[i].state, SLOT_FREE, SLOT_CLAIMED))
                 return i;
         }
         wait_for_vramprof(&wait, &header->owner, LOAD(header->owner));
@@ -67,7 +67,7 @@ int ask(struct request *request) {
         slot->has_lock = has_lock;
         memcpy(slot->arguments, request->arguments, sizeof slot->arguments);
         STORE(slot->state, SLOT_REQUESTED);
-        futex_wake(&header->request_futex);
+        increment_and_wake(&header->request_futex);
         answered = await_answer(slot, header->data[index], order);
         memcpy(request->arguments, slot->arguments, sizeof slot->arguments);
         if (answered)

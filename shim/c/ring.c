@@ -1,11 +1,11 @@
-// Writing records. No thread ever holds a lock: each reserves its own stretch of the ring.
+// Writing records. No thread ever holds a lock: each reserves its own part of the ring.
 #include "shim.h"
 
 enum { PREFETCH_WORDS = 128 };
 
 static void wake_reader(void) {
-    if (LOAD(header->reader_asleep) && EXCHANGE_IF(header->reader_asleep, 1, 0))
-        futex_wake(&header->records_futex);
+    if (LOAD(header->reader_asleep) && COMPARE_AND_SWAP(header->reader_asleep, 1, 0))
+        increment_and_wake(&header->records_futex);
 }
 
 static int reserve(struct ring *ring, u64 words, u64 *position) {
@@ -19,7 +19,7 @@ static int reserve(struct ring *ring, u64 words, u64 *position) {
         if (filled > RING_WORDS / 4)
             wake_reader();
         if (filled <= RING_WORDS) {
-            if (EXCHANGE_IF(ring->reserved, *position, *position + words))
+            if (COMPARE_AND_SWAP(ring->reserved, *position, *position + words))
                 return 1;
             continue;
         }

@@ -10,7 +10,7 @@
 #define LOAD(x) __atomic_load_n(&(x), __ATOMIC_SEQ_CST)
 #define STORE(x, value) __atomic_store_n(&(x), value, __ATOMIC_SEQ_CST)
 #define ADD(x, value) __atomic_fetch_add(&(x), value, __ATOMIC_SEQ_CST)
-#define EXCHANGE_IF(x, expected, value) __sync_bool_compare_and_swap(&(x), expected, value)
+#define COMPARE_AND_SWAP(x, expected, value) __sync_bool_compare_and_swap(&(x), expected, value)
 
 // audit.c
 extern char **initial_argv, **initial_envp;
@@ -72,7 +72,7 @@ struct wait {
 
 u64 block_signals(void);
 void restore_signals(u64 mask);
-void futex_wake(u32 *counter);
+void increment_and_wake(u32 *counter);
 long futex_wait(u32 *word, u32 while_equal);
 void wait_for_vramprof(struct wait *wait, u32 *word, u32 while_equal);
 

@@ -1,4 +1,4 @@
-// Waking vramprof and waiting for it. No wait is without a limit.
+// Waking vramprof and waiting for it. Every wait has a time limit.
 #include "shim.h"
 
 u64 block_signals(void) {
@@ -11,7 +11,7 @@ void restore_signals(u64 mask) {
     SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
 }
 
-void futex_wake(u32 *counter) {
+void increment_and_wake(u32 *counter) {
     ADD(*counter, 1);
     SYSTEM(futex, counter, FUTEX_WAKE, 1);
 }

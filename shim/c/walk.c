@@ -3,32 +3,32 @@
 #include "python_anchors.h"
 #include "shim.h"
 
-// The process's own copies of plain rules, in one word each. The shared cache spreads a stack's
-// rules over as many pages, which a program that does real work never has in its TLB.
-enum { QUICK_BITS = 12, QUICK_RULES = 1 << QUICK_BITS };
-static u64 quick_rules[QUICK_RULES];
-static u32 quick_epoch;
+// The process's local copies of plain rules, in one word each. The shared cache has each rule of a
+// stack on a different page, and a busy program does not have those pages in its TLB.
+enum { LOCAL_BITS = 12, LOCAL_RULES = 1 << LOCAL_BITS };
+static u64 local_rules[LOCAL_RULES];
+static u32 local_epoch;
 
-INLINE u64 *quick_slot(u64 pc) {
-    return &quick_rules[(pc ^ pc >> QUICK_BITS) % QUICK_RULES];
+INLINE u64 *local_slot(u64 pc) {
+    return &local_rules[(pc ^ pc >> LOCAL_BITS) % LOCAL_RULES];
 }
 
 #include ARCH_FILE(walk)
 
-static void keep_quick(u64 pc, const struct rule *rule) {
-    u64 tag = pc >> QUICK_BITS;
-    u64 quick = tag << TAG_SHIFT | pack_plain_rule(rule);
-    if (rule->traits & RULE_PLAIN && quick >> TAG_SHIFT == tag)
-        __atomic_store_n(quick_slot(pc), quick, __ATOMIC_RELAXED);
+static void keep_locally(u64 pc, const struct rule *rule) {
+    u64 tag = pc >> LOCAL_BITS;
+    u64 packed = tag << TAG_SHIFT | pack_plain_rule(rule);
+    if (rule->traits & RULE_PLAIN && packed >> TAG_SHIFT == tag)
+        __atomic_store_n(local_slot(pc), packed, __ATOMIC_RELAXED);
 }
 
 static void drop_stale_rules(void) {
     u32 epoch = LOAD(rules->epoch);
-    if (epoch == LOAD(quick_epoch))
+    if (epoch == LOAD(local_epoch))
         return;
-    for (int i = 0; i < QUICK_RULES; i++)
-        __atomic_store_n(&quick_rules[i], 0, __ATOMIC_RELAXED);
-    STORE(quick_epoch, epoch);
+    for (int i = 0; i < LOCAL_RULES; i++)
+        __atomic_store_n(&local_rules[i], 0, __ATOMIC_RELAXED);
+    STORE(local_epoch, epoch);
 }
 
 static __attribute__((noinline)) struct rule rule_for(const struct connection *self, u64 pc) {
@@ -56,7 +56,7 @@ static int walk_stack(const struct connection *self, struct memory *memory, stru
         u64 sp = frame.sp;
         if (frame.pc != (u64)hook_returned - 1) {
             rule = rule_for(self, frame.pc);
-            keep_quick(frame.pc, &rule);
+            keep_locally(frame.pc, &rule);
             out->frames[out->record.frame_count++] = frame_address(&frame, &rule);
         }
         if (!step_frame(memory, &frame, &rule))

@@ -9,21 +9,21 @@ INLINE u64 pack_plain_rule(const struct rule *rule) {
            -rule->bp_offset / 8 << BP_SHIFT | -rule->bx_offset / 8 << BX_SHIFT;
 }
 
-// Takes frames for as long as they have quick rules and lie in the thread's own stack. Nearly all
-// do, and one test of the bounds then does for all of a frame's loads.
+// Walks frames for as long as they have local rules and lie in the thread's own stack. Nearly all
+// do, and one bounds check then covers all of a frame's loads.
 static u32 walk_plain_frames(const struct memory *memory, struct frame *from,
                              struct python_anchors *anchors, u64 *frames, u32 count) {
     typedef const u64 __attribute__((aligned(1), may_alias)) word;
     struct frame frame = *from;
     u64 high = frame.sp >= memory->low ? memory->high : 0;
     while (count < MAX_FRAMES) {
-        u64 quick = READ_ONCE(*quick_slot(frame.pc));
-        u64 cfa = (quick & FROM_BP ? frame.bp : frame.sp) +
-                  (quick >> FRAME_SHIFT) % PLAIN_FRAME_WORDS * sizeof(u64);
-        long bp_slot = (quick >> BP_SHIFT) % PLAIN_SLOT_WORDS;
-        long bx_slot = (quick >> BX_SHIFT) % PLAIN_SLOT_WORDS;
+        u64 packed = READ_ONCE(*local_slot(frame.pc));
+        u64 cfa = (packed & FROM_BP ? frame.bp : frame.sp) +
+                  (packed >> FRAME_SHIFT) % PLAIN_FRAME_WORDS * sizeof(u64);
+        long bp_slot = (packed >> BP_SHIFT) % PLAIN_SLOT_WORDS;
+        long bx_slot = (packed >> BX_SHIFT) % PLAIN_SLOT_WORDS;
         long lowest = bp_slot > bx_slot ? bp_slot : bx_slot;
-        if (quick >> TAG_SHIFT != frame.pc >> QUICK_BITS || !quick || cfa > high ||
+        if (packed >> TAG_SHIFT != frame.pc >> LOCAL_BITS || !packed || cfa > high ||
             cfa < frame.sp + (lowest ? lowest : 1) * sizeof(u64))
             break;
         word *top = (word *)cfa;

@@ -27,14 +27,14 @@ INLINE void fetch_operand(struct memory *memory, struct record *record, const st
         record->flags |= RECORD_UNREADABLE;
 }
 
-INLINE int holds(const struct condition *condition, const struct record *record) {
+INLINE int condition_is_true(const struct condition *condition, const struct record *record) {
     u64 bits = record->values[condition->operand % MAX_OPERANDS] & condition->mask;
     return (bits == condition->value) != condition->negated;
 }
 
 INLINE int wants_stack(const struct hook *hook, const struct record *record) {
     int is_last = record->flags & RECORD_RETURN || !(hook->flags & HOOK_RETURN);
-    return hook->flags & HOOK_STACK && is_last && holds(&hook->stack_if, record);
+    return hook->flags & HOOK_STACK && is_last && condition_is_true(&hook->stack_if, record);
 }
 
 INLINE int wants_measure(const struct hook *hook, const struct record *record, u64 result,

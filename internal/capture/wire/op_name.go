@@ -9,13 +9,13 @@ import (
 	"unsafe"
 )
 
-// OpNameCaller reports whether a question about a rule is in fact one about
-// where op names are, and returns an address in the library that is meant.
+// OpNameCaller reports whether a request for a rule is really a request for the location of op names. If so,
+// pc is an address in the library that has them.
 func OpNameCaller(key uint64) (pc uint64, ok bool) {
 	return key &^ C.OP_NAME_KEY, key&C.OP_NAME_KEY != 0
 }
 
-// StoreOpName answers that question. With library 0, there are no names.
+// StoreOpName answers that request. With library 0, there are no names.
 func (c *RuleCache) StoreOpName(pid uint32, key, library, offset uint64) {
 	place := C.struct_thread_local_place{library: C.u64(library), offset: C.u64(uint32(offset))}
 	c.store(pid, key, *(*C.struct_rule)(unsafe.Pointer(&place)))

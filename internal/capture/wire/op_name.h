@@ -14,7 +14,7 @@ INLINE u64 find_op_name(struct memory *memory, const struct rule *answer, u64 th
     struct thread_local_place place;
     __builtin_memcpy(&place, answer, sizeof place);
     u64 vector = 0, length = 0, block = 0, name = 0;
-    // A thread that has yet to use the variable has no entry, or one that is no address.
+    // A thread that has not used the variable yet has no entry, or one that is 0 or -1.
     if (place.library && read_memory(memory, &vector, thread_pointer + DTV_OFFSET, 8) &&
         read_memory(memory, &length, vector - VECTOR_ENTRY_BYTES, 8) && place.library <= length &&
         read_memory(memory, &block, vector + place.library * VECTOR_ENTRY_BYTES, 8) &&
@@ -23,8 +23,8 @@ INLINE u64 find_op_name(struct memory *memory, const struct rule *answer, u64 th
     return name;
 }
 
-// Loads the text's aligned word number i, which cannot reach into a page that the text does not.
-// Bytes outside the text become 0. Returns whether the text goes on.
+// Loads aligned word number i of the text, so that it never reads a page that the text is not in.
+// Bytes outside the text become 0. Returns whether the text continues.
 INLINE int load_text_word(struct memory *memory, u64 *word, u64 text, u64 i) {
     u64 before = i ? 0 : (1ULL << 8 * (text % 8)) - 1;
     if (!read_memory(memory, word, text - text % 8 + 8 * i, 8))

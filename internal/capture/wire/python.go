@@ -10,7 +10,7 @@ import (
 	"github.com/vramprof/vramprof/internal/target/cpython"
 )
 
-// LayoutKey is the key of the question of where a process's Python is.
+// LayoutKey is the key with which a thread requests the location and layout of its Python.
 const LayoutKey = C.PYTHON_KEY
 
 // CodeAddress returns the address of the code object that a key asks about.
@@ -35,7 +35,7 @@ func (c *RuleCache) StoreLayout(pid uint32, target cpython.Target) {
 	if target.Embedded {
 		packed.code_version = 0
 	}
-	// Walkers read the first part first, so it must not announce parts that are yet to come.
+	// Walkers read the first part first, so it is written last.
 	parts := (*[C.PYTHON_LAYOUT_PARTS]C.struct_rule)(unsafe.Pointer(&packed))
 	for i := len(parts) - 1; i >= 0; i-- {
 		c.store(pid, LayoutKey+uint64(i), parts[i])

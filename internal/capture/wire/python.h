@@ -95,8 +95,8 @@ INLINE u64 python_digest_string(struct python_context *context, u64 string) {
     return python_digest(context, size, text + skipped, size - skipped);
 }
 
-// Tells a code object from those that had its address before. Their strings and tables are often
-// at the same addresses too, so where there is no version only the contents will do.
+// Distinguishes a code object from earlier ones at the same address. Their strings and tables often
+// reuse addresses too, so without a version number the contents must be hashed.
 INLINE u64 python_fingerprint(struct python_context *context, u64 code) {
     struct python_walk *walk = context->walk;
     const struct python_layout *layout = &walk->known.layout;
@@ -149,7 +149,7 @@ INLINE void python_end_group(struct python_context *context, u64 anchor) {
         python_add_anchor(context->anchors, anchor);
 }
 
-// If one frame is not what it should be, those before it are not to be trusted either.
+// If one frame is invalid, the frames before it cannot be trusted either.
 INLINE long python_abandon(struct python_context *context) {
     context->walk->count = context->anchors->count = context->walk->search.frame = 0;
     return 1;

@@ -31,8 +31,8 @@ struct python_search {
     u64 frame;       // its innermost frame; 0 if it has none
 };
 
-// The source defines this. While it is on, read_memory may take a page that it once found readable
-// to be so still. That holds for what the calling thread's frames refer to.
+// The source defines this. While it is on, read_memory may assume that a page that was readable
+// once is still readable. That is true of what the calling thread's frames refer to.
 INLINE void trust_memory(struct memory *memory, int on);
 
 // Returns 0 for a bad address.
@@ -89,8 +89,8 @@ INLINE int python_near_head(struct memory *memory, const struct python_layout *l
     return other == state;
 }
 
-// Reports whether the memo still settles the matter, and if so loads the frame. A native thread
-// may get and lose a state at every callback.
+// Reports whether the memo is still valid, and if so loads the frame. A native thread may get and
+// lose a state at every callback.
 INLINE int python_recall(struct memory *memory, const struct python_layout *layout,
                          struct python_search *search, const struct python_memo *memo) {
     python_trust(memory, layout);

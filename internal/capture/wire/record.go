@@ -28,11 +28,9 @@ type Call struct {
 	// Unreadable says that a value was behind a bad pointer.
 	Unreadable bool
 	NewThread  bool
-	// Stack holds the frames as little-endian words, which SplitOpName and
-	// SplitStack decode.
-	// It points into the record.
+	// Stack points into the record. SplitOpName and SplitStack decode its little-endian words.
 	Stack []byte
-	// Digest tells the stack from the process's others. If it is Abbreviated, that is all there is.
+	// Digest is a hash that identifies the stack in its process. If Abbreviated is set, Stack is empty.
 	Digest      uint64
 	Abbreviated bool
 	Truncated   bool

@@ -35,7 +35,7 @@ func NewRuleCache(memory []byte) *RuleCache {
 // Store publishes the rule for one address of one process.
 func (c *RuleCache) Store(pid uint32, pc uint64, rule unwind.Rule) { c.store(pid, pc, pack(rule)) }
 
-// StoreStack lets a process send a stack's digest in its place.
+// StoreStack lets a process send a stack's digest instead of its frames.
 func (c *RuleCache) StoreStack(pid uint32, digest uint64) {
 	key := uint64(C.stack_key(C.u32(pid), C.u64(digest)))
 	c.mu.Lock()
@@ -135,9 +135,4 @@ func write(entry *C.struct_rule_entry, pid uint32, pc uint64, rule C.struct_rule
 	atomic.AddUint32(version, 1)
 	entry.pid, entry.pc, entry.rule = C.u32(pid), C.u64(pc), rule
 	atomic.AddUint32(version, 1)
-}
-
-var ruleKinds = [...]C.u8{
-	unwind.Unknown: C.RULE_UNKNOWN, unwind.Call: C.RULE_CALL,
-	unwind.Signal: C.RULE_SIGNAL, unwind.Outermost: C.RULE_OUTERMOST,
 }

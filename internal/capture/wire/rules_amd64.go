@@ -6,15 +6,10 @@ import "C"
 
 import "github.com/vramprof/vramprof/internal/binary/unwind"
 
-var bases = [...]C.u8{
-	unwind.Unchanged: C.BASE_UNCHANGED, unwind.CFA: C.BASE_CFA, unwind.SP: C.BASE_SP,
-	unwind.BP: C.BASE_BP, unwind.BX: C.BASE_BX, unwind.Lost: C.BASE_LOST,
-}
-
 func pack(rule unwind.Rule) C.struct_rule {
 	packed := C.struct_rule{
-		kind:       ruleKinds[rule.Kind],
-		cfa_base:   bases[rule.CFA.Base],
+		kind:       C.u8(rule.Kind),
+		cfa_base:   C.u8(rule.CFA.Base),
 		cfa_offset: C.i32(rule.CFA.Offset),
 	}
 	if rule.Indirect {
@@ -44,5 +39,5 @@ func packSlot(slot unwind.Slot) (base C.u8, offset C.i16) {
 	if int32(int16(slot.Offset)) != slot.Offset {
 		return C.BASE_LOST, 0
 	}
-	return bases[slot.Base], C.i16(slot.Offset)
+	return C.u8(slot.Base), C.i16(slot.Offset)
 }

@@ -48,7 +48,7 @@ enum hook_flag {
     HOOK_CUDA = 1 << 8,    // if it returns 0, CUDA has started in this process
 };
 
-// A test of one operand. With a mask of 0 it always holds.
+// A test of one operand. With a mask of 0 it is always true.
 struct condition {
     u64 mask, value;
     u32 operand;
@@ -91,6 +91,7 @@ struct record {
     u64 values[MAX_OPERANDS];
 };
 
+// The same numbers as unwind.Kind.
 enum rule_kind { RULE_UNKNOWN, RULE_CALL, RULE_SIGNAL, RULE_OUTERMOST };
 
 enum rule_trait {

@@ -5,6 +5,7 @@
 
 enum { PAGE = 4096, REGISTER_WORDS = 6 }; // that many arguments are passed in registers
 
+// The same numbers as unwind.Base.
 enum base { BASE_UNCHANGED, BASE_CFA, BASE_SP, BASE_BP, BASE_BX, BASE_LOST };
 
 // RULE_PLAIN is a call whose CFA is above sp or bp, with the return address just below it. bp and
