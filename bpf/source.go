@@ -102,7 +102,7 @@ func (t *tracer) Limits() []string {
 	}
 	if _, slow := t.linker.(*perfLinker); slow && t.options.Scope == nil {
 		limits = append(limits, "this kernel places probes one by one, so processes start slowly; "+
-			"use Linux 6.10 or later, or an update of 6.6 from 6.6.35")
+			"use Linux 6.10 or later, or 6.6 from 6.6.35 on")
 	}
 	if t.options.Scope != nil && !has(unix.CAP_SYS_PTRACE) {
 		limits = append(limits, "without CAP_SYS_PTRACE the agent cannot see other users' processes, so it does not trace them")

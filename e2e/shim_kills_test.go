@@ -20,7 +20,7 @@ func startAsking(j *job, scenario, question string) *process {
 	return p
 }
 
-func TestShimOutlivesVramprofKilledDuringAQuestion(t *testing.T) {
+func TestShimOutlivesVramprofKilledDuringARequest(t *testing.T) {
 	eachShimCase(t, shimQuestions, func(t *testing.T, j *job, question string) {
 		p := startAsking(j, "awaits_askers", question)
 		t.Cleanup(func() {
@@ -35,7 +35,7 @@ func TestShimOutlivesVramprofKilledDuringAQuestion(t *testing.T) {
 	})
 }
 
-func TestShimServesOthersAfterAskersAreKilled(t *testing.T) {
+func TestShimServesOthersAfterWaitingProcessesAreKilled(t *testing.T) {
 	eachShimCase(t, shimQuestions, func(t *testing.T, j *job, question string) {
 		p := startAsking(j, "kills_askers", question)
 		p.awaitOutput("killed")
