@@ -20,7 +20,7 @@ func currentOrder() uint64 {
 
 // adopt starts to follow a running process that has been registered. It must run in that process's queue.
 func (t *tracer) adopt(order uint64, pid uint32, preexisting bool, carried placed) *process {
-	p := t.begin(order, source.Process{PID: pid, Late: preexisting}, carried)
+	p := t.begin(order, source.Process{PID: pid, Preexisting: preexisting}, carried)
 	if preexisting {
 		t.hookPreexisting(order, p)
 	} else {
@@ -55,7 +55,7 @@ func (t *tracer) hookPreexisting(order uint64, p *process) {
 	if p.stage == beforeInit {
 		unmute()
 	} else {
-		p.Join(unmute)
+		p.ReadAtAttach(unmute)
 	}
 }
 

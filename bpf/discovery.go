@@ -101,12 +101,12 @@ func (t *tracer) serveDiscovery(msg *probesMessage, p *process) {
 			return
 		}
 		p = t.adopt(msg.Order, msg.Pid, didNotWait || !t.discovery.covers(space.DriverOf(msg.Pid), stat.Starttime), nil)
-	case didNotWait && !p.Late && msg.Order < p.readyAt:
+	case didNotWait && !p.Preexisting && msg.Order < p.readyAt:
 		now := currentOrder()
 		p.End(now)
 		p = t.adopt(now, msg.Pid, true, p.probes)
 	}
-	p.Held(msg.Order, calls.Init)
+	p.ServeEntry(msg.Order, calls.Init)
 }
 
 func (t *tracer) inScope(pid uint32) bool { return int(pid) != os.Getpid() && t.options.Scope(pid) }

@@ -121,10 +121,10 @@ func (t *tracer) end(order uint64, p *process) {
 func (t *tracer) serveHold(msg *probesMessage, p *process) {
 	switch op := heldAt(msg); op {
 	default:
-		p.Held(msg.Order, op)
+		p.ServeEntry(msg.Order, op)
 	case calls.Init:
 		p.trace(msg.Order)
-		p.Held(msg.Order, op)
+		p.ServeEntry(msg.Order, op)
 	case calls.Load:
 		p.serveLoad(msg.Order)
 	}
@@ -160,7 +160,7 @@ func (t *tracer) start(msg *probesMessage, previous *process) {
 	}
 	var carried placed
 	if previous != nil {
-		if forked && previous.Late {
+		if forked && previous.Preexisting {
 			return // an attach found it first
 		}
 		previous.End(msg.Order)
@@ -192,7 +192,7 @@ func (t *tracer) start(msg *probesMessage, previous *process) {
 		}
 	}
 	if forked && msg.PtraceStopped == 0 {
-		p.NoteBirth()
+		p.NoteForkTime()
 	}
 	p.Refresh(msg.Order)
 	p.detectLibc()

@@ -202,7 +202,7 @@ func TestAttachRefusals(t *testing.T) {
 			fmt.Sprint("--duration x ", s.pid): "--duration",
 		}
 		if j.user != nil {
-			cases[strconv.Itoa(os.Getpid())] = "not ours to trace"
+			cases[strconv.Itoa(os.Getpid())] = "you do not have permission to trace it"
 		}
 		for args, says := range cases {
 			_, stderr := j.invoke(1, append([]string{"attach"}, strings.Fields(args)...)...)

@@ -95,7 +95,7 @@ func (j *job) installStandIn(build string) {
 func TestDoctorReadsBuilds(t *testing.T) {
 	t.Parallel()
 	for build, want := range map[string]string{
-		"current": `ok +PyTorch +arrays are followed, through libc10.so\n`,
+		"current": `ok +PyTorch +arrays are tracked, with hooks in libc10.so\n`,
 		"changed": `note +PyTorch .*new signatures`,
 		"inlined": `note +PyTorch .*does not call the function`,
 		"no_oom":  `note +PyTorch .*no out-of-memory hook`,

@@ -28,7 +28,7 @@ func (p *process) wait() *result {
 	}
 	if bundle != "" {
 		// Whether NVML knows our PIDs is up to the machine.
-		r.stderr = regexp.MustCompile(`vramprof: note: NVML ha[sd] no figure.*`).ReplaceAllString(r.stderr, "")
+		r.stderr = regexp.MustCompile(`vramprof: note: NVML (does|did) not list.*`).ReplaceAllString(r.stderr, "")
 	}
 	r.stderr = regexp.MustCompile(`vramprof: warning: this kernel places probes.*\n`).ReplaceAllString(r.stderr, "")
 	r.wantNoStderr(`WARNING: DATA RACE|(?m)^panic: `)

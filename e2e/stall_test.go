@@ -53,7 +53,7 @@ func (d disk) stall(web server, s *service) {
 	j.t.Helper()
 	d.do("--freeze")
 	s.order("l")
-	web.awaitHealth(http.StatusServiceUnavailable, `^the output folder has not answered for \d+s\n$`)
+	web.awaitHealth(http.StatusServiceUnavailable, `^the output folder has not responded for \d+s\n$`)
 	s.order("l")
 	j.wantEqual("the metric", web.metric("vramprof_memory_bytes", `state="used"`), serviceStart+2*serviceRound)
 	j.wantEqual("the leak", inUse(web.profile("heap").at("keep_result")), 2*serviceRound)
@@ -70,7 +70,7 @@ func (d disk) wantGivenUp(p *process, status int) {
 	if matches(p.stderr(), "To see more") {
 		j.t.Error("it suggests commands for files that are not there")
 	}
-	writer, _ := strconv.Atoi(p.awaitStderr(`gave up on disk/out, whose file system has not answered for \d+s; process (\d+) stays behind`)[1])
+	writer, _ := strconv.Atoi(p.awaitStderr(`gave up on disk/out, whose file system has not responded for \d+s; process (\d+) keeps running`)[1])
 	d.do("--unfreeze")
 	j.await("the writer to end", func() bool { return !groupLives(writer) })
 	j.wantEqual("the recorded leak", inUse(j.exported("end.pb.gz", j.out).at("keep_result")), 2*serviceRound)
@@ -127,7 +127,7 @@ func TestStalledFolderAfterAnAttach(t *testing.T) {
 		web := j.attach(s.pid, "--listen", "0").asServer()
 		d.do("--freeze")
 		s.order("ll")
-		web.awaitHealth(http.StatusServiceUnavailable, "has not answered")
+		web.awaitHealth(http.StatusServiceUnavailable, "has not responded")
 		j.wantEqual("the metric", web.metric("vramprof_memory_bytes", `state="used"`), 2*serviceRound)
 		web.signal(syscall.SIGINT)
 		d.wantGivenUp(web.process, 1)

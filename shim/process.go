@@ -109,7 +109,7 @@ func (t *tracer) connect(q *request, pid uint32) [2]uint64 {
 	// A forked child has its parent's copies of rules, and must ask for its own.
 	t.rules.Forget(pid)
 	if parent != 0 {
-		p.NoteBirth() // it connects only at its first hooked call
+		p.NoteForkTime() // it connects only at its first hooked call
 	}
 	p.serveInTurn(q, func() { p.Refresh(q.order) })
 	return [2]uint64{uint64(p.ring.number), uint64(pid)}

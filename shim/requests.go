@@ -103,7 +103,7 @@ func (t *tracer) serve(q *request) (answer [2]uint64) {
 			p.Warn(q.order, warnings.MissedCalls.New("with the shim, this glibc cannot set up its libraries' thread-local storage, "+
 				"so it and its descendants ran unobserved").WithFix(useEBPF))
 		case C.REQUEST_HOLD:
-			p.Held(q.order, q.op())
+			p.ServeEntry(q.order, q.op())
 		case C.REQUEST_MEASURE:
 			p.Measure(q.order, q.op(), uint32(q.arguments[1]), q.arguments[2] != 0)
 		case C.REQUEST_RULE:

@@ -23,16 +23,16 @@ func agentCommand() *cobra.Command {
 	var o agentOptions
 	cmd := &cobra.Command{
 		Use:     "agent [flags]",
-		Short:   "Follow every CUDA process on the machine, and serve their profiles",
+		Short:   "Profile every CUDA process on the machine, and serve the profiles over HTTP",
 		Example: "  sudo vramprof agent\n  go tool pprof -top localhost:6262/debug/pprof/heap",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return o.run() },
 	}
 	flags := cmd.Flags()
 	o.listen.define(flags, "6262")
-	flags.StringVar(&o.cgroup, "cgroup", "", "follow only processes in the control group `PATH`, or below it")
-	flags.StringVar(&o.match, "match", "", "follow only processes whose command line matches `REGEXP`")
-	flags.BoolVar(&o.tensors, "tensors", false, "also hook frameworks' allocators, which costs microseconds for each tensor")
+	flags.StringVar(&o.cgroup, "cgroup", "", "profile only processes in the cgroup `PATH` or below it")
+	flags.StringVar(&o.match, "match", "", "profile only processes whose command line matches `REGEXP`")
+	flags.BoolVar(&o.tensors, "tensors", false, "also track tensors inside the frameworks' allocators; this costs microseconds per tensor")
 	return cmd
 }
 

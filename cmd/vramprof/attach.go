@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"github.com/spf13/cobra"
 
 	"github.com/vramprof/vramprof/internal/app/launch"
@@ -30,8 +29,8 @@ func attachCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "attach [flags] PID",
 		Short: "Profile a running process and its descendants",
-		Long: `Follow a running process until it ends, the duration is over, or you press Ctrl-C.
-The process runs on as it was. This needs root, for eBPF.`,
+		Long: `Profile a running process until it ends, the duration is over, or you press Ctrl-C.
+The process keeps running afterwards. This command uses eBPF, so it needs root.`,
 		Example: "  sudo vramprof attach --duration 10m -o out 4211\n  vramprof report out",
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -77,10 +76,7 @@ func (o *attachOptions) run(pid int) (err error) {
 		return needsEBPF("attach", err)
 	}
 	name := source.ProcessName(uint32(pid))
-	var env []string
-	if proc, err := procfs.NewProc(pid); err == nil {
-		env, _ = proc.Environ() // without it, only the rank is not known
-	}
+	env := source.InitialEnvironment(uint32(pid))
 	signalled := func() bool { return ctx.Err() != nil }
 	dir, err := o.claim(subject{strings.ReplaceAll(text.Printable(name), "/", "_"), pid, env}, launch.SudoUser(), signalled)
 	if err != nil {

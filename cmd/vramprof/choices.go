@@ -6,18 +6,18 @@ import (
 	"strings"
 )
 
-// word returns a keyword as the code spells it. Case and spaces around it do not matter.
-func word(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+// keyword removes the differences that do not matter in a keyword: case, and spaces around it.
+func keyword(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
 
 func choose[T any](flag, value, choices string, all map[string]T) (T, error) {
-	chosen, ok := all[word(value)]
+	chosen, ok := all[keyword(value)]
 	if !ok {
 		return chosen, fmt.Errorf("--%s is %q; it must be %s", flag, value, choices)
 	}
 	return chosen, nil
 }
 
-// fileFormats has the endings of file names that promise a format, also those that vramprof cannot write.
+// fileFormats maps file extensions to formats. Those that vramprof cannot write are "other".
 var fileFormats = map[string]string{
 	".txt": "text", ".json": "json", ".html": "html", ".htm": "html",
 	".gz": "pprof", ".pb": "pprof", ".pprof": "pprof", ".prof": "pprof",
@@ -26,5 +26,5 @@ var fileFormats = map[string]string{
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
-// formatOfName returns "" for a name that says nothing about its format.
+// formatOfName returns "" if the file name does not suggest a format.
 func formatOfName(path string) string { return fileFormats[extension(path)] }

@@ -11,8 +11,8 @@ func doctorCommand() *cobra.Command {
 	var withTrial bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Say what works on this machine, and how to fix what does not",
-		Long: `Try each thing that vramprof depends on. The exit status is 0 if "vramprof run"
+		Short: "Check what works on this machine, and show how to fix what does not",
+		Long: `Check everything that vramprof depends on. The exit status is 0 if "vramprof run"
 can capture calls as this user, and 1 if it cannot or if a trial fails.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -22,7 +22,7 @@ can capture calls as this user, and 1 if it cannot or if a trial fails.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&python, "python", "", "examine the frameworks of this `INTERPRETER` (default python3)")
-	cmd.Flags().BoolVar(&withTrial, "trial", false, "also run each framework on the GPU, and compare with its own count")
+	cmd.Flags().StringVar(&python, "python", "", "check the frameworks that are installed for this `INTERPRETER` (default python3)")
+	cmd.Flags().BoolVar(&withTrial, "trial", false, "also run each framework on the GPU, and compare vramprof's count of bytes with the framework's")
 	return cmd
 }

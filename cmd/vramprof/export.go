@@ -30,7 +30,7 @@ func exportCommand() *cobra.Command {
 			s.AllFrames, errs[0] = choose("frames", frames, "default or all", frameChoices)
 			s.Layer, errs[1] = choose("layer", layer, "default or driver", layerChoices)
 			s.Space, errs[2] = choose("profile", name, "heap, pinned or objects", query.ExportedSpaces())
-			if s.At, errs[3] = query.ParseMoment(word(at)); errs[3] != nil {
+			if s.At, errs[3] = query.ParseMoment(keyword(at)); errs[3] != nil {
 				errs[3] = fmt.Errorf("--at takes end, peak, oom or a time: %w", errs[3])
 			}
 			if since != "" {

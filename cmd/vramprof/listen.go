@@ -16,9 +16,9 @@ type listenFlags struct {
 }
 
 func (l *listenFlags) define(flags *pflag.FlagSet, address string) {
-	flags.StringVar(&l.Address, "listen", address, "serve profiles, the report and metrics at `ADDR`; a bare port binds loopback")
-	flags.StringVar(&l.tokenFile, "token-file", "", "require the bearer token in `FILE`")
-	flags.BoolVar(&l.Open, "no-token", false, "serve other machines without a token")
+	flags.StringVar(&l.Address, "listen", address, "serve profiles, the report and metrics at `ADDR`; a port alone listens on localhost only")
+	flags.StringVar(&l.tokenFile, "token-file", "", "require clients to send the bearer token in `FILE`")
+	flags.BoolVar(&l.Open, "no-token", false, "let other machines connect without a token")
 }
 
 func (l *listenFlags) options() (_ serve.Options, err error) {

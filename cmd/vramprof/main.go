@@ -12,11 +12,13 @@ import (
 
 	"github.com/vramprof/vramprof/bpf"
 	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/app/elevate"
 	"github.com/vramprof/vramprof/internal/app/launch"
 	"github.com/vramprof/vramprof/internal/app/preflight"
+	"github.com/vramprof/vramprof/internal/app/spool"
 )
 
-// statusOwnFailure stays clear of the statuses that commands usually give.
+// statusOwnFailure is an exit status that profiled commands rarely use themselves.
 const statusOwnFailure = 125
 
 // exitStatus is an error that only sets the exit status.
@@ -24,7 +26,7 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-// buildCommands are steps of the build, which only a build tag brings in.
+// buildCommands are used only while building vramprof. A build tag adds them.
 var buildCommands []*cobra.Command
 
 func main() {
@@ -44,14 +46,20 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), attachCommand(), agentCommand(), reportCommand(), exportCommand(), diffCommand(), checkCommand(),
-		topCommand(), doctorCommand(), versionCommand(), tracerCommand(), writerCommand())
+		topCommand(), doctorCommand(), versionCommand())
+	root.AddCommand(hiddenCommand(elevate.Subcommand, elevate.Serve), hiddenCommand(spool.Subcommand, spool.Serve))
 	root.AddCommand(buildCommands...)
 	cmd, err := root.ExecuteC()
 	status := statusOf(cmd, cmp.Or(stdout.finish(), err))
-	if cutShort(cmd) {
+	if wasInterrupted(cmd) {
 		launch.ExitInterrupted()
 	}
 	launch.Exit(status)
+}
+
+// hiddenCommand is a subcommand that only vramprof itself runs.
+func hiddenCommand(name string, run func(args []string) error) *cobra.Command {
+	return &cobra.Command{Use: name, Hidden: true, RunE: func(_ *cobra.Command, args []string) error { return run(args) }}
 }
 
 func checkStart(cmd *cobra.Command, _ []string) error {
@@ -64,7 +72,7 @@ func checkStart(cmd *cobra.Command, _ []string) error {
 	return nil
 }
 
-// failureStatus is for the commands that wrap none.
+// failureStatus is the exit status after an error, for the subcommands that do not run a user's command.
 var failureStatus = map[string]int{"attach": 1, "agent": 1, "report": 1, "export": 1, "diff": 1, "top": 1, "check": int(report.CannotTell)}
 
 func statusOf(cmd *cobra.Command, err error) int {
@@ -81,7 +89,7 @@ func statusOf(cmd *cobra.Command, err error) int {
 	return cmp.Or(failureStatus[cmd.Name()], statusOwnFailure)
 }
 
-// say writes to standard error, since standard output is the command's.
+// say writes to standard error, because standard output belongs to the profiled command.
 func say(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "vramprof: "+format+"\n", args...)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// The tag keeps a Markdown renderer out of the binary that is installed.
+// The build tag keeps a Markdown renderer out of the installed binary.
 func init() {
 	buildCommands = append(buildCommands, &cobra.Command{
 		Use:    "man DIR",

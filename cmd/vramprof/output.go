@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
@@ -28,7 +27,7 @@ func (o *outputFlags) define(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.force, "force", false, "replace an earlier recording in DIR")
 }
 
-// subject is the process that a folder is for.
+// subject is the profiled process, after which the output folder is named.
 type subject struct {
 	name string
 	pid  int
@@ -41,8 +40,8 @@ type folder struct {
 	absolute string
 }
 
-// claim takes the folder, for a user if that is not nil. Once signalled says so,
-// a folder that has stalled is not waited for.
+// claim creates and locks the output folder. If user is not nil, that user owns it. Once signalled returns
+// true, vramprof stops waiting for a file system that does not respond.
 func (o *outputFlags) claim(s subject, user *launch.User, signalled func() bool) (f folder, err error) {
 	options := spool.Options{Path: fmt.Sprintf("vramprof-%s-%d", s.name, s.pid), Force: o.force, GiveUp: signalled, Say: say}
 	options.InProcess = launch.HasFewTasks()
@@ -77,13 +76,5 @@ func exitOf(status *unix.WaitStatus) *recording.Exit {
 		return &recording.Exit{Status: 128 + int(status.Signal()), Signal: int(status.Signal()), CoreDumped: status.CoreDump()}
 	default:
 		return &recording.Exit{Status: status.ExitStatus()}
-	}
-}
-
-func writerCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:    spool.Subcommand,
-		Hidden: true,
-		RunE:   func(*cobra.Command, []string) error { return spool.Serve() },
 	}
 }

@@ -53,7 +53,7 @@ func reportCommand() *cobra.Command {
 func reportFormat(asked, output string) string {
 	if asked != "" {
 		// An ending such as txt names its format too.
-		if format := formatOfName("." + word(asked)); formats[format] != nil {
+		if format := formatOfName("." + keyword(asked)); formats[format] != nil {
 			return format
 		}
 		return asked

@@ -27,7 +27,10 @@ func runCommand() *cobra.Command {
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Profile a command and its descendants",
 		Long: `Run a command, and write a pprof heap profile of the GPU memory that it and its
-descendants allocate. The exit status is the command's, or 125 if vramprof fails.`,
+descendants allocate. The exit status is the command's, or 125 if vramprof fails.
+
+vramprof captures CUDA calls with eBPF if it has the privileges. Otherwise it uses
+the shim, a small library that it loads into the command and that needs none.`,
 		Example: "  vramprof run -o out -- ./app\n  go tool pprof -top out/heap.pb.gz",
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -40,19 +43,19 @@ descendants allocate. The exit status is the command's, or 125 if vramprof fails
 	flags.SetInterspersed(false)
 	o.define(flags)
 	o.listen.define(flags, "")
-	flags.StringVar(&o.Source, "source", session.Auto, "how to capture calls: auto, ebpf or shim")
+	flags.StringVar(&o.Source, "source", session.Auto, "how to capture CUDA calls: auto, ebpf or shim")
 	flags.BoolVar(&o.Lossless, "lossless", false, losslessHelp)
 	flags.BoolVar(&o.sudo, "sudo", false, "run the eBPF tracer through sudo; the command keeps your user and environment")
 	return cmd
 }
 
 func (o *runOptions) run(args []string) error {
-	outliveStderr()
+	catchSIGPIPE()
 	command, err := launch.Find(args)
 	if err != nil {
 		return err
 	}
-	o.Command, o.Source = args, word(o.Source)
+	o.Command, o.Source = args, keyword(o.Source)
 	if o.Listen, err = o.listen.options(); err != nil {
 		return err
 	}
@@ -84,7 +87,7 @@ func (o *runOptions) run(args []string) error {
 			"the command runs as user %d without them. `vramprof run --sudo` keeps them", user.UID)
 	}
 	describe(tracer)
-	if warning := launch.Crowding(); warning != "" {
+	if warning := launch.TaskLimitWarning(); warning != "" {
 		say("warning: %s", warning)
 	}
 	if err := child.Exec(); err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/vramprof/vramprof/internal/base/safepath"
 )
 
-// stdout remembers its first error, so that no command can lose its output and still succeed.
+// stdout remembers its first error, so that a subcommand fails if its output was lost.
 var stdout checkedOutput
 
 type checkedOutput struct {
@@ -26,7 +26,7 @@ func (o *checkedOutput) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// finish closes the stream, since a network file system reports a full disk only then.
+// finish closes the stream, because a network file system reports a full disk only on close.
 func (o *checkedOutput) finish() error {
 	if !o.used {
 		return nil

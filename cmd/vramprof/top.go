@@ -14,8 +14,8 @@ func topCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top [flags] DIR|URL",
 		Short: "Watch devices, processes and stacks in the terminal",
-		Long: "Watch a recording in progress, or a vramprof that was started with --listen.\n" +
-			"Press ? for the keys. Without a terminal, the tables are printed once.",
+		Long: "Watch a recording while it is written, or a vramprof that was started with --listen.\n" +
+			"Press ? to list the keys. Without a terminal, the tables are printed once.",
 		Example: "  vramprof top out\n  vramprof top 6262\n  vramprof top --token-file token gpu-host:6262",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
@@ -24,6 +24,6 @@ func topCommand() *cobra.Command {
 			return top.Run(cmd.Context(), args[0], tokenFile, os.Stdin, os.Stdout)
 		},
 	}
-	cmd.Flags().StringVar(&tokenFile, "token-file", "", "send the server the bearer token in `FILE`")
+	cmd.Flags().StringVar(&tokenFile, "token-file", "", "send the bearer token in `FILE` to the server")
 	return cmd
 }

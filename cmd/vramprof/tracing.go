@@ -16,7 +16,7 @@ import (
 
 // This file has what run, attach and agent share.
 
-const losslessHelp = "make the program wait when the eBPF ring is full, instead of losing events"
+const losslessHelp = "make the program wait when the eBPF ring buffer is full, instead of losing events"
 
 func describe(tracer session.Describer) {
 	say("%s", tracer.Describe())
@@ -25,7 +25,7 @@ func describe(tracer session.Describer) {
 	}
 }
 
-// needsEBPF rewords an error whose fix, the shim, is only for run.
+// needsEBPF replaces an error that recommends the shim, because only run can use the shim.
 func needsEBPF(what string, err error) error {
 	if errors.Is(err, bpf.ErrPrivileges) {
 		return fmt.Errorf("%s needs root, or CAP_BPF and CAP_PERFMON; use sudo, or start the program with `vramprof run`", what)
@@ -33,19 +33,19 @@ func needsEBPF(what string, err error) error {
 	return err
 }
 
-// interrupts keeps a SIGINT that came after untilSignal.
+// interrupts stores a SIGINT that arrived after untilSignal was called.
 var interrupts = make(chan os.Signal, 1)
 
-// cutShort reports whether Ctrl-C interrupted an attach that would have ended by
-// itself. Without --duration, Ctrl-C is the normal way to end one.
-func cutShort(cmd *cobra.Command) bool {
+// wasInterrupted reports whether Ctrl-C ended an attach before its --duration was over. Without --duration,
+// Ctrl-C is the normal way to end an attach.
+func wasInterrupted(cmd *cobra.Command) bool {
 	duration := cmd.Flags().Lookup("duration")
 	return len(interrupts) > 0 && duration != nil && duration.Value.String() != ""
 }
 
-// untilSignal ends when the user or the system asks us to.
+// untilSignal returns a context that is cancelled when a signal asks vramprof to end.
 func untilSignal() (context.Context, context.CancelFunc) {
-	outliveStderr()
+	catchSIGPIPE()
 	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
@@ -54,5 +54,5 @@ func untilSignal() (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(context.Background(), signals...)
 }
 
-// outliveStderr keeps a closed standard error from ending us before the profile is written.
-func outliveStderr() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+// catchSIGPIPE prevents a closed standard error from killing vramprof before the profile is written.
+func catchSIGPIPE() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }

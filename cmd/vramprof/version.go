@@ -14,7 +14,7 @@ var version string
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
-		Short: "Name this build",
+		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			if info, ok := debug.ReadBuildInfo(); ok && version == "" {

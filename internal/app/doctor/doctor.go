@@ -1,4 +1,4 @@
-// Package doctor tries what vramprof depends on, and says how to fix what fails.
+// Package doctor checks what vramprof depends on, and says how to fix what fails.
 package doctor
 
 import (
@@ -33,9 +33,8 @@ func (r report) line(v verdict, subject, format string, args ...any) {
 	fmt.Fprintf(r, "%-4s  %-11s  %s\n", v, subject, text.Printable(fmt.Sprintf(format, args...)))
 }
 
-// Examine writes its findings, and reports whether calls can be captured.
-// Without a Python to examine, it takes the one on PATH, if any.
-// withTrial also starts that Python's frameworks on a GPU.
+// Examine prints the result of each check, and reports whether calls can be captured. If python is empty, it
+// checks the python3 on PATH, if there is one. With withTrial, it also runs that Python's frameworks on a GPU.
 func Examine(w io.Writer, python string, withTrial bool) bool {
 	r := report{w}
 	canCapture := r.sources()
@@ -101,7 +100,7 @@ func resolve(path string) ([]hooks.Site, error) {
 func (r report) gpus() {
 	inventory := gpu.Query()
 	if inventory.Problem != "" {
-		r.line(limited, "NVML", "%s, so profiles will say device=unknown; it comes with NVIDIA's driver", inventory.Problem)
+		r.line(limited, "NVML", "%s, so profiles will say device=unknown; NVML comes with NVIDIA's driver", inventory.Problem)
 		return
 	}
 	r.line(works, "NVML", "driver %s", inventory.Driver)
@@ -127,9 +126,9 @@ func (r report) gpus() {
 func (r report) pprof() {
 	for _, viewer := range []string{"go", "pprof"} {
 		if path, err := exec.LookPath(viewer); err == nil {
-			r.line(works, "pprof", "through %s", path)
+			r.line(works, "pprof", "available as %s", path)
 			return
 		}
 	}
-	r.line(limited, "pprof", "neither go nor pprof is on PATH; profiles hold all their names, so open them on another machine")
+	r.line(limited, "pprof", "neither go nor pprof is on PATH; profiles include all function names, so you can open them on another machine")
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// frameworks examines those that an interpreter has, and reports whether every trial passed.
+// frameworks checks those that are installed for an interpreter, and reports whether every trial passed.
 func (r report) frameworks(python *installation, withTrial bool) (passed bool) {
 	passed, installed := true, false
 	for _, f := range allocators.Frameworks {
@@ -31,14 +31,14 @@ func (r report) frameworks(python *installation, withTrial bool) (passed bool) {
 				passed = r.trial(python.Path, f.Name) && passed
 			}
 		case len(modules) > 0:
-			r.line(limited, f.Name, "vramprof does not follow its pool, so the whole pool will count as in use")
+			r.line(limited, f.Name, "vramprof does not track its pool, so the whole pool will count as in use")
 		}
 		for _, module := range modules {
 			module.Release()
 		}
 	}
 	if !installed {
-		r.line(limited, "frameworks", "it has no PyTorch, TensorFlow, JAX or CuPy; name another interpreter with --python")
+		r.line(limited, "frameworks", "this Python has no PyTorch, TensorFlow, JAX or CuPy; choose another interpreter with --python")
 	}
 	return passed
 }
@@ -72,9 +72,9 @@ func (r report) framework(f *allocators.Framework, modules []*space.Module, fold
 		return false
 	}
 	slices.Sort(files)
-	message := fmt.Sprintf("arrays are followed, through %s", strings.Join(slices.Compact(files), ", "))
+	message := fmt.Sprintf("arrays are tracked, with hooks in %s", strings.Join(slices.Compact(files), ", "))
 	if !slices.ContainsFunc(found, func(s hooks.Site) bool { return s.Hook().Op == calls.Grow }) {
-		message += "; an arena is known by its first array, since the code that makes arenas has no symbol"
+		message += "; an arena is recognized only at its first array, because the function that creates arenas has no symbol"
 	}
 	r.line(works, f.Name, "%s", message)
 	if !hooks.SeesFailures(found) {

@@ -12,9 +12,9 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// survey imports no framework. It waits afterwards, so that its libraries can
-// be looked at.
-const survey = `
+// inspectScript finds the frameworks without importing them. It then waits, so that we can read which libraries
+// the interpreter has loaded.
+const inspectScript = `
 import importlib.util, json, sys
 specs = {name: importlib.util.find_spec(name) for name in sys.argv[1:]}
 folders = {name: list(s.submodule_search_locations or []) for name, s in specs.items() if s}
@@ -25,11 +25,11 @@ sys.stdin.read()
 type installation struct {
 	Version, Path string
 	Folders       map[string][]string // by module
-	problem       string              // why it gives no frames
+	problem       string              // why its Python frames cannot be read
 }
 
-func surveyPython(python string) (*installation, error) {
-	args := []string{"-c", survey}
+func inspectPython(python string) (*installation, error) {
+	args := []string{"-c", inspectScript}
 	for _, f := range allocators.Frameworks {
 		args = append(args, f.Packages...)
 	}
@@ -40,13 +40,13 @@ func surveyPython(python string) (*installation, error) {
 	if err := errors.Join(err1, err2, cmd.Start()); err != nil {
 		return nil, err
 	}
-	defer cmd.Wait() //nolint:errcheck // its answer is what counts
+	defer cmd.Wait() //nolint:errcheck // only its output matters
 	defer input.Close()
 
 	var found installation
 	for lines := bufio.NewScanner(output); json.Unmarshal(lines.Bytes(), &found) != nil || found.Version == ""; {
 		if !lines.Scan() {
-			return nil, errors.New("it does not answer as a Python 3 would")
+			return nil, errors.New("it does not behave like Python 3")
 		}
 	}
 	mappings, err := space.Read(uint32(cmd.Process.Pid), nil)
@@ -71,7 +71,7 @@ func (r report) python(python string, withTrial bool) bool {
 	}
 	var found *installation
 	if err == nil {
-		found, err = surveyPython(path)
+		found, err = inspectPython(path)
 	}
 	if err != nil {
 		r.line(fails, "Python", "cannot examine %s: %v; give --python an interpreter, such as venv/bin/python", python, err)
@@ -80,7 +80,7 @@ func (r report) python(python string, withTrial bool) bool {
 	if found.problem != "" {
 		r.line(limited, "Python", "%s at %s: %s", found.Version, found.Path, found.problem)
 	} else {
-		r.line(works, "Python", "%s at %s gives Python frames", found.Version, found.Path)
+		r.line(works, "Python", "%s at %s: stacks will show Python frames", found.Version, found.Path)
 	}
 	return r.frameworks(found, withTrial)
 }

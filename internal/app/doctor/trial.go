@@ -67,7 +67,7 @@ func runTrial(python, name string) (counted int64, profile *query.Job, err error
 		return 0, nil, fmt.Errorf("%s (%w)", cmp.Or(lastLine(output), lastLine(stderr.Bytes())), err)
 	}
 	if counted, err = strconv.ParseInt(lastLine(output), 10, 64); err != nil {
-		return 0, nil, fmt.Errorf("%s gave no count of its memory: %w", name, err)
+		return 0, nil, fmt.Errorf("%s did not report its memory use: %w", name, err)
 	}
 	profile, err = query.Open([]string{folder})
 	return counted, profile, err

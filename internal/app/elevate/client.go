@@ -24,8 +24,8 @@ type client struct {
 
 // Open starts a tracer through sudo, which may ask for a password.
 func Open(options session.Options) (session.Tracer, error) {
-	// sudo drops the library path that may lead to NVML, and root should load
-	// nothing from there. So the GPUs are listed on this side.
+	// sudo drops the library path that may be needed to find NVML, and root should not load anything from that
+	// path. So the user's process lists the GPUs.
 	options.GPUs = gpu.Query()
 	conn, err := start()
 	if err != nil {
@@ -89,7 +89,7 @@ func (c *client) receive() {
 		if out == nil {
 			out = <-c.output
 		}
-		// A piece of the recording comes every second, which keeps this news fresh.
+		// A piece of the recording arrives every second, so the tracer learns of a change soon.
 		var now fault
 		if err := out.Fault(); err != nil {
 			now.Cause = err.Error()
@@ -139,7 +139,7 @@ func (c *client) Finish(exit *recording.Exit) (session.Result, error) {
 	return session.Result{Summary: summary.Text, Profile: summary.Profile}, err
 }
 
-// Close waits for the tracer to take its probes out.
+// Close waits for the tracer to remove its probes.
 func (c *client) Close() {
 	_ = c.Conn.(*net.UnixConn).CloseWrite()
 	for range c.replies {

@@ -1,9 +1,9 @@
 // Package elevate runs the tracer as root through sudo, while the command and
 // the output stay with the user.
 //
-// The tracer leaves sudo behind before the command starts, so that sudo never
-// stands between the command and its terminal. It writes no file: it sends the
-// profiles back, which also serves a home folder that root may not write to.
+// The tracer detaches from sudo before the command starts, so that sudo is never between the command and its
+// terminal. The tracer writes no file. It sends the profiles back to the user's process, so this also works in
+// a home folder that root cannot write to.
 package elevate
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/vramprof/vramprof/internal/app/session"
 )
 
-// Subcommand is the hidden command that Serve stands behind.
+// Subcommand is the hidden subcommand that calls Serve.
 const Subcommand = "elevated-tracer"
 
 // request goes to the tracer. One field is set, and each but Fault gets one reply.
@@ -34,7 +34,7 @@ type follow struct {
 	Program string
 }
 
-// fault is news of the output folder, for /healthz. It is empty once all is well again.
+// fault tells the tracer why the output folder cannot be written, for /healthz. It is empty after a recovery.
 type fault struct{ Cause string }
 
 // reply answers a request or, with a Name or a Draft, brings a file at any time.

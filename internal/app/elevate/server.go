@@ -20,7 +20,7 @@ func Serve(args []string) error {
 	}
 	conn, err := net.FileConn(os.Stdin)
 	if err != nil {
-		return errors.New("this command is for `vramprof run --sudo` alone")
+		return errors.New("this command is only for use by `vramprof run --sudo`")
 	}
 	serve(newChannel(conn))
 	return nil
@@ -47,7 +47,7 @@ func detach(socket string) error {
 	return tracer.Start()
 }
 
-// serve ends when the user's side hangs up, for whatever reason.
+// serve returns when the user's process closes the connection, for any reason.
 func serve(c *channel) {
 	var first request
 	if c.in.Decode(&first) != nil || first.Open == nil {
@@ -77,7 +77,7 @@ func serve(c *channel) {
 	}
 }
 
-// output sends the files to the user's side, which takes them at once.
+// output sends the files to the user's process, which always reads them without delay.
 type output struct {
 	*channel
 	fault atomic.Pointer[fault]

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 static sigset_t initially_ignored, initial_mask;
-// Go raises the first of these, and we raise the others.
+// Go raises the first of these limits, and vramprof raises the others.
 static const int raised[] = {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU, RLIMIT_NPROC};
 #define RAISED (sizeof raised / sizeof *raised)
 static struct rlimit initial_limits[RAISED];
@@ -80,7 +80,7 @@ sigset_t block_signals(void) {
     return previous;
 }
 
-pid_t spawn_gated(const struct spawn *spawn) {
+pid_t fork_waiting_child(const struct spawn *spawn) {
     // Go's handlers must not run in the child.
     sigset_t previous = block_signals();
     pid_t pid = fork();
@@ -96,7 +96,7 @@ int try_ptrace(void) {
     int ends[2];
     if (pipe(ends) != 0)
         return 0;
-    pid_t pid = spawn_gated(&(struct spawn){.child_end = ends[0], .parent_end = ends[1]});
+    pid_t pid = fork_waiting_child(&(struct spawn){.child_end = ends[0], .parent_end = ends[1]});
     int error = pid > 0 && ptrace(PTRACE_SEIZE, pid, NULL, NULL) != 0 ? errno : 0;
     close(ends[0]);
     close(ends[1]);

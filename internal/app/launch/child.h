@@ -21,7 +21,7 @@ struct spawn {
     int child_end, parent_end;
 };
 
-// Notes the signal dispositions, limits and closed streams that the command is to start with.
+// Saves the signal dispositions, limits and closed streams that the command must start with.
 void remember_initial_state(void);
 bool was_ignored(int signal);
 bool was_closed(int standard_stream);
@@ -29,7 +29,7 @@ bool was_closed(int standard_stream);
 // Blocks all signals in this thread, and returns the previous mask.
 sigset_t block_signals(void);
 // Returns the child's PID, or -1.
-pid_t spawn_gated(const struct spawn *spawn);
+pid_t fork_waiting_child(const struct spawn *spawn);
 // Returns the errno of ptrace for a new child, or 0. This is C because one thread must do it all.
 int try_ptrace(void);
 

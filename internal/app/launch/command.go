@@ -93,7 +93,7 @@ func (c *Command) execError(cause error) error {
 	return e
 }
 
-// isText reports whether a shell would take the file for a script.
+// isText reports whether a shell would run the file as a script.
 func isText(path string) bool {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {

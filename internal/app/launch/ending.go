@@ -15,19 +15,19 @@ import (
 // Ending returns how the command ended, or nil if Wait has not found that out.
 func (c *Child) Ending() *unix.WaitStatus { return c.ending }
 
-// AskedToEnd reports whether vramprof has received SIGHUP, SIGINT, SIGQUIT or
-// SIGTERM since Exec, whether or not the command was still there to take it.
+// AskedToEnd reports whether vramprof has received SIGHUP, SIGINT, SIGQUIT or SIGTERM since Exec, even if the
+// command had ended by then.
 func (c *Child) AskedToEnd() bool { return bool(C.job_asked_to_end()) }
 
-// Ending returns how the process ended, or nil if it runs on. It is also nil if
-// the parent has collected the status, which Linux keeps for us only from 6.15.
+// Ending returns how the process ended, or nil if it is still running. Before Linux 6.15 it also returns nil if
+// the parent has already collected the exit status.
 func (r *Running) Ending() (status *unix.WaitStatus) {
 	raw, _ := r.pidfd.SyscallConn()
 	_ = raw.Control(func(fd uintptr) {
 		if !hasEnded(int(fd), 0) {
 			return
 		}
-		// The second test shows that the PID had not passed to another process.
+		// The second test shows that the PID had not been reused by another process.
 		if status = zombieStatus(r.pid); status != nil && unix.PidfdSendSignal(int(fd), 0, nil, 0) == nil {
 			return
 		}

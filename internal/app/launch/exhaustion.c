@@ -16,8 +16,8 @@ void *__real_mmap(void *, size_t, int, int, int, off_t);
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*function)(void *), void *argument) {
     int error;
-    // Another thread or process may be about to end. The program may be waiting for us, so this
-    // takes a second at most.
+    // Retry, because another thread or process may be about to end. The program may be waiting for
+    // us, so give up after a second.
     for (int tries = 0; tries < 100; tries++) {
         error = __real_pthread_create(thread, attributes, function, argument);
         if (error != EAGAIN)

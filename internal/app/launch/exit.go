@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Exit ends vramprof. If the command died of SIGINT, or the user pressed Ctrl-C
-// after its end, it does so as ExitInterrupted does.
+// Exit ends vramprof. If SIGINT killed the command, or the user pressed Ctrl-C after the command ended, Exit
+// calls ExitInterrupted.
 func Exit(status int) {
 	if C.is_interrupt(C.job_ending()) || C.relay_interrupted_late() {
 		ExitInterrupted()
@@ -20,8 +20,8 @@ func Exit(status int) {
 	os.Exit(status)
 }
 
-// ExitInterrupted ends vramprof by SIGINT. A shell goes on with its loop or
-// script after Ctrl-C unless its child died in this way.
+// ExitInterrupted kills vramprof with SIGINT. After Ctrl-C, a shell stops its loop or script only if its child
+// died in this way.
 func ExitInterrupted() {
 	const status = 128 + int(unix.SIGINT)
 	C.job_finish(C.int(status))

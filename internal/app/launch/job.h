@@ -1,5 +1,5 @@
-// The state of the command, which whoever waits for it needs: the profiler, or what is left of
-// vramprof when the profiler has stopped.
+// The state of the command. It is used by the process that waits for the command: the profiler, or
+// the waiter (see waiter.h) once the profiler has stopped.
 #ifndef VRAMPROF_JOB_H
 #define VRAMPROF_JOB_H
 
@@ -8,7 +8,7 @@
 
 #define STATUS_OWN_FAILURE 125
 
-// Makes the state common to this process and the ones that it forks.
+// Shares the state between this process and the ones that it forks.
 bool job_share(void);
 bool job_is_shared(void);
 
@@ -20,10 +20,10 @@ pid_t job_running(void);
 // Returns the command's wait status, or -1 if it has not ended.
 int job_ending(void);
 void job_end(int wait_status);
-// Waits for a child, and returns its wait status or -1. The command's is recorded before the
-// kernel forgets it.
+// Waits for a child, and returns its wait status or -1. If the child is the command, the status is
+// saved before the child is reaped.
 int job_reap(pid_t child);
-// From now on, job_reap leaves the child for the program that this process is about to exec.
+// After this, job_reap does not reap, so that the waiter can do so after our exec.
 void job_stop_reaping(void);
 
 // Records that a signal has asked vramprof to end.

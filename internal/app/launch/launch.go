@@ -1,7 +1,6 @@
-// Package launch starts the user's command as a shell would have, but in two
-// steps, so that tracing can be set up between fork and exec. It also keeps the
-// command's signals, limits and exit status independent of the profiler, which
-// takes C that runs before Go's runtime; start.c is the place to begin.
+// Package launch starts the user's command as a shell would, but in two steps, so that tracing can be set up
+// between fork and exec. It also keeps the command's signals, limits and exit status independent of the
+// profiler. That needs C code which runs before Go's runtime; begin reading at start.c.
 package launch
 
 // #include "job.h"
@@ -26,14 +25,14 @@ import (
 type Child struct {
 	PID       int
 	command   *Command
-	gate      *os.File
+	socket    *os.File
 	stopRelay func()
 	ending    *unix.WaitStatus
 }
 
-// Fork makes the process, which waits for Exec. A nil user means ours.
+// Fork creates the process, which waits until Exec is called. With a nil user it runs as our own user.
 func (c *Command) Fork(env []string, user *User) (*Child, error) {
-	if err := reserve(); err != nil {
+	if err := reserveResources(); err != nil {
 		return nil, err
 	}
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -41,10 +40,9 @@ func (c *Command) Fork(env []string, user *User) (*Child, error) {
 		return nil, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
 	}
 	defer unix.Close(ends[1])
-	gate := os.NewFile(uintptr(ends[0]), "gate")
+	socket := os.NewFile(uintptr(ends[0]), "child")
 
-	// Threads that trace wait for any child of their own, so none of them may
-	// be the command's parent.
+	// A thread that uses ptrace waits for all of its children, so the command's parent must be another thread.
 	runtime.LockOSThread()
 	var pins runtime.Pinner
 	defer pins.Unpin()
@@ -60,12 +58,12 @@ func (c *Command) Fork(env []string, user *User) (*Child, error) {
 		pins.Pin(&user.Groups[0])
 		spawn.groups, spawn.group_count = (*C.gid_t)(&user.Groups[0]), C.size_t(len(user.Groups))
 	}
-	pid, err := C.spawn_gated(&spawn)
+	pid, err := C.fork_waiting_child(&spawn)
 	if pid < 0 {
-		gate.Close()
+		socket.Close()
 		return nil, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
 	}
-	return &Child{PID: int(pid), command: c, gate: gate, stopRelay: func() {}}, nil
+	return &Child{PID: int(pid), command: c, socket: socket, stopRelay: func() {}}, nil
 }
 
 func cString(pins *runtime.Pinner, s string) *C.char {
@@ -86,24 +84,24 @@ func cStrings(pins *runtime.Pinner, list []string) **C.char {
 // Abandon ends a child that has not been told to exec.
 func (c *Child) Abandon() {
 	_ = unix.Kill(c.PID, unix.SIGKILL)
-	c.gate.Close()
+	c.socket.Close()
 	_, _ = c.Wait()
 }
 
-// Exec runs the command. From now on, signals sent to vramprof go to it. The
-// error is a *StartError if the command is at fault.
+// Exec runs the command. After this, signals sent to vramprof are passed on to the command. The error is a
+// *StartError if the command could not be executed.
 func (c *Child) Exec() error {
-	defer c.gate.Close()
-	suspendLate()
+	defer c.socket.Close()
+	delaySuspend()
 	// From here on, the command may use up a soft limit without stopping us.
 	C.raise_soft_limit(unix.RLIMIT_NPROC)
 	C.job_start(C.pid_t(c.PID))
 	c.stopRelay = startRelay()
-	if _, err := c.gate.Write([]byte{1}); err != nil {
+	if _, err := c.socket.Write([]byte{1}); err != nil {
 		return nil // it was killed, as Wait will tell
 	}
 	var errno [4]byte
-	if _, err := io.ReadFull(c.gate, errno[:]); err != nil {
+	if _, err := io.ReadFull(c.socket, errno[:]); err != nil {
 		return nil // exec closed its end
 	}
 	_, _ = c.Wait()
@@ -112,8 +110,8 @@ func (c *Child) Exec() error {
 
 // Wait returns the command's exit status as a shell gives it.
 func (c *Child) Wait() (int, error) {
-	// A wait would also take the ptrace stops that another of our threads is
-	// waiting for, so it starts only once the process has ended.
+	// waitid would also consume the ptrace stops that another of our threads is waiting for. So call it only
+	// after the process has ended.
 	if pidfd, err := unix.PidfdOpen(c.PID, 0); err == nil {
 		hasEnded(pidfd, -1)
 		unix.Close(pidfd)

@@ -16,8 +16,8 @@
 #include "child.h"
 #include "job.h"
 
-// How close in time two signals must be to count as one sending, in milliseconds.
-#define TOGETHER 100
+// Two signals this many milliseconds apart, or less, count as the same signal.
+#define SAME_SIGNAL_MS 100
 
 static const int relayed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 #define RELAYED (sizeof relayed / sizeof *relayed)
@@ -32,12 +32,12 @@ static pid_t witness;
 static int witness_input = -1;
 static int64_t witnessed_at[NSIG];
 
-// A signal is held until it is clear whether the witness got it too. Copies that arrive meanwhile
-// join it, as they join a pending signal in the kernel: timeout signals its child, and then its
-// group.
+// A signal is held back until it is clear whether the witness got it too. Copies that arrive
+// meanwhile are merged, as the kernel merges pending signals. For example, the timeout command
+// signals its child and then its whole group.
 static struct held {
     pid_t to; // 0 if none is held
-    int64_t came;
+    int64_t arrived_at;
 } held[NSIG];
 
 // The result is far enough from 0 that 0 can mean "never".
@@ -57,11 +57,12 @@ bool relay_is_elsewhere(void) {
 }
 
 static bool is_for_us_alone(int number, const siginfo_t *info, pid_t to) {
-    // The terminal signals the whole process group, so the command has its own copy. Only a
-    // hang-up goes to the session's leader alone.
+    // The terminal signals the whole process group, so the command has its own copy. The exception
+    // is SIGHUP, which goes only to the session leader.
     if (info->si_code == SI_KERNEL)
         return number == SIGHUP && getsid(0) == getpid();
-    // A command that signals PID 1 would be that process without vramprof.
+    // Without vramprof the command would be PID 1 itself, so it gets the signals that it sends
+    // there.
     return info->si_pid != to || getpid() == 1;
 }
 
@@ -92,9 +93,9 @@ static sigset_t relayed_set(void) {
     return set;
 }
 
-// If there can be no witness, all signals are passed on.
+// If the witness cannot be started, all signals are passed on.
 static void start_witness(void) {
-    // The pipe closes, and cat ends, however we do.
+    // However vramprof ends, this pipe closes and cat exits.
     int input[2];
     if (pipe2(input, O_CLOEXEC) != 0)
         return;
@@ -166,9 +167,10 @@ static void release(int number) {
     struct held signal = held[number];
     held[number].to = 0;
     if (signal.to != job_running() && signal.to != fallback)
-        return; // it has ended, and its PID may be another's
-    // A command with a group of its own has had no share in ours.
-    if (signal.came - witnessed_at[number] >= TOGETHER || getpgid(signal.to) != getpgrp())
+        return; // it has ended, and its PID may have been reused
+    // A command in a process group of its own did not get the signal that was sent to ours.
+    if (signal.arrived_at - witnessed_at[number] >= SAME_SIGNAL_MS ||
+        getpgid(signal.to) != getpgrp())
         kill(signal.to, number);
 }
 
@@ -177,11 +179,11 @@ static int release_due(void) {
     for (;;) {
         int first = 0;
         for (int number = 1; number < NSIG; number++)
-            if (held[number].to && (!first || held[number].came < held[first].came))
+            if (held[number].to && (!first || held[number].arrived_at < held[first].arrived_at))
                 first = number;
         if (!first)
             return -1;
-        int64_t left = held[first].came + TOGETHER - now();
+        int64_t left = held[first].arrived_at + SAME_SIGNAL_MS - now();
         if (left > 0)
             return left;
         release(first);
@@ -192,7 +194,7 @@ void relay_serve(void) {
     for (int timeout = 0; !woken; timeout = release_due()) {
         // The witness's input reports an error when the witness has ended.
         struct pollfd events[] = {{.fd = arrivals[0], .events = POLLIN}, {.fd = witness_input}};
-        if (poll(events, 2, arrivals[0] < 0 ? TOGETHER : timeout) > 0 && events[1].revents)
+        if (poll(events, 2, arrivals[0] < 0 ? SAME_SIGNAL_MS : timeout) > 0 && events[1].revents)
             relay_note_exit(witness, job_reap(witness));
         hold_arrivals();
     }
@@ -216,5 +218,5 @@ void relay_close(void) {
 
 bool relay_interrupted_late(void) {
     // Our handler may run late for a Ctrl-C that the command has dealt with.
-    return !relay_is_elsewhere() && interrupted_at - witnessed_at[SIGINT] >= TOGETHER;
+    return !relay_is_elsewhere() && interrupted_at - witnessed_at[SIGINT] >= SAME_SIGNAL_MS;
 }

@@ -1,14 +1,14 @@
-// The relay passes on the signals that were sent to vramprof alone. A scheduler signals a whole
-// process group or job, and many programs take a second SIGTERM for an order to quit without
-// saving. Nothing in a signal tells who else got it, so a witness stands beside the command: a
-// cat, which such a signal ends.
+// The relay passes a signal on to the command only if the signal was sent to vramprof alone. A
+// scheduler signals a whole process group or job, and many programs quit without saving when they
+// get a second SIGTERM. A signal does not say who else received it. So the relay starts a
+// "witness", a cat process in the same group. If the witness dies, the command got the signal too.
 #ifndef VRAMPROF_RELAY_H
 #define VRAMPROF_RELAY_H
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-// Reports whether this is the profiler under the init, which hands its signals to that process.
+// Reports whether this is the profiler under our own PID 1, which then does the relaying.
 bool relay_is_elsewhere(void);
 // Starts to catch signals.
 void relay_open(void);
@@ -18,7 +18,7 @@ void relay_set_fallback(pid_t pid);
 void relay_serve(void);
 // May be called from a signal handler.
 void relay_wake(void);
-// Whoever reaps any child must call this, since it may be the witness.
+// Must be called after reaping any child, because that child may be the witness.
 void relay_note_exit(pid_t pid, int wait_status);
 void relay_close(void);
 // Reports whether a SIGINT came after the command had ended.

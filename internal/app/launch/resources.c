@@ -81,7 +81,7 @@ static uint64_t cgroup_limit(void) {
     return unified ? lowest_pids_max("/sys/fs/cgroup", unified) : NO_LIMIT;
 }
 
-// `ulimit -u` does not bind root, but it does bind the root of a user namespace.
+// `ulimit -u` does not apply to root, but it does apply to the root of a user namespace.
 static int is_real_root(void) {
     char map[256];
     unsigned inside, outside;

@@ -21,7 +21,7 @@ const (
 	fewTasks = 256
 	// keptThreads is enough for the shim source on two CPUs.
 	keptThreads = 15
-	// leastMemory is what must be left under a limit for a run to be worth starting.
+	// leastMemory is how much memory must be left under a limit for a run to start.
 	leastMemory = 16 << 20
 )
 
@@ -32,14 +32,14 @@ func LimitHeap() {
 	}
 }
 
-// SpareThreads returns how many threads we may start for work that could also wait.
+// SpareThreads returns how many threads we may start for work that is not urgent.
 func SpareThreads() uint64 { return max(uint64(C.task_limit().most)/16, 1) }
 
 // HasFewTasks reports whether the limit on processes and threads is so low that the command may use it up.
 func HasFewTasks() bool { return C.task_limit().most <= fewTasks }
 
-// reserve makes sure that we can go on once the command has started.
-func reserve() error {
+// reserveResources makes sure that vramprof has the threads and memory to continue after the command starts.
+func reserveResources() error {
 	if HasFewTasks() {
 		startThreads(keptThreads)
 	}
@@ -49,7 +49,7 @@ func reserve() error {
 	return nil
 }
 
-// startThreads makes Go start threads until it has so many. It keeps them for later.
+// startThreads makes Go start threads until it has the given total. Go keeps them for later use.
 func startThreads(total uint64) {
 	release := make(chan struct{})
 	var holders sync.WaitGroup
@@ -73,8 +73,8 @@ func threads() uint64 {
 	return sample[0].Value.Uint64()
 }
 
-// Crowding returns a warning if we take a large part of the command's processes and threads.
-func Crowding() string {
+// TaskLimitWarning returns a warning if vramprof uses a large part of the limit on processes and threads.
+func TaskLimitWarning() string {
 	limit, taken := C.task_limit(), threads()+1 // and the relay's witness
 	if taken*4 < uint64(limit.most) {
 		return ""
@@ -83,7 +83,7 @@ func Crowding() string {
 		taken, limit.most, C.GoString(limit.name))
 }
 
-// NameLimit adds the limit to an error that one of them may have caused.
+// NameLimit adds to an error the resource limit that may have caused it.
 func NameLimit(err error) error {
 	// Some libraries pass on only an error's text.
 	switch text := err.Error(); {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-// Makes vramprof need less, and raises its own soft limits on memory and CPU time.
+// Reduces what vramprof needs, and raises its own soft limits on memory and CPU time.
 void fit_into_limits(void);
 // Raises the soft limit of a resource to the hard one.
 void raise_soft_limit(int resource);
@@ -22,7 +22,7 @@ int most_cpus(void);
 // Returns how many more bytes we may map, or UINT64_MAX.
 uint64_t memory_left(void);
 
-// These say which limit has been reached.
+// These return a message that says which limit has been reached.
 const char *limit_on_tasks(void);
 const char *limit_on_memory(void);
 // Returns NULL if the main thread has enough stack.

@@ -21,7 +21,7 @@ type Running struct {
 
 var errGone = errors.New("there is no such process; if it is in a container, use the PID that it has outside")
 
-// FindRunning returns a process that we may look into.
+// FindRunning checks that a process exists and that we have permission to trace it.
 func FindRunning(pid int) (*Running, error) {
 	status := procstatus.Read(pid)
 	switch process := status.Number("Tgid"); {
@@ -37,9 +37,9 @@ func FindRunning(pid int) (*Running, error) {
 		memory.Close()
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, errors.New("it is not ours to trace; use sudo, or start it with `vramprof run`")
+		return nil, errors.New("you do not have permission to trace it; use sudo, or start it with `vramprof run`")
 	} else if status.Number("VmSize") <= 0 {
-		return nil, errors.New("it has ended, or its main thread has, or it is a thread of the kernel")
+		return nil, errors.New("it has ended, or its main thread has ended, or it is a kernel thread")
 	}
 	pidfd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
 	if errors.Is(err, unix.ESRCH) {
@@ -57,5 +57,5 @@ func (r *Running) Wait(ctx context.Context) {
 	_ = raw.Read(func(fd uintptr) bool { return hasEnded(int(fd), 0) })
 }
 
-// Close lets go of the process.
+// Close closes our handle. The process is not affected.
 func (r *Running) Close() { r.pidfd.Close() }

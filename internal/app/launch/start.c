@@ -22,10 +22,10 @@ static int cpus_that_go_would_use(void) {
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
 }
 
-// Go starts a thread for every fourth core before any Go code runs, and never ends those. It reads
-// GOMAXPROCS from the environment that follows the arguments in memory, and the auxiliary vector
-// from behind that. So it gets a copy of all three, with our own value.
-static char **for_go(int argc, char **argv) {
+// Go starts a thread for every fourth core before any Go code runs, and never ends those threads.
+// It reads GOMAXPROCS from the environment, which follows the arguments in memory, and it expects
+// the auxiliary vector after that. So we give it a copy of all three, with our own GOMAXPROCS.
+static char **arguments_for_go(int argc, char **argv) {
     static char setting[32];
     int most = most_cpus();
     snprintf(setting, sizeof setting, CPUS_VARIABLE "=%d", most);
@@ -58,7 +58,8 @@ static char **for_go(int argc, char **argv) {
     return copy;
 }
 
-// Flags may stand before the word. An init does another command no harm.
+// Flags may come before "run". A wrong match is harmless: other subcommands also work under an
+// init.
 static bool may_be_run(int argc, char **argv) {
     for (int i = 1; i < argc; i++)
         if (strcasecmp(argv[i], "run") == 0)
@@ -76,5 +77,5 @@ int __wrap_main(int argc, char **argv) {
     if (getpid() == 1 && may_be_run(argc, argv))
         become_init();
     fit_into_limits();
-    return __real_main(argc, for_go(argc, argv));
+    return __real_main(argc, arguments_for_go(argc, argv));
 }

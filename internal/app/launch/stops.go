@@ -11,16 +11,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// suspendLate lets Ctrl-Z stop the command a moment before us, so that none of
-// its threads is left waiting for an answer.
-func suspendLate() {
+// delaySuspend makes Ctrl-Z stop vramprof a moment after the command, so that no thread of the command is left
+// waiting for a reply from us.
+func delaySuspend() {
 	signals := make(chan os.Signal, 64)
 	signal.Notify(signals, unix.SIGTSTP, unix.SIGCONT)
 	go followStops(signals, func() { C.suspend_self() })
 }
 
-// followStops keeps the kernel's rules for a stop that has yet to happen: a second
-// one joins it, and SIGCONT cancels it. Otherwise we would stop while the command runs.
+// followStops applies the kernel's rules to the delayed stop: a second SIGTSTP is merged with it, and SIGCONT
+// cancels it. Otherwise vramprof could stop while the command runs.
 func followStops(signals <-chan os.Signal, suspend func()) {
 	var due <-chan time.Time
 	for {

@@ -10,15 +10,15 @@ import (
 	"github.com/vramprof/vramprof/internal/base/environ"
 )
 
-// User is whom a command runs as.
+// User is the user that a command runs as.
 type User struct {
 	UID, GID   int
 	Groups     []uint32 // never empty
 	Name, Home string   // empty if the user is in no database
 }
 
-// SudoUser returns the user who started vramprof through sudo, or nil. One who
-// works in a shell that sudo opened means to be root.
+// SudoUser returns the user who started vramprof through sudo, or nil. It also returns nil in a shell that sudo
+// opened, because that user wants to work as root.
 func SudoUser() *User {
 	uid, err1 := strconv.Atoi(os.Getenv("SUDO_UID"))
 	gid, err2 := strconv.Atoi(os.Getenv("SUDO_GID"))
@@ -42,7 +42,7 @@ func SudoUser() *User {
 	return u
 }
 
-// Environment gives back the variables in which sudo named root.
+// Environment restores HOME, USER and LOGNAME, which sudo has set to root's.
 func (u *User) Environment(env []string) []string {
 	if u == nil || u.Name == "" {
 		return env

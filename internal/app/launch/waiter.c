@@ -21,7 +21,7 @@
 #define WAITER_ARGUMENT "waiting-for-command"
 // Go keeps this signal unblocked in its threads.
 #define HAND_OVER SIGABRT
-#define RUNS_ON "the command runs on without profiling, and the results end here"
+#define KEEPS_RUNNING "the command runs on without profiling, and the results end here"
 
 // Unlike fprintf, this needs no memory and no lock.
 __attribute__((format(printf, 1, 2))) static void say(const char *format, ...) {
@@ -53,10 +53,10 @@ static void after_profiler(int wait_status) {
         _exit(job_result());
     if (!job_running() && job_ending() < 0)
         _exit(WIFSIGNALED(wait_status) ? shell_status(wait_status) : STATUS_OWN_FAILURE);
-    const char *outcome = job_running() ? RUNS_ON : "the results may be incomplete";
+    const char *outcome = job_running() ? KEEPS_RUNNING : "the results may be incomplete";
     if (WIFSIGNALED(wait_status))
         say("warning: signal %d ended the profiler; %s", WTERMSIG(wait_status), outcome);
-    else if (WEXITSTATUS(wait_status) != STATUS_OWN_FAILURE) // then it has said so itself
+    else if (WEXITSTATUS(wait_status) != STATUS_OWN_FAILURE) // then it printed why
         say("warning: the profiler crashed; %s", outcome);
 }
 
@@ -127,14 +127,15 @@ void stop_profiling(const char *cause) {
         say("%s", cause);
         _exit(STATUS_OWN_FAILURE);
     }
-    say("warning: %s; %s", cause, command ? RUNS_ON : "the results may be incomplete");
+    say("warning: %s; %s", cause, command ? KEEPS_RUNNING : "the results may be incomplete");
     if (job_is_shared())
         _exit(STATUS_OWN_FAILURE); // the init waits
     if (!command)
         end_like(job_ending());
     snprintf(command_pid, sizeof command_pid, "%d", command);
-    // Only the thread that execs lives on, and that must be the command's parent. Another one might
-    // hold a process in a ptrace stop for good, or set off the command's PR_SET_PDEATHSIG.
+    // Only the thread that execs survives, and it must be the command's parent. If another thread
+    // did, it might keep a process in a ptrace stop forever, or trigger the command's
+    // PR_SET_PDEATHSIG.
     if (gettid() != job_parent_thread()) {
         struct sigaction action = {.sa_handler = become_waiter, .sa_flags = SA_ONSTACK};
         sigfillset(&action.sa_mask);

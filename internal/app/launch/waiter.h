@@ -7,7 +7,7 @@
 void become_init(void);
 
 // Ends the profiler, from any thread and in any state. If the command is running, this process
-// goes on as a waiter.
+// continues as a waiter.
 _Noreturn void stop_profiling(const char *cause);
 // Returns unless these are the arguments with which stop_profiling starts a waiter.
 void resume_waiting(int argc, char **argv);

@@ -14,15 +14,15 @@ import (
 
 var errAbsent = errors.New("the folder is not there")
 
-// follow moves to the folder that the path names now, if the command has removed
-// or renamed ours. It makes one only at the end: before that, the command may be
-// about to, and its mkdir would fail.
+// follow switches to the folder that the path names now, in case the command has removed or renamed ours. It
+// creates a missing folder only at the end of the run. Before that, the command may be about to create it, and
+// the command's mkdir would fail.
 func (d *Dir) follow(mayMake bool) error {
 	handle, err := d.find(func(parent int, name string) error {
 		if !mayMake {
 			return errAbsent
 		}
-		if err := d.checkDetour(parent, name); err != nil {
+		if err := d.checkRedirect(parent, name); err != nil {
 			return err
 		}
 		return d.mkdir(parent, name)
@@ -34,7 +34,7 @@ func (d *Dir) follow(mayMake bool) error {
 	if d.lock != nil && isSame(handle, d.lock) {
 		return nil
 	}
-	if err := d.checkDetour(int(handle.Fd()), ""); err != nil {
+	if err := d.checkRedirect(int(handle.Fd()), ""); err != nil {
 		return err
 	}
 	d.release()
@@ -63,10 +63,10 @@ func placeOf(fd int) string {
 	return place
 }
 
-// checkDetour guards a name in a folder, or with no name the folder itself. Root
-// follows the links of the user of sudo, who chose the path. But a link that comes
-// later may be the command's, so it may lead only to a folder of that user's.
-func (d *Dir) checkDetour(folder int, name string) error {
+// checkRedirect checks a name in a folder, or the folder itself if name is empty. Root follows the symbolic
+// links of the sudo user, who chose the path. But the command may have created a link since then, so a path
+// that has changed may lead only to a folder that this user owns.
+func (d *Dir) checkRedirect(folder int, name string) error {
 	user, err := strconv.Atoi(os.Getenv("SUDO_UID"))
 	if d.owner != nil {
 		user, err = d.owner.UID, nil

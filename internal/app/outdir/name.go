@@ -12,14 +12,14 @@ import (
 	"github.com/vramprof/vramprof/internal/base/environ"
 )
 
-// placeholder matches those of Nsight Systems, and %r. Any other % stands for itself.
+// placeholder matches the placeholders of Nsight Systems, and %r. Any other % is an ordinary character.
 var placeholder = regexp.MustCompile(`%[%hpr]|%q\{[^{}]*\}`)
 
-// Placeholders is for the user.
+// Placeholders explains them in help texts and error messages.
 const Placeholders = "%r is the rank, %h the host, %p the PID and %q{NAME} an environment variable"
 
-// Expand fills in the placeholders of a folder's name. pid and env are those of the
-// profiled process. That is not trusted with a path, so only its rank is taken from env.
+// Expand fills in the placeholders of a folder's name. pid and env belong to the profiled process. That process
+// must not be able to choose the path, so only its rank is taken from env.
 func Expand(pattern string, pid int, env []string) (string, error) {
 	var first error
 	name := placeholder.ReplaceAllStringFunc(pattern, func(match string) string {

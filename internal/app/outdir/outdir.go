@@ -1,4 +1,4 @@
-// Package outdir is the folder that a run writes.
+// Package outdir manages the output folder of a run.
 package outdir
 
 import (
@@ -32,17 +32,17 @@ var outputs = func() (names []string) {
 	return append(names, Recording, Page)
 }()
 
-// Owner is whom the output belongs to, if not to us.
+// Owner is the user who should own the output, if that is not our own user.
 type Owner struct{ UID, GID int }
 
-// Dir is a folder that one run has claimed. It keeps all that the folder should
-// hold, so that it can write it again if the command removes it. Only Put, PutDraft and Begin
-// may be called beside the other methods.
+// Dir is a folder that one run has claimed. It keeps a copy of every file in memory, so that it can write them
+// again if the command removes them. Only Put, PutDraft and Begin may be called concurrently with other
+// methods.
 type Dir struct {
 	Path  string
 	owner *Owner
 	force bool
-	// absolute is Path from the root, and place is where that led at the start.
+	// absolute is Path as an absolute path, and place is where that led at the start, with links resolved.
 	absolute, place string
 
 	mu     sync.Mutex
@@ -60,8 +60,8 @@ type Dir struct {
 	progress    func()
 }
 
-// Claim makes sure that a run can write to a folder, and that it will destroy
-// nothing unless force is set. It removes nothing yet.
+// Claim checks that a run can write to a folder and, unless force is set, that it will overwrite nothing. It
+// does not remove anything yet.
 func Claim(path string, force bool, owner *Owner) (*Dir, error) {
 	d := &Dir{Path: path, owner: owner, force: force, absolute: Absolute(path), progress: func() {}}
 	d.wanted.files, d.written = map[string]*[]byte{}, map[string]*[]byte{}
@@ -90,7 +90,7 @@ func (d *Dir) claim() error {
 		return err
 	}
 	for _, name := range outputs {
-		// No file can replace it, which would otherwise show only after the run.
+		// A file cannot replace a folder. Report that now, and not after the run.
 		if info, err := d.root.Lstat(name); err == nil && info.IsDir() {
 			return d.unwritable(fmt.Errorf("its %s is a folder", name))
 		}
@@ -114,7 +114,7 @@ func (d *Dir) has(name string) bool {
 	return err == nil
 }
 
-// Absolute returns a path as it is from the root. It keeps .., which may follow a link.
+// Absolute returns an absolute path. Unlike filepath.Abs it keeps "..", which may come after a symbolic link.
 func Absolute(path string) string {
 	if dir, err := unix.Getwd(); err == nil && !filepath.IsAbs(path) {
 		return dir + "/" + path
@@ -196,7 +196,7 @@ func (d *Dir) releaseCreated(remove bool) {
 	d.created = nil
 }
 
-// Close gives the folder up. If Claim made it and the run never began, it goes.
+// Close unlocks the folder. It removes the folder if Claim created it and the run never began.
 func (d *Dir) Close() {
 	if d.recording.file != nil && !d.begun {
 		_ = d.root.Remove(Recording)

@@ -10,16 +10,16 @@ import (
 
 // recordingFile is the run.vram that we have open.
 type recordingFile struct {
-	file    *os.File
-	lasting int // how much of the file is no draft
-	draft   []byte
+	file      *os.File
+	committed int // the number of bytes before the draft
+	draft     []byte
 	// size is that of the file, or -1 after a write that failed part of the way.
 	size int64
 	// heads has the first bytes of each file that we have started.
 	heads []string
 }
 
-// headBytes takes in the checksum of the first chunk, which has the run's start time.
+// headBytes includes the checksum of the first chunk, which contains the run's start time.
 const headBytes = 24
 
 func headOf(data []byte) string { return string(data[:min(len(data), headBytes)]) }
@@ -31,7 +31,7 @@ func (r *recordingFile) close() {
 	*r = recordingFile{heads: r.heads}
 }
 
-// wasChanged reports whether somebody has removed, replaced, cut or added to the file.
+// wasChanged reports whether somebody has removed, replaced, truncated or appended to the file.
 func (r *recordingFile) wasChanged(root *os.Root) bool {
 	if r.file == nil {
 		return false
@@ -41,7 +41,7 @@ func (r *recordingFile) wasChanged(root *os.Root) bool {
 		return true
 	}
 	ours, err := r.file.Stat()
-	return err != nil || !os.SameFile(named, ours) || ours.Size() < int64(r.lasting) || r.size >= 0 && ours.Size() != r.size
+	return err != nil || !os.SameFile(named, ours) || ours.Size() < int64(r.committed) || r.size >= 0 && ours.Size() != r.size
 }
 
 // isCopied reports whether a folder's recording is a copy of this run's.
@@ -59,32 +59,32 @@ func (r *recordingFile) isCopied(root *os.Root) bool {
 	return slices.ContainsFunc(r.heads, func(ours string) bool { return strings.HasPrefix(string(head[:n]), ours) })
 }
 
-// writeRecording with verify also finds a change that left the size as it was.
+// writeRecording brings the file up to date. With verify, it also detects changes that kept the size the same.
 func (d *Dir) writeRecording(wanted contents, verify bool) error {
 	r := &d.recording
 	switch {
 	case len(wanted.recording)+len(wanted.draft) == 0:
 		return nil
-	case r.lasting == 0 || verify && !d.holds(r.file, wanted.recording[:r.lasting]):
+	case r.committed == 0 || verify && !d.holds(r.file, wanted.recording[:r.committed]):
 		return d.startRecording(wanted)
-	case r.size >= 0 && r.lasting == len(wanted.recording) && bytes.Equal(r.draft, wanted.draft):
+	case r.size >= 0 && r.committed == len(wanted.recording) && bytes.Equal(r.draft, wanted.draft):
 		return nil
 	}
 	// Writing over a draft would leave a mixture if we were killed meanwhile.
-	hasTail := r.size != int64(r.lasting)
+	hasTail := r.size != int64(r.committed)
 	if r.size = -1; hasTail {
-		if err := r.file.Truncate(int64(r.lasting)); err != nil {
+		if err := r.file.Truncate(int64(r.committed)); err != nil {
 			return err
 		}
 	}
-	if err := d.writeAt(r.file, wanted.recording[r.lasting:], r.lasting); err != nil {
+	if err := d.writeAt(r.file, wanted.recording[r.committed:], r.committed); err != nil {
 		return err
 	}
-	r.lasting = len(wanted.recording)
-	if err := d.writeAt(r.file, wanted.draft, r.lasting); err != nil {
+	r.committed = len(wanted.recording)
+	if err := d.writeAt(r.file, wanted.draft, r.committed); err != nil {
 		return err
 	}
-	r.draft, r.size = wanted.draft, int64(r.lasting+len(wanted.draft))
+	r.draft, r.size = wanted.draft, int64(r.committed+len(wanted.draft))
 	return nil
 }
 
@@ -100,7 +100,7 @@ func (d *Dir) holds(file *os.File, data []byte) bool {
 	return true
 }
 
-// startRecording puts a new file in place in one step, since an empty one would not open.
+// startRecording creates the file atomically, because a reader could not open an empty recording.
 func (d *Dir) startRecording(wanted contents) error {
 	file, err := d.writeTemporary(Recording, wanted.recording, wanted.draft)
 	if err != nil {
@@ -112,8 +112,8 @@ func (d *Dir) startRecording(wanted contents) error {
 	}
 	r := &d.recording
 	r.close()
-	r.file, r.lasting, r.draft = file, len(wanted.recording), wanted.draft
-	r.size = int64(r.lasting + len(r.draft))
+	r.file, r.committed, r.draft = file, len(wanted.recording), wanted.draft
+	r.size = int64(r.committed + len(r.draft))
 	head := headOf(wanted.recording)
 	if head == "" {
 		head = headOf(wanted.draft)

@@ -20,8 +20,8 @@ type contents struct {
 	files            map[string]*[]byte
 }
 
-// Begin says that there will be something to record. Until then an earlier
-// recording stays, and a draft counts for nothing.
+// Begin says that the command has started. Until then, an earlier recording in the folder is left alone, and
+// Close removes any draft.
 func (d *Dir) Begin() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -48,7 +48,7 @@ func (d *Dir) PutDraft(data []byte) {
 	d.wanted.draft = data
 }
 
-// WriteError is why a folder does not hold what was put.
+// WriteError says why a file could not be written.
 type WriteError struct {
 	Folder, Name string // Name is empty if the folder itself is at fault
 	Err          error
@@ -58,7 +58,7 @@ func (e *WriteError) Error() string {
 	return fmt.Sprintf("cannot write %s: %v", filepath.Join(e.Folder, e.Name), e.Err)
 }
 
-// WithoutPath is Error for those who are not to know the folder's name.
+// WithoutPath is like Error, but omits the folder's name, which HTTP clients must not learn.
 func (e *WriteError) WithoutPath() string {
 	return fmt.Sprintf("cannot write %s: %v", cmp.Or(e.Name, "the output folder"), e.Err)
 }
@@ -67,9 +67,9 @@ func (e *WriteError) WithoutPath() string {
 // make `rm -r` fail.
 const removalPause = 5 * time.Second
 
-// Flush writes what the folder lacks, and tries again what has failed before. It
-// calls progress whenever the file system has answered. Unless it is the last,
-// it waits for a folder that is gone or being emptied, and that is no error.
+// Flush writes the files that are out of date, including those that failed before. It calls progress whenever
+// the file system responds. If the folder is missing or being emptied, Flush does nothing and returns nil,
+// unless last is set.
 func (d *Dir) Flush(last bool, progress func()) error {
 	d.mu.Lock()
 	wanted := d.wanted
@@ -116,7 +116,7 @@ func (d *Dir) Flush(last bool, progress func()) error {
 	return first
 }
 
-// replace takes one step, so that a reader never sees half of a file.
+// replace is atomic, so that a reader never sees half of a file.
 func (d *Dir) replace(name string, data []byte) error {
 	if len(data) == 0 {
 		_ = d.root.Remove(name)
@@ -142,7 +142,7 @@ func (d *Dir) rename(name string, err error) error {
 	return err
 }
 
-// writeTemporary never follows a link that someone has put in its way.
+// writeTemporary never follows a symbolic link that someone has put under the temporary name.
 func (d *Dir) writeTemporary(name string, parts ...[]byte) (*os.File, error) {
 	_ = d.root.Remove(temporary(name))
 	file, err := d.root.OpenFile(temporary(name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
@@ -163,7 +163,8 @@ func (d *Dir) writeTemporary(name string, parts ...[]byte) (*os.File, error) {
 	return file, nil
 }
 
-// stepBytes is small enough that a slow file system is not taken for a stalled one.
+// stepBytes is the size of one write. It is small, so that a slow file system is not mistaken for a stalled
+// one.
 const stepBytes = 1 << 20
 
 func (d *Dir) writeAt(file *os.File, data []byte, offset int) error {

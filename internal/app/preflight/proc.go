@@ -1,5 +1,4 @@
-// Package preflight finds out, before a command starts, what would keep
-// vramprof from following it.
+// Package preflight checks, before a command starts, for conditions under which vramprof cannot trace it.
 package preflight
 
 import (
@@ -10,8 +9,8 @@ import (
 	"github.com/vramprof/vramprof/internal/base/procstatus"
 )
 
-// CheckProc returns an error unless /proc has processes under the PIDs that we
-// know them by. Otherwise both sources would read about the wrong processes.
+// CheckProc returns an error unless /proc belongs to our PID namespace. Otherwise both sources would read about
+// the wrong processes.
 func CheckProc() error {
 	self, err := os.Readlink("/proc/self")
 	if err != nil {

@@ -15,8 +15,7 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// A process that has ended is kept only if an allocation failed in it, so that
-// somebody can still ask why.
+// The agent keeps a process that has ended only if an allocation failed in it, so that users can still see why.
 const (
 	keptFor  = 15 * time.Minute
 	mostKept = 32
@@ -49,15 +48,14 @@ func (a *Agent) Run(ctx context.Context) error {
 	return a.err
 }
 
-// machine gives each process a pipeline of its own, so that forgetting one
-// forgets all that was known of it.
+// machine gives each process its own pipeline, so that all data about a process is freed when it ends.
 type machine struct {
 	engine *engine
 	byPID  map[uint32]*pipeline
 	// unknown gets the calls of other PIDs, and ignores them. A program makes
 	// such calls between its exec and the removal of its probes.
 	unknown *pipeline
-	ended   []state // that have yet to be published
+	ended   []state // not published yet
 	kept    []state
 
 	// These belong to the goroutine that publishes.
@@ -89,17 +87,17 @@ func (m *machine) update() []state {
 }
 
 func (m *machine) publish(states []state) {
-	m.engine.naming.Lock()
+	m.engine.symbolizing.Lock()
 	for _, s := range states {
 		if !s.final || hasFailure(s) {
-			_, _ = s.record() // a recording that is broken stays as it was
+			_, _ = s.record() // after an error, the recording stays as it was
 		}
 		if s.final {
-			s.namer.Close()
+			s.symbolizer.Close()
 			s.closed, m.mayShrink = true, true
 		}
 	}
-	m.engine.naming.Unlock()
+	m.engine.symbolizing.Unlock()
 	space.CloseUnused()
 	// An idle agent never collects garbage, so it would keep the memory of ended processes.
 	if m.mayShrink && time.Since(m.shrunkAt) >= shrinkInterval {
@@ -110,16 +108,16 @@ func (m *machine) publish(states []state) {
 
 func hasFailure(s state) bool { return len(s.snapshot.Failures) > 0 }
 
-func (m *machine) look() []state {
+func (m *machine) current() []state {
 	states := slices.Clone(m.kept)
 	for _, p := range m.running() {
-		states = append(states, p.look())
+		states = append(states, p.current())
 	}
 	if len(states) == 0 {
-		states = append(states, m.engine.newPipeline().look())
+		states = append(states, m.engine.newPipeline().current())
 	}
-	// The warning that no CUDA library was loaded would otherwise speak of a
-	// command, and the agent has started none.
+	// Otherwise there would be a warning that "the command" loaded no CUDA library, but the agent runs no
+	// command.
 	for i := range states {
 		states[i].status.Attached = states[i].status.Attached || !states[i].status.SawLibrary
 	}
@@ -128,7 +126,7 @@ func (m *machine) look() []state {
 
 func (m *machine) Start(p source.Process) {
 	m.Exit(p.PID)
-	// A GPU can be partitioned anew at any time, even while the others are busy.
+	// MIG instances can be created or removed at any time, even while other GPUs are busy.
 	m.engine.gpus.outdated.Store(true)
 	started := m.engine.newPipeline()
 	started.pace.Frugal, started.lostBefore = true, m.engine.lost.Load()
@@ -165,7 +163,7 @@ func (m *machine) Environment(pid uint32, env []string, final bool) {
 	m.of(pid).Environment(pid, env, final)
 }
 
-// Lost charges a loss to every process that was running, since it may be any one's.
+// Lost reports a loss to every running process, because the lost records could belong to any of them.
 func (m *machine) Lost(total uint64) {
 	if m.engine.lost.Swap(total) != total {
 		for _, p := range m.byPID {

@@ -84,8 +84,8 @@ func TestAgentClosesFilesWithoutGarbageCollection(t *testing.T) {
 	if open := openFiles(); len(open) != len(before)+1 || !slices.Contains(open, cmd.Path+" (deleted)") {
 		t.Errorf("only the file with a stack in it should have stayed open: had %q, has %q", before, open)
 	}
-	p.namer.Update()
-	if name := p.namer.Whole(0).Locations[0].Frames[0].Function; name != "allocate" {
+	p.symbolizer.Update()
+	if name := p.symbolizer.Whole(0).Locations[0].Frames[0].Function; name != "allocate" {
 		t.Errorf("the frame in the deleted file is named %q", name)
 	}
 

@@ -17,14 +17,15 @@ import (
 
 const (
 	updateInterval = time.Second
-	// NVML and /proc are read at this share of the time so far, within these bounds.
+	// The interval between readings of NVML and /proc is the elapsed time divided by readingShare, within these
+	// bounds.
 	readingShare    = 100
 	shortestReading = 50 * time.Millisecond
 	longestReading  = time.Second
 )
 
-// fleet is the pipelines that an engine feeds.
-type fleet interface {
+// pipelines is the set of pipelines that an engine feeds.
+type pipelines interface {
 	source.Sink
 	// running returns the pipelines that get calls.
 	running() []*pipeline
@@ -32,12 +33,12 @@ type fleet interface {
 	update() []state
 	// publish records some states. It is called from one goroutine.
 	publish([]state)
-	// look returns the states that a client should see.
-	look() []state
+	// current returns the states that a client should see.
+	current() []state
 }
 
-// engine moves calls from a source into pipelines, and their states on to files
-// and clients. Nothing downstream can make it wait.
+// engine moves calls from a source into pipelines, and passes their states on to files and clients. Slow files
+// or clients never block the reading of calls.
 type engine struct {
 	source      source.Source
 	description string
@@ -46,12 +47,12 @@ type engine struct {
 	run         recording.Run
 	gpus        gpus
 
-	// naming guards namers and writers. Naming can take seconds, so neither the pump nor
-	// the metrics take this lock. Whatever is rendered is rendered from a copy, without it.
-	naming sync.Mutex
-	files  symbolizer.Files
-	idle   atomic.Bool // the publisher is
-	looks  chan chan []state
+	// symbolizing guards the symbolizers and recording writers. Symbolizing can take seconds, so neither
+	// readCalls nor the metrics take this lock. Reports and profiles are rendered from copies, without it.
+	symbolizing sync.Mutex
+	files       symbolizer.Files
+	idle        atomic.Bool // no states are being published
+	requests    chan chan []state
 
 	stop    chan struct{}
 	workers sync.WaitGroup
@@ -62,7 +63,7 @@ type engine struct {
 
 func (e *engine) open(options Options) (err error) {
 	e.stop, e.failed = make(chan struct{}), make(chan struct{})
-	e.looks, e.files = make(chan chan []state, serve.MaxRequests), symbolizer.Files{}
+	e.requests, e.files = make(chan chan []state, serve.MaxRequests), symbolizer.Files{}
 	if err := descriptors.CheckLimit(); err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (e *engine) Describe() string {
 // Limits implements Describer.
 func (e *engine) Limits() []string { return e.source.Limits() }
 
-func (e *engine) start(f fleet) {
+func (e *engine) start(f pipelines) {
 	e.idle.Store(true)
 	updates := make(chan []state, 1)
 	e.workers.Go(func() {
@@ -105,7 +106,7 @@ func (e *engine) start(f fleet) {
 	})
 	e.workers.Go(func() {
 		defer close(updates)
-		if e.err = e.pump(f, updates); e.err != nil {
+		if e.err = e.readCalls(f, updates); e.err != nil {
 			close(e.failed)
 		}
 	})
@@ -125,10 +126,10 @@ func (e *engine) halt() {
 	e.workers.Wait()
 }
 
-// pump is the one goroutine that touches decoders and analyzers.
-func (e *engine) pump(f fleet, updates chan<- []state) error {
+// readCalls is the only goroutine that uses the decoders and analyzers.
+func (e *engine) readCalls(f pipelines, updates chan<- []state) error {
 	sampler := sampler{gpus: &e.gpus, answers: make(chan answer, 1)}
-	var audience audience
+	var clients waitingClients
 	started := time.Now()
 	readAt, updatedAt := started, started
 	for {
@@ -138,7 +139,7 @@ func (e *engine) pump(f fleet, updates chan<- []state) error {
 		default:
 		}
 		sampler.collect()
-		audience.admit(e.looks)
+		clients.accept(e.requests)
 		if err := e.source.Poll(f); err != nil {
 			return err
 		}
@@ -164,6 +165,6 @@ func (e *engine) pump(f fleet, updates chan<- []state) error {
 				e.gpus.monitor.Release()
 			}
 		}
-		audience.show(f)
+		clients.reply(f)
 	}
 }

@@ -95,7 +95,7 @@ func (f *forger) take(s step) {
 	case stepFork:
 		f.start(source.Process{PID: pid, ParentPID: firstPID, ParentTID: tid})
 	case stepAttach:
-		f.start(source.Process{PID: pid, Late: true})
+		f.start(source.Process{PID: pid, Preexisting: true})
 		fallthrough
 	case stepUsage:
 		f.Usage(pid, source.Reading{Occasion: source.Occasion(s.Depth % 6), Thread: tid, Usage: gpu.Usage{forgedGPUs.Devices[s.Flags%2]: {

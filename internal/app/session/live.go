@@ -12,42 +12,42 @@ import (
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
-// lookShare is the most of the pump's time that clients can take, as a divisor.
-const lookShare = 10
+// Clients can use at most 1/clientShare of the time of readCalls.
+const clientShare = 10
 
-// audience is the clients that wait for the pump's next state.
-type audience struct {
+// waitingClients are the HTTP clients that wait for the current state.
+type waitingClients struct {
 	waiting   []chan []state
 	notBefore time.Time
 }
 
-// admit comes before a poll, so that each client sees all calls made before it asked.
-func (a *audience) admit(looks chan chan []state) {
-	for len(looks) > 0 && time.Now().After(a.notBefore) {
-		a.waiting = append(a.waiting, <-looks)
+// accept is called before a poll, so that each client sees all the calls that were made before its request.
+func (a *waitingClients) accept(requests chan chan []state) {
+	for len(requests) > 0 && time.Now().After(a.notBefore) {
+		a.waiting = append(a.waiting, <-requests)
 	}
 }
 
-func (a *audience) show(f fleet) {
+func (a *waitingClients) reply(f pipelines) {
 	if len(a.waiting) == 0 {
 		return
 	}
 	began := time.Now()
-	states := f.look()
+	states := f.current()
 	for _, client := range a.waiting {
 		client <- states
 	}
-	a.waiting, a.notBefore = nil, began.Add(lookShare*time.Since(began))
+	a.waiting, a.notBefore = nil, began.Add(clientShare*time.Since(began))
 }
 
 var errEnded = errors.New("vramprof has stopped capturing")
 
-func (e *engine) look(ctx context.Context) ([]state, error) {
+func (e *engine) current(ctx context.Context) ([]state, error) {
 	answer := make(chan []state, 1)
-	for looks := e.looks; ; {
+	for requests := e.requests; ; {
 		select {
-		case looks <- answer:
-			looks = nil
+		case requests <- answer:
+			requests = nil
 		case states := <-answer:
 			return states, nil
 		case <-e.failed:
@@ -73,8 +73,8 @@ func (e *engine) Health() error {
 	return nil
 }
 
-// present returns a state as a recording without a timeline.
-func (s state) present(names *stacks.Set) *recording.Recording {
+// asRecording returns a state as a recording without a timeline.
+func (s state) asRecording(names *stacks.Set) *recording.Recording {
 	present := *s.snapshot
 	present.Ended, s.status.Live = nil, true
 	return &recording.Recording{Run: s.run, Snapshot: &present, Status: s.status, Stacks: names, Duration: s.at}
@@ -85,7 +85,7 @@ func (e *engine) Totals(ctx context.Context) (*query.Job, error) {
 	return e.merge(ctx, func(s state) *recording.Recording {
 		blank := stacks.NewSet()
 		blank.Add(stacks.Whole{})
-		r := s.present(blank)
+		r := s.asRecording(blank)
 		r.Accounts = slices.Clone(r.Accounts)
 		for i := range r.Accounts {
 			r.Accounts[i].Stack = 0
@@ -97,32 +97,32 @@ func (e *engine) Totals(ctx context.Context) (*query.Job, error) {
 // Now implements serve.Backend.
 func (e *engine) Now(ctx context.Context) (*query.Job, error) {
 	return e.merge(ctx, func(s state) *recording.Recording {
-		e.naming.Lock()
-		defer e.naming.Unlock()
+		e.symbolizing.Lock()
+		defer e.symbolizing.Unlock()
 		if !s.closed {
-			s.namer.Update()
+			s.symbolizer.Update()
 		} else if !hasFailure(s) {
 			// The process ended while this client waited, so its memory is free and its files are closed.
 			s.snapshot = new(analyzer.Analyzer).Snapshot()
 		}
 		names := stacks.NewSet()
-		s.copyNames(names)
-		return s.present(names)
+		s.copyStacks(names)
+		return s.asRecording(names)
 	})
 }
 
 // History implements serve.Backend.
 func (e *engine) History(ctx context.Context) (*query.Job, error) {
 	return e.merge(ctx, func(s state) *recording.Recording {
-		e.naming.Lock()
+		e.symbolizing.Lock()
 		recorded := s.writer.Freeze()
-		e.naming.Unlock()
+		e.symbolizing.Unlock()
 		return recorded()
 	})
 }
 
 func (e *engine) merge(ctx context.Context, part func(state) *recording.Recording) (*query.Job, error) {
-	states, err := e.look(ctx)
+	states, err := e.current(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +138,7 @@ func (e *engine) merge(ctx context.Context, part func(state) *recording.Recordin
 	r.Status.Lost = lost // the pipelines share one ring
 	for _, s := range states {
 		r.Status.Attached = r.Status.Attached || s.status.Attached
-		// The agent keeps an ended process for its failure. Its memory is free, or another's by now.
+		// The agent keeps an ended process only to show its failure. Its memory has been freed.
 		if s.final {
 			clear(r.Ended)
 		}

@@ -7,14 +7,14 @@ import (
 )
 
 // show stands in for the pump, for one client.
-func show(e *engine, f fleet) { <-e.looks <- f.look() }
+func reply(e *engine, f pipelines) { <-e.requests <- f.current() }
 
 func TestTotalsDoNotWaitForNames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := &engine{looks: make(chan chan []state)}
-		go show(e, newTree(e.newPipeline(), nil, nil))
-		e.naming.Lock()
-		defer e.naming.Unlock()
+		e := &engine{requests: make(chan chan []state)}
+		go reply(e, newTree(e.newPipeline(), nil, nil))
+		e.symbolizing.Lock()
+		defer e.symbolizing.Unlock()
 		if r, err := e.Totals(t.Context()); err != nil || !r.Status.Live {
 			t.Errorf("got %v, %v", r, err)
 		}
@@ -33,7 +33,7 @@ func (s *slowProfiles) WriteDraft([]byte)    { s.drafts++ }
 
 func TestRecordingAndClientsDoNotWaitForProfiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e, out := &engine{looks: make(chan chan []state)}, &slowProfiles{release: make(chan struct{})}
+		e, out := &engine{requests: make(chan chan []state)}, &slowProfiles{release: make(chan struct{})}
 		defer close(out.release)
 		p := newTree(e.newPipeline(), out, nil)
 		for range 10 {
@@ -43,7 +43,7 @@ func TestRecordingAndClientsDoNotWaitForProfiles(t *testing.T) {
 		if out.drafts != 10 {
 			t.Errorf("%d of 10 updates were recorded", out.drafts)
 		}
-		go show(e, p)
+		go reply(e, p)
 		if _, err := e.History(t.Context()); err != nil {
 			t.Error(err)
 		}

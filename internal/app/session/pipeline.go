@@ -17,17 +17,17 @@ import (
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
-// pipeline takes some processes from their calls to a recording.
+// pipeline turns the calls of some processes into a recording.
 type pipeline struct {
-	// These belong to the pump.
+	// These belong to the readCalls goroutine.
 	*decode.Decoder
-	analyzer analyzer.Analyzer
-	started  time.Time
-	now      time.Duration
-	pace     recording.Pace
-	ticks    []*snapshot.Tick // that have yet to be recorded
-	hasNews  bool
-	// refusedAt is when the pace last refused a tick, which holds until the clock moves.
+	analyzer       analyzer.Analyzer
+	started        time.Time
+	now            time.Duration
+	pace           recording.Pace
+	ticks          []*snapshot.Tick // not recorded yet
+	hasUrgentEvent bool
+	// refusedAt is when pace last refused a tick. It need not be asked again until the clock moves.
 	refusedAt  time.Duration
 	lostBefore uint64 // the agent's count of lost records when the process started
 
@@ -35,40 +35,40 @@ type pipeline struct {
 	table    symbolizer.Table
 	recorded atomic.Int64 // bytes
 
-	// naming is the engine's lock, which the rest need.
-	naming *sync.Mutex
-	namer  *symbolizer.Symbolizer
-	writer *recording.Writer
-	// broken is why the recording could not be encoded, after which it cannot go on.
-	broken error
-	closed bool
+	// symbolizing is the engine's lock. It guards the fields below.
+	symbolizing *sync.Mutex
+	symbolizer  *symbolizer.Symbolizer
+	writer      *recording.Writer
+	// encodeErr is why the recording could not be encoded. The recording cannot continue after that.
+	encodeErr error
+	closed    bool
 }
 
-// state is a moment of a pipeline.
+// state is the state of a pipeline at one moment.
 type state struct {
 	*pipeline
 	snapshot *snapshot.Snapshot
 	status   snapshot.Status
 	at       time.Duration
-	// leadUp has the ticks up to this very moment. Without any, it is not recorded.
-	leadUp []*snapshot.Tick
-	// draft says that the one tick was only peeked at.
+	// newTicks has the unrecorded ticks up to this moment. A state without any is not recorded.
+	newTicks []*snapshot.Tick
+	// draft says that the only tick is a preview, which the next state replaces.
 	draft, final bool
 	exit         *recording.Exit
 }
 
 func (e *engine) newPipeline() *pipeline {
-	p := &pipeline{started: time.Now(), run: e.run, naming: &e.naming, refusedAt: -1}
+	p := &pipeline{started: time.Now(), run: e.run, symbolizing: &e.symbolizing, refusedAt: -1}
 	p.run.Started = p.started.UnixNano()
 	p.Decoder = decode.New(p.apply, &p.table, sync.OnceValue(e.gpus.inventory))
-	p.namer, p.writer = symbolizer.New(&p.table, e.files), recording.NewWriter(p.run)
+	p.symbolizer, p.writer = symbolizer.New(&p.table, e.files), recording.NewWriter(p.run)
 	return p
 }
 
-// apply is on the path of every event.
+// apply runs for every event, so it must be fast.
 func (p *pipeline) apply(e *event.Event) {
 	p.analyzer.Apply(e)
-	p.hasNews = p.hasNews || e.Op == event.Fail || e.Op == event.Exit
+	p.hasUrgentEvent = p.hasUrgentEvent || e.Op == event.Fail || e.Op == event.Exit
 	if p.refusedAt == p.now || !p.analyzer.Due() {
 		return
 	}
@@ -85,7 +85,8 @@ func (p *pipeline) setClock() {
 	p.analyzer.Apply(&event.Event{Op: event.Clock, Total: uint64(p.now)})
 }
 
-// readResident reports whether any process is using a GPU.
+// readResident reads the resident host memory of the processes that use a GPU, and reports whether there are
+// any.
 func (p *pipeline) readResident() bool {
 	users := p.Users()
 	for _, user := range users {
@@ -98,10 +99,10 @@ func (p *pipeline) readResident() bool {
 	return len(users) > 0
 }
 
-// advance ticks if that is due. update says that the state is about to be taken.
+// advance adds a tick if one is due. update says that the state is about to be published.
 func (p *pipeline) advance(update bool) {
 	p.pace.Reckon(p.recorded.Load())
-	if p.pace.Due(p.now, update) || update && (len(p.ticks) > 0 || p.hasNews && p.pace.DueForNews(p.now)) {
+	if p.pace.Due(p.now, update) || update && (len(p.ticks) > 0 || p.hasUrgentEvent && p.pace.DueForNews(p.now)) {
 		p.tick()
 	}
 }
@@ -109,26 +110,26 @@ func (p *pipeline) advance(update bool) {
 func (p *pipeline) tick() {
 	t := p.analyzer.Tick()
 	p.pace.Spend(t)
-	p.ticks, p.hasNews = append(p.ticks, t), false
+	p.ticks, p.hasUrgentEvent = append(p.ticks, t), false
 }
 
-// look returns the present state, for a reader who records nothing.
-func (p *pipeline) look() state {
+// current returns the current state, for a reader that does not record it.
+func (p *pipeline) current() state {
 	p.Exceed(p.analyzer.Exceeded()...)
 	return state{pipeline: p, snapshot: p.analyzer.Snapshot(), status: p.Status(), at: p.now}
 }
 
 // take returns the present state with the ticks, which must then be recorded.
 func (p *pipeline) take() state {
-	s := p.look()
-	s.leadUp, p.ticks = p.ticks, nil
+	s := p.current()
+	s.newTicks, p.ticks = p.ticks, nil
 	return s
 }
 
-// peek returns the present state for a recording that cannot afford a tick.
+// peek returns the current state as a draft, for when the recording's size budget allows no new tick.
 func (p *pipeline) peek() state {
-	s := p.look()
-	s.leadUp, s.draft = []*snapshot.Tick{p.analyzer.Peek()}, true
+	s := p.current()
+	s.newTicks, s.draft = []*snapshot.Tick{p.analyzer.Peek()}, true
 	return s
 }
 
@@ -144,21 +145,21 @@ func (p *pipeline) finish() state {
 
 // record returns what to append to the recording's file.
 func (s state) record() ([]byte, error) {
-	s.namer.Update()
-	if len(s.leadUp) == 0 || s.broken != nil {
-		return nil, s.broken
+	s.symbolizer.Update()
+	if len(s.newTicks) == 0 || s.encodeErr != nil {
+		return nil, s.encodeErr
 	}
-	update := recording.Update{Ticks: s.leadUp, Snapshot: s.snapshot, Status: s.status, Stacks: s.namer.Set, Final: s.final, Exit: s.exit}
+	update := recording.Update{Ticks: s.newTicks, Snapshot: s.snapshot, Status: s.status, Stacks: s.symbolizer.Set, Final: s.final, Exit: s.exit}
 	if s.draft {
 		return s.writer.Draft(update)
 	}
 	var data []byte
-	data, s.broken = s.writer.Encode(update)
+	data, s.encodeErr = s.writer.Encode(update)
 	s.recorded.Add(int64(len(data)))
-	return data, s.broken
+	return data, s.encodeErr
 }
 
-// copyNames adds to a set the stacks that it lacks. It needs the naming lock.
-func (p *pipeline) copyNames(to *stacks.Set) {
-	to.AddFrom(p.namer.Set, to.Len())
+// copyStacks adds the new symbolized stacks to a set. The caller must hold the symbolizing lock.
+func (p *pipeline) copyStacks(to *stacks.Set) {
+	to.AddFrom(p.symbolizer.Set, to.Len())
 }

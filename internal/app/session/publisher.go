@@ -17,20 +17,20 @@ import (
 	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
-// Profiles are written at this interval, unless that would take more than this share of the time.
+// Profiles are written at this interval, unless that would take more than 1/profileShare of the time.
 const (
 	profileInterval = 2 * time.Second
 	profileShare    = 5
 )
 
-// tree is a fleet of one pipeline, whose states become files.
+// tree is one pipeline for a whole process tree. Its states are written to files.
 type tree struct {
 	*pipeline
 	out  Output
 	lost *atomic.Uint64
 
-	// Profiles are made beside the recording, which would otherwise fall behind.
-	// rendering is held meanwhile, and guards the rest.
+	// Profiles are rendered in another goroutine, so that they do not delay the recording. That goroutine holds
+	// rendering, which guards the fields below.
 	rendering  sync.Mutex
 	names      *stacks.Set
 	profilesAt time.Time // when they are next due
@@ -41,7 +41,7 @@ func newTree(p *pipeline, out Output, lost *atomic.Uint64) *tree {
 }
 
 func (p *tree) running() []*pipeline { return []*pipeline{p.pipeline} }
-func (p *tree) look() []state        { return []state{p.pipeline.look()} }
+func (p *tree) current() []state     { return []state{p.pipeline.current()} }
 
 func (p *tree) update() []state {
 	if len(p.ticks) == 0 {
@@ -55,7 +55,7 @@ func (p *tree) Lost(total uint64) {
 	p.pipeline.Lost(total)
 }
 
-// publish leaves errors to the end, where they come again.
+// publish ignores errors. They happen again in writeFinal, which reports them.
 func (p *tree) publish(states []state) {
 	_ = p.record(states[0])
 	if !p.rendering.TryLock() {
@@ -70,16 +70,16 @@ func (p *tree) publish(states []state) {
 	}()
 }
 
-// conclude writes every file for the last state.
-func (p *tree) conclude(s state) (Result, error) {
+// writeFinal writes every file for the last state.
+func (p *tree) writeFinal(s state) (Result, error) {
 	err := p.record(s)
 	p.rendering.Lock()
 	defer p.rendering.Unlock()
 	err = cmp.Or(err, p.writeProfiles(s))
-	// The report is made from the recording, so it says what a later one will.
-	p.naming.Lock()
+	// The report is made from the recording, so it matches what `vramprof report` prints later.
+	p.symbolizing.Lock()
 	recorded := p.writer.Freeze()
-	p.naming.Unlock()
+	p.symbolizing.Unlock()
 	r := report.New(query.Merge(recorded()))
 	var data bytes.Buffer
 	if pageErr := page.Write(&data, r); pageErr != nil {
@@ -91,9 +91,9 @@ func (p *tree) conclude(s state) (Result, error) {
 }
 
 func (p *tree) record(s state) error {
-	p.naming.Lock()
+	p.symbolizing.Lock()
 	recorded, err := s.record()
-	p.naming.Unlock()
+	p.symbolizing.Unlock()
 	switch {
 	case len(recorded) == 0:
 	case s.draft:
@@ -105,9 +105,9 @@ func (p *tree) record(s state) error {
 }
 
 func (p *tree) writeProfiles(s state) (err error) {
-	p.naming.Lock()
-	p.copyNames(p.names)
-	p.naming.Unlock()
+	p.symbolizing.Lock()
+	p.copyStacks(p.names)
+	p.symbolizing.Unlock()
 	s.status.Live = !s.final
 	j := query.Merge(&recording.Recording{Run: s.run, Snapshot: s.snapshot, Status: s.status, Stacks: p.names})
 	for _, profile := range query.Profiles {

@@ -21,7 +21,7 @@ func TestCommentsArePrintable(t *testing.T) {
 	files := memoryOutput{}
 	p := newTree(new(engine).newPipeline(), files, nil)
 	status := snapshot.Status{SawCall: true, Warnings: warnings.List{warnings.MissedCalls.New("%s", "a\x1b"), warnings.Other.New("%s", "b\xff")}}
-	if _, err := p.conclude(state{pipeline: p.pipeline, snapshot: &snapshot.Snapshot{}, status: status, final: true}); err != nil {
+	if _, err := p.writeFinal(state{pipeline: p.pipeline, snapshot: &snapshot.Snapshot{}, status: status, final: true}); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"heap.pb.gz", "peak.pb.gz", "objects.pb.gz"} {

@@ -15,7 +15,7 @@ type gpus struct {
 	monitor *gpu.Monitor
 	query   func() *gpu.Inventory
 
-	// outdated says that MIG instances may have come or gone since the last query.
+	// outdated says that MIG instances may have been created or removed since the last query.
 	outdated atomic.Bool
 
 	mu     sync.Mutex
@@ -26,11 +26,11 @@ type gpus struct {
 // pendingQuery is one query for the list of GPUs.
 type pendingQuery struct {
 	done  chan struct{}
-	until time.Time // after which an older list will do
+	until time.Time // after this, callers use the previous list
 }
 
-// inventory asks again after a failure, since an agent can start before the
-// driver. It also does so if the list is outdated.
+// inventory returns the list of GPUs. It queries NVML again if the list is outdated or the last query failed,
+// because an agent can start before the driver.
 func (g *gpus) inventory() *gpu.Inventory {
 	g.mu.Lock()
 	isUsable := g.known != nil && g.known.Problem == ""
@@ -78,7 +78,7 @@ func (g *gpus) read(devices []*event.Device) gpu.Usage {
 	return g.monitor.Read(func() []*event.Device { return devices })
 }
 
-// sampler reads NVML beside the pump, while the processes run on.
+// sampler reads NVML in another goroutine, while the traced processes keep running.
 type sampler struct {
 	gpus      *gpus
 	answers   chan answer
@@ -93,7 +93,7 @@ type answer struct {
 	took   time.Duration
 }
 
-// collect comes before a poll.
+// collect takes a reading that has finished. It is called before a poll.
 func (s *sampler) collect() {
 	s.arrived = nil
 	select {

@@ -17,11 +17,11 @@ type Output interface {
 	Write(name string, data []byte)
 	// WriteDraft is like outdir.Dir.PutDraft. Only the first call waits for the folder.
 	WriteDraft(data []byte)
-	// Fault returns why the files are out of date, or nil.
+	// Fault returns the reason why the files are out of date, or nil.
 	Fault() error
 }
 
-// Result is what there is to say at the end.
+// Result is what the user is told at the end.
 type Result struct {
 	Summary string
 	// Profile is the file to look at first, if any.
@@ -30,7 +30,7 @@ type Result struct {
 
 // Describer is what the user is told at the start.
 type Describer interface {
-	// Describe says which source is at work, and why if it was not the first choice.
+	// Describe says which source is used and, if that is not the preferred one, why.
 	Describe() string
 	// Limits says what that source cannot do on this machine.
 	Limits() []string
@@ -48,7 +48,7 @@ type Tracer interface {
 	Close()
 }
 
-// Session is a Tracer in this process. One pipeline takes its whole process tree.
+// Session is a Tracer that runs in this process. It has one pipeline for the whole process tree.
 type Session struct {
 	engine
 	tree *tree
@@ -74,14 +74,14 @@ func (s *Session) Follow(pid int, program string, out Output) error {
 
 // Attach takes the place of Follow for a running process. The source must be EBPF.
 func (s *Session) Attach(pid int, out Output) error {
-	// The first of a busy tree's processes would fill the ring before the last is hooked.
+	// Start reading first. Otherwise one busy process could fill the ring buffer before the last one is hooked.
 	s.begin(out)
 	return s.source.(source.Attacher).Attach(pid)
 }
 
 func (s *Session) begin(out Output) {
 	s.out, s.tree = out, newTree(s.newPipeline(), out, &s.lost)
-	// There is then a recording to open, however soon we are killed.
+	// This way a recording exists, however soon vramprof is killed.
 	_ = s.tree.record(s.tree.peek())
 	s.start(s.tree)
 }
@@ -89,7 +89,7 @@ func (s *Session) begin(out Output) {
 // Finish implements Tracer.
 func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 	s.halt()
-	// Only NVML shows how much older memory is left.
+	// Only NVML shows how much of the memory from before the attach is still allocated.
 	var usage gpu.Usage
 	if s.err == nil && s.tree.Status().Attached {
 		s.err = s.source.Poll(s.tree)
@@ -103,7 +103,7 @@ func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 	}
 	last := s.tree.finish()
 	last.exit = exit
-	return s.tree.conclude(last)
+	return s.tree.writeFinal(last)
 }
 
 // Close implements Tracer.

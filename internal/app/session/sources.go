@@ -24,7 +24,7 @@ type Options struct {
 	Source   string
 	Lossless bool
 	Command  []string
-	// User is the ID of the user whom the command runs as.
+	// User is the ID of the user that the command runs as.
 	User int
 	// GPUs, if not nil, is used instead of asking NVML.
 	GPUs   *gpu.Inventory
@@ -77,7 +77,7 @@ func openSource(options Options, usage func([]string) gpu.Usage) (s source.Sourc
 	if s, err = shim.Open(settings); err != nil {
 		return nil, "", "", fmt.Errorf("neither source works: %s. And %w", obstacle, err)
 	}
-	// What follows the semicolon is the fix, which nobody needs now.
+	// The text after the semicolon is advice, which is not needed because the shim works.
 	obstacle, _, _ = strings.Cut(obstacle, ";")
 	return s, Shim, fmt.Sprintf("%s (%s)", withShim, obstacle), nil
 }

@@ -1,29 +1,28 @@
-// Package spool takes a run's files at once, and has another process write them.
+// Package spool accepts a run's files without blocking, and has another process write them.
 //
-// A write to a frozen file system, or to a FUSE daemon that hangs, cannot be
-// interrupted, and a process cannot end before all of its threads have. So
-// vramprof itself never touches the output folder. If it gives up waiting, the
-// writer stays behind, and finishes when the folder answers again.
+// A write to a frozen file system, or to a FUSE daemon that hangs, cannot be interrupted, and a process cannot
+// exit before all of its threads do. So vramprof itself never touches the output folder. If it gives up
+// waiting, the writer process keeps running, and finishes when the file system responds again.
 package spool
 
 import "github.com/vramprof/vramprof/internal/app/outdir"
 
-// Subcommand is the hidden command that Serve stands behind.
+// Subcommand is the hidden subcommand that calls Serve.
 const Subcommand = "output-writer"
 
-// order goes to the writer. The first has Claim.
-type order struct {
+// request goes to the writer. The first request has Claim set.
+type request struct {
 	Claim *claim
 	// Name and Data are the arguments of outdir.Dir.Put. With IsDraft, Data is for PutDraft.
 	Name    string
 	Data    []byte
 	IsDraft bool
-	// Begin and Close stand for the methods of outdir.Dir, and Last for its last Flush.
+	// Begin and Close call those methods of outdir.Dir, and Last calls its last Flush.
 	Begin, Last, Close bool
 }
 
-// replaces reports whether an earlier order need not be sent once this one is.
-func (o order) replaces(earlier order) bool {
+// replaces reports whether this request makes an earlier, unsent one unnecessary.
+func (o request) replaces(earlier request) bool {
 	if o.IsDraft || o.Name == outdir.Recording {
 		return earlier.IsDraft
 	}
@@ -36,11 +35,11 @@ type claim struct {
 	Owner *outdir.Owner
 }
 
-// progress comes back whenever the folder has answered. The first one only says
-// that the writer has started.
+// progress is sent back whenever the file system has responded. The first one only says that the writer has
+// started.
 type progress struct {
-	// Done counts the orders that have been carried out, or have failed.
+	// Done counts the requests that have been completed or have failed.
 	Done int
-	// Error is why the folder does not hold what it should. Cause says the same without a path.
+	// Error says why the folder is out of date. Cause says the same without a path.
 	Error, Cause string
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/vramprof/vramprof/internal/app/outdir"
 )
 
-// stallTime is how long a folder may take over one step before it counts as stalled.
+// stallTime is how long one file operation may take before the folder counts as stalled.
 const stallTime = 5 * time.Second
 
 // Options say which folder to claim, and how long to wait for it.
@@ -21,39 +21,39 @@ type Options struct {
 	Path  string
 	Force bool
 	Owner *outdir.Owner
-	// InProcess does without the other process, whose threads might take what the command needs.
+	// InProcess writes from this process, because another one might use up threads that the command needs.
 	InProcess bool
-	// GiveUp says that a stalled folder is not to be waited for. One that answers always is.
+	// GiveUp reports whether to stop waiting for a stalled folder. A slow folder is always waited for.
 	GiveUp func() bool
 	// Say tells the user why we are waiting.
 	Say func(format string, args ...any)
 }
 
-// Spool is a claimed folder. Its memory does not grow with the length of a
-// stall: it keeps the recording, and only the latest version of each other file.
+// Spool is a claimed folder. Its memory use does not grow during a stall, apart from the recording, because it
+// keeps only the latest version of each other file.
 type Spool struct {
 	Options
 	link     *link
 	hasDraft atomic.Bool
 
-	mu      sync.Mutex
-	unsent  []order
-	ordered int // counts those that are sent or unsent
-	closing bool
-	last    progress
-	heardAt time.Time // or when there was last nothing to wait for
-	ended   bool      // the writer has
-	gaveUp  bool
-	// These hold a token after an order has been placed, and after the writer has spoken.
-	placed, heard chan struct{}
+	mu        sync.Mutex
+	unsent    []request
+	requested int // the number of requests, sent or not
+	closing   bool
+	last      progress
+	heardAt   time.Time // when the writer last reported progress, or was last idle
+	ended     bool      // the writer has exited
+	gaveUp    bool
+	// These signal that a request has been queued, and that the writer has reported progress.
+	queued, heard chan struct{}
 	sent          chan struct{} // is closed once nothing more will be sent
 }
 
-// Claim starts a writer, which does as outdir.Claim.
+// Claim starts a writer, which calls outdir.Claim.
 func Claim(o Options) (*Spool, error) { return claimThrough(start(o.InProcess), o) }
 
 func newSpool(l *link, o Options) *Spool {
-	s := &Spool{Options: o, link: l, placed: make(chan struct{}, 1), heard: make(chan struct{}, 1)}
+	s := &Spool{Options: o, link: l, queued: make(chan struct{}, 1), heard: make(chan struct{}, 1)}
 	s.sent = make(chan struct{})
 	go s.send()
 	go s.receive()
@@ -62,44 +62,44 @@ func newSpool(l *link, o Options) *Spool {
 
 func claimThrough(l *link, o Options) (*Spool, error) {
 	s := newSpool(l, o)
-	s.place(order{Claim: &claim{o.Path, o.Force, o.Owner}})
+	s.enqueue(request{Claim: &claim{o.Path, o.Force, o.Owner}})
 	if err := s.wait(false); err != nil {
-		s.hangUp()
+		s.disconnect()
 		return nil, err
 	}
 	return s, nil
 }
 
-func poke(token chan struct{}) {
+func notify(token chan struct{}) {
 	select {
 	case token <- struct{}{}:
 	default:
 	}
 }
 
-func (s *Spool) place(o order) {
+func (s *Spool) enqueue(o request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.last.Done >= s.ordered {
+	if s.last.Done >= s.requested {
 		s.heardAt = time.Now()
 	}
-	// Orders pile up here only if the writer itself is stopped.
+	// Requests pile up here only if the writer itself is stopped.
 	before := len(s.unsent)
 	s.unsent = slices.DeleteFunc(s.unsent, o.replaces)
 	s.unsent = append(s.unsent, o)
-	s.ordered += len(s.unsent) - before
-	poke(s.placed)
+	s.requested += len(s.unsent) - before
+	notify(s.queued)
 }
 
 func (s *Spool) send() {
 	defer close(s.sent)
 	out := gob.NewEncoder(s.link)
-	for range s.placed {
+	for range s.queued {
 		s.mu.Lock()
-		orders, closing := s.unsent, s.closing
+		requests, closing := s.unsent, s.closing
 		s.unsent = nil
 		s.mu.Unlock()
-		for _, o := range orders {
+		for _, o := range requests {
 			_ = out.Encode(o) // receive notices that the writer has ended
 		}
 		if closing {
@@ -117,32 +117,32 @@ func (s *Spool) receive() {
 			s.last, s.heardAt = p, time.Now()
 		}
 		s.mu.Unlock()
-		poke(s.heard)
+		notify(s.heard)
 	}
 }
 
 // Write is like outdir.Dir.Put. The caller must not change the data afterwards.
-func (s *Spool) Write(name string, data []byte) { s.place(order{Name: name, Data: data}) }
+func (s *Spool) Write(name string, data []byte) { s.enqueue(request{Name: name, Data: data}) }
 
 // WriteDraft is like outdir.Dir.PutDraft. The first call, which comes before the
 // command starts, waits as Begin does. So a recording exists, however soon vramprof is killed.
 func (s *Spool) WriteDraft(data []byte) {
-	if s.place(order{Data: data, IsDraft: true}); !s.hasDraft.Swap(true) {
-		s.settle()
+	if s.enqueue(request{Data: data, IsDraft: true}); !s.hasDraft.Swap(true) {
+		s.waitForWriter()
 	}
 }
 
-// Begin does as outdir.Dir.Begin. It waits until that is done or the folder has stalled.
+// Begin is like outdir.Dir.Begin. It waits until that is done or the folder has stalled.
 func (s *Spool) Begin() {
-	s.place(order{Begin: true})
-	s.settle()
+	s.enqueue(request{Begin: true})
+	s.waitForWriter()
 }
 
-// settle waits for the orders so far, and reports whether the folder has stalled instead.
-func (s *Spool) settle() (stalled bool) {
+// waitForWriter waits for the requests so far, and reports whether the folder has stalled instead.
+func (s *Spool) waitForWriter() (stalled bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for wanted := s.ordered; s.last.Done < min(wanted, s.ordered) && !s.ended; {
+	for wanted := s.requested; s.last.Done < min(wanted, s.requested) && !s.ended; {
 		left := stallTime - time.Since(s.heardAt)
 		if left <= 0 {
 			return true
@@ -157,23 +157,23 @@ func (s *Spool) settle() (stalled bool) {
 	return false
 }
 
-// silence returns for how long the folder has been stalled, or 0. It needs the lock.
-func (s *Spool) silence() time.Duration {
-	if silent := time.Since(s.heardAt); s.last.Done < s.ordered && silent >= stallTime {
+// stalledFor returns how long the folder has been stalled, or 0. The caller must hold the lock.
+func (s *Spool) stalledFor() time.Duration {
+	if silent := time.Since(s.heardAt); s.last.Done < s.requested && silent >= stallTime {
 		return max(silent.Round(time.Second), time.Second)
 	}
 	return 0
 }
 
-// Fault returns why the files are out of date, or nil. It names no path, since anyone may ask.
+// Fault returns why the files are out of date, or nil. It includes no path, because any HTTP client can see it.
 func (s *Spool) Fault() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch silence := s.silence(); {
+	switch stalledFor := s.stalledFor(); {
 	case s.ended:
 		return errors.New("the process that writes the output folder has ended")
-	case silence > 0:
-		return fmt.Errorf("the output folder has not answered for %v", silence)
+	case stalledFor > 0:
+		return fmt.Errorf("the output folder has not responded for %v", stalledFor)
 	case s.last.Cause != "":
 		return errors.New(s.last.Cause)
 	default:
@@ -183,7 +183,7 @@ func (s *Spool) Fault() error {
 
 // Flush comes after the last Write. It returns nil once the folder holds everything.
 func (s *Spool) Flush() error {
-	s.place(order{Last: true})
+	s.enqueue(request{Last: true})
 	return s.wait(true)
 }
 
@@ -191,19 +191,19 @@ func (s *Spool) Flush() error {
 const askInterval = 50 * time.Millisecond
 
 func (s *Spool) wait(hasResults bool) error {
-	for told := false; s.settle(); time.Sleep(askInterval) {
+	for told := false; s.waitForWriter(); time.Sleep(askInterval) {
 		if s.GiveUp() {
 			return s.giveUp(hasResults)
 		}
 		if !told {
 			told = true
-			s.Say("waiting for %s, whose file system has not answered for %v; Ctrl-C or SIGTERM gives up", s.Path, stallTime)
+			s.Say("waiting for %s, whose file system has not responded for %v; Ctrl-C or SIGTERM gives up", s.Path, stallTime)
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.last.Done < s.ordered:
+	case s.last.Done < s.requested:
 		return fmt.Errorf("cannot write to %s: the process that writes it has ended unexpectedly", s.Path)
 	case s.last.Error != "":
 		return errors.New(s.last.Error)
@@ -216,28 +216,28 @@ func (s *Spool) giveUp(hasResults bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.gaveUp = true
-	err := fmt.Errorf("gave up on %s, whose file system has not answered for %v", s.Path, s.silence())
+	err := fmt.Errorf("gave up on %s, whose file system has not responded for %v", s.Path, s.stalledFor())
 	if hasResults && s.link.pid != 0 {
-		err = fmt.Errorf("%w; process %d stays behind, and writes the results if it answers again", err, s.link.pid)
+		err = fmt.Errorf("%w; process %d keeps running, and writes the results if it responds again", err, s.link.pid)
 	}
 	return err
 }
 
-// Close gives the folder up, as outdir.Dir.Close does. It does not wait for one that has stalled.
+// Close is like outdir.Dir.Close. It does not wait for a folder that has stalled.
 func (s *Spool) Close() {
 	if !s.gaveUp {
-		s.place(order{Close: true})
-		s.settle()
+		s.enqueue(request{Close: true})
+		s.waitForWriter()
 	}
-	s.hangUp()
+	s.disconnect()
 }
 
-// hangUp first hands over what the writer is still to write.
-func (s *Spool) hangUp() {
+// disconnect sends the remaining requests to the writer, and then closes the connection.
+func (s *Spool) disconnect() {
 	s.mu.Lock()
 	s.closing = true
 	s.mu.Unlock()
-	poke(s.placed)
+	notify(s.queued)
 	select {
 	case <-s.sent:
 	case <-time.After(stallTime):

@@ -90,7 +90,7 @@ func TestStallIsWaitedOut(t *testing.T) {
 			f.Write("heap.pb.gz", fmt.Append(nil, i))
 			time.Sleep(time.Second)
 		}
-		wantError(t, f.Fault(), "the output folder has not answered for 10s")
+		wantError(t, f.Fault(), "the output folder has not responded for 10s")
 		time.AfterFunc(time.Hour, func() { close(f.dir.thaw) })
 		wantError(t, errors.Join(f.Flush(), f.Fault()), "")
 		f.wantFile(outdir.Recording, "0123456789")

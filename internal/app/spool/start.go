@@ -20,7 +20,7 @@ type link struct {
 
 func newLink(conn net.Conn, pid int) *link { return &link{conn, gob.NewDecoder(conn), pid} }
 
-// start falls back on a goroutine, whose one drawback is that it cannot stay behind.
+// start uses a goroutine if no process can be started. Unlike a process, that cannot outlive vramprof.
 func start(inProcess bool) *link {
 	if !inProcess {
 		if l, err := startProcess(); err == nil {
@@ -33,7 +33,7 @@ func start(inProcess bool) *link {
 func startHere(open func(claim) (folder, error)) *link {
 	ours, theirs := net.Pipe()
 	go serve(theirs, open)
-	l, _ := greet(ours, 0) // a pipe does not fail
+	l, _ := awaitStart(ours, 0) // a pipe does not fail
 	return l
 }
 
@@ -50,11 +50,12 @@ func startProcess() (*link, error) {
 	writer.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	started := make(chan error)
 	go func() {
-		// A thread that traces waits for any child of its own, so the parent must be another.
+		// A thread that uses ptrace waits for all of its children, so the writer's parent must be another
+		// thread.
 		runtime.LockOSThread()
 		err := writer.Start()
 		if started <- err; err == nil {
-			_ = writer.Wait() // the connection tells how it went
+			_ = writer.Wait() // errors are reported through the connection
 		}
 	}()
 	err = <-started
@@ -65,10 +66,10 @@ func startProcess() (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return greet(conn, writer.Process.Pid)
+	return awaitStart(conn, writer.Process.Pid)
 }
 
-func greet(conn net.Conn, pid int) (*link, error) {
+func awaitStart(conn net.Conn, pid int) (*link, error) {
 	l := newLink(conn, pid)
 	if err := l.in.Decode(new(progress)); err != nil {
 		conn.Close()

@@ -17,12 +17,12 @@ import (
 )
 
 // Serve is the writer's process. It finds the connection on its standard input.
-func Serve() error {
+func Serve([]string) error {
 	conn, err := net.FileConn(os.Stdin)
 	if err != nil {
 		return errors.New("this command is only for vramprof's own use")
 	}
-	// A scheduler signals every process of a job, and the results come after that.
+	// A scheduler signals every process of a job, and the results are written after that.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGTSTP)
 	_ = os.WriteFile("/proc/self/comm", []byte("vramprof-writer"), 0) // ps would show "exe"
 	closeInherited()
@@ -30,8 +30,8 @@ func Serve() error {
 	return nil
 }
 
-// closeInherited lets go of the user's pipes and locks, which a writer that stays
-// behind must not hold. Folders stay open, since the output's path may lead through one.
+// closeInherited closes the user's pipes and locks, which a writer that outlives vramprof must not hold.
+// Folders stay open, because the output path may lead through one.
 func closeInherited() {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
@@ -44,7 +44,7 @@ func closeInherited() {
 	}
 }
 
-// folder is an outdir.Dir. Only Put, PutDraft and Begin are sure to return.
+// folder is an outdir.Dir. Flush and Close can block forever.
 type folder interface {
 	Put(name string, data []byte)
 	PutDraft(data []byte)
@@ -55,17 +55,17 @@ type folder interface {
 
 func claimDir(c claim) (folder, error) { return outdir.Claim(c.Path, c.Force, c.Owner) }
 
-// inbox is what has arrived, apart from the files.
-type inbox struct {
-	orders                int
-	last, close, isHungUp bool
+// received summarizes the requests so far, apart from the files.
+type received struct {
+	requests                    int
+	last, close, isDisconnected bool
 }
 
-// serve ends when it is told to, or has written all that came before a hang-up.
+// serve returns after a Close request, or after it has written everything that arrived before a disconnect.
 func serve(conn io.ReadWriteCloser, open func(claim) (folder, error)) {
 	defer conn.Close()
 	in, out := gob.NewDecoder(conn), gob.NewEncoder(conn)
-	var first order
+	var first request
 	if out.Encode(progress{}) != nil || in.Decode(&first) != nil || first.Claim == nil {
 		return
 	}
@@ -79,12 +79,12 @@ func serve(conn io.ReadWriteCloser, open func(claim) (folder, error)) {
 	}
 
 	var mu sync.Mutex
-	arrived, news := inbox{orders: 1}, make(chan struct{}, 1)
+	arrived, changed := received{requests: 1}, make(chan struct{}, 1)
 	go func() {
-		for hungUp := false; !hungUp; {
-			var o order
-			switch hungUp = in.Decode(&o) != nil; {
-			case hungUp:
+		for disconnected := false; !disconnected; {
+			var o request
+			switch disconnected = in.Decode(&o) != nil; {
+			case disconnected:
 			case o.IsDraft:
 				dir.PutDraft(o.Data)
 			case o.Name != "":
@@ -93,23 +93,23 @@ func serve(conn io.ReadWriteCloser, open func(claim) (folder, error)) {
 				dir.Begin()
 			}
 			mu.Lock()
-			arrived = inbox{arrived.orders + 1, arrived.last || o.Last, arrived.close || o.Close, hungUp}
+			arrived = received{arrived.requests + 1, arrived.last || o.Last, arrived.close || o.Close, disconnected}
 			mu.Unlock()
-			poke(news)
+			notify(changed)
 		}
 	}()
-	for range news {
+	for range changed {
 		mu.Lock()
 		now := arrived
 		mu.Unlock()
 		if now.close {
 			dir.Close()
-			last.Done = now.orders
+			last.Done = now.requests
 		} else {
-			// After a hang-up the files stay: vramprof was killed or gave up.
-			last = progressOf(now.orders, dir.Flush(now.last || now.isHungUp, func() { _ = out.Encode(last) }))
+			// A disconnect means that vramprof was killed or gave up waiting, so the files are kept.
+			last = progressOf(now.requests, dir.Flush(now.last || now.isDisconnected, func() { _ = out.Encode(last) }))
 		}
-		if _ = out.Encode(last); now.close || now.isHungUp {
+		if _ = out.Encode(last); now.close || now.isDisconnected {
 			return
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 const (
 	fewest = 64
-	// spare is more than serving one thread opens for a moment.
+	// spare is more descriptors than vramprof briefly opens to serve one waiting thread.
 	spare = 8
 )
 
@@ -20,7 +20,7 @@ func limit() uint64 {
 	return limit.Cur
 }
 
-// CheckLimit refuses a limit under which errors would name other causes.
+// CheckLimit rejects a limit that is so low that later errors would be misleading.
 func CheckLimit() error {
 	if n := limit(); n < fewest {
 		return fmt.Errorf("%w: the limit is %d, and vramprof needs %d or more", unix.EMFILE, n, fewest)
@@ -28,10 +28,10 @@ func CheckLimit() error {
 	return nil
 }
 
-// Share returns how many of the wanted descriptors one use may take, so that tracing keeps enough.
+// Share returns how many of the wanted descriptors one purpose may use, so that enough are left for tracing.
 func Share(wanted int) int { return int(min(uint64(wanted), limit()/4)) }
 
-// ErrTooFew says that vramprof has nearly none left.
+// ErrTooFew says that vramprof has almost no descriptors left.
 var ErrTooFew = errors.New("vramprof has too many open files; raise the limit with ulimit -n")
 
 // CheckSpare returns nil or ErrTooFew.

@@ -1,4 +1,4 @@
-// Package quantity reads and writes sizes and times as people do.
+// Package quantity parses and formats sizes and times in human-readable form.
 package quantity
 
 import (
@@ -42,12 +42,12 @@ func Size(n uint64) string {
 	return number + " " + unit
 }
 
-// Count writes a number of things.
+// Count formats a number with a noun, such as "1,024 bytes".
 func Count(n int64, noun string) string {
 	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
 }
 
-// Rate writes bytes for each second, or for each hour if those are few.
+// Rate formats bytes per second, or per hour if the rate is low.
 func Rate(perSecond float64) string {
 	if perSecond < 100 {
 		return Bytes(int64(perSecond*3600)) + "/h"
@@ -67,8 +67,8 @@ func Duration(d time.Duration) string {
 	}
 }
 
-// tidy returns text in lower case, with one plain space between its words.
-func tidy(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
+// normalize returns text in lower case, with one plain space between its words.
+func normalize(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
 
 var (
 	sizePattern = regexp.MustCompile(`^\+?` + number + ` ?(?:([kmgt])(ib|i|b)?|(b))?$`)
@@ -82,7 +82,7 @@ func ParseSize(text string) (int64, error) {
 	if strings.Contains(text, ",") {
 		return 0, fmt.Errorf("the size %q is ambiguous: a comma may mark thousands or decimals; write it as 1500M or 1.5G", text)
 	}
-	parts := sizePattern.FindStringSubmatch(sizeWords.Replace(tidy(text)))
+	parts := sizePattern.FindStringSubmatch(sizeWords.Replace(normalize(text)))
 	if parts == nil {
 		return 0, fmt.Errorf("%q is not a size; write it as 8G, 8GB, 8GiB or 1.5gb", text)
 	}
@@ -103,7 +103,7 @@ func ParseSize(text string) (int64, error) {
 	return int64(math.Round(value)), nil
 }
 
-// Signed is Bytes for a change.
+// Signed is like Bytes, but adds a plus sign to a positive size.
 func Signed(bytes int64) string {
 	if bytes > 0 {
 		return "+" + Bytes(bytes)

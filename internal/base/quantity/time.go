@@ -31,13 +31,13 @@ var (
 	timePart = regexp.MustCompile(`^` + number + ` ?(\pL+)(?:\.$|,? (?:and )?|,)?`)
 	// clockTime is hours:minutes:seconds. Slurm and ps put days- in front.
 	clockTime = regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
-	// ambiguousTime has 1:30, which may be minutes or hours, and 1,500.
+	// ambiguousTime matches 1:30, which may be minutes or hours, and 1,500.
 	ambiguousTime = regexp.MustCompile(`\d[:,]\d`)
 )
 
 // ParseTime reads a time since the start of a run. A bare number is seconds.
 func ParseTime(text string) (time.Duration, error) {
-	rest := strings.TrimPrefix(tidy(text), "+")
+	rest := strings.TrimPrefix(normalize(text), "+")
 	if plainNumber.MatchString(rest) {
 		rest += "s"
 	} else if clockTime.MatchString(rest) {
@@ -60,7 +60,7 @@ func ParseTime(text string) (time.Duration, error) {
 	return time.Duration(math.Round(total)), nil
 }
 
-// timeUnit returns 0 for a word that is no unit.
+// timeUnit returns 0 for a word that is not a unit.
 func timeUnit(word string) time.Duration {
 	if unit, ok := timeUnits[word]; ok || len(word) <= 2 {
 		return unit

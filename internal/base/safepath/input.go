@@ -14,18 +14,18 @@ func RootOf(pid uint32) (*os.File, error) {
 	return os.OpenFile(fmt.Sprintf("/proc/%d/root", pid), unix.O_PATH|unix.O_DIRECTORY, 0)
 }
 
-// openat2 is a variable so that tests can take it away.
+// openat2 is a variable so that tests can simulate a kernel without it.
 var openat2 = unix.Openat2
 
-// Find returns a handle on what a path means inside a root, or to us if that
-// is nil. Nothing is opened: opening a device or a FIFO can block, or have effects.
+// Find resolves a path inside a root folder, or in our own if root is nil. It returns an O_PATH handle, because
+// really opening a device or a FIFO can block or have side effects.
 func Find(root *os.File, path string) (*os.File, error) {
 	if root == nil {
 		return os.OpenFile(path, unix.O_PATH, 0)
 	}
 	at := int(root.Fd())
 	fd, err := openat2(at, path, &unix.OpenHow{Flags: handleFlags, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
-	// It came with Linux 5.6, seccomp filters refuse it, and any rename can make it give up.
+	// openat2 needs Linux 5.6, some seccomp filters refuse it, and any concurrent rename can make it fail.
 	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAGAIN) {
 		fd, err = (&walker{root: at, confined: true}).open(at, path, handleFlags)
 	}
@@ -43,13 +43,13 @@ func Cause(err error) error {
 	return err
 }
 
-// ErrNotRegular is why anything but a plain file is not read.
+// ErrNotRegular is the error for a file that is not read because it is not a regular file.
 var ErrNotRegular = errors.New("not a regular file")
 
-// The files of these pass for regular, but reading one can block or consume it.
+// Files in these file systems look regular, but reading one can block or consume its data.
 var kernelFileSystems = []int64{unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.TRACEFS_MAGIC, unix.DEBUGFS_MAGIC}
 
-// Through returns a path to the very thing that a handle stands for.
+// Through returns a path that leads to the handle's file, even if that has been renamed or deleted.
 func Through(handle *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", handle.Fd()) }
 
 // Reopen opens a handle's file for reading, if it is regular.
@@ -61,7 +61,7 @@ func Reopen(handle *os.File) (*os.File, error) {
 	if !info.Mode().IsRegular() || slices.Contains(kernelFileSystems, fileSystemOf(int(handle.Fd()))) {
 		return nil, &os.PathError{Op: "open", Path: handle.Name(), Err: ErrNotRegular}
 	}
-	// Its owner could otherwise keep us waiting with a lease.
+	// Without O_NONBLOCK, the file's owner could block us with a lease.
 	return os.OpenFile(Through(handle), os.O_RDONLY|unix.O_NONBLOCK, 0)
 }
 

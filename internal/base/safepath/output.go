@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// WriteFile is like os.WriteFile, but follows no planted link.
+// WriteFile is like os.WriteFile, but does not follow untrusted symbolic links.
 func WriteFile(path string, data []byte) error {
 	file, err := openOutput(path, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC, os.Geteuid(), nil)
 	if err != nil {
@@ -20,8 +20,8 @@ func WriteFile(path string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// Folder returns a handle on a folder that is written for a user, and follows
-// no planted link. It calls mkdir for each part that is missing.
+// Folder returns a handle on a folder that is written for a user, and does not follow untrusted symbolic links.
+// It calls mkdir for each part of the path that is missing.
 func Folder(path string, user int, mkdir func(parent int, name string) error) (*os.File, error) {
 	return openOutput(path, unix.O_PATH|unix.O_DIRECTORY, user, mkdir)
 }
@@ -40,8 +40,8 @@ func openOutput(path string, flags, user int, missing func(int, string) error) (
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// linkCheck lets root follow only its own links and the user's. Anyone else is
-// held to the rule of fs.protected_symlinks, so that a colleague's links work.
+// linkCheck lets root follow only its own links and the user's. For other users it applies the rule of
+// fs.protected_symlinks, so that a colleague's links work.
 func linkCheck(root, user int) func(name string, link, folder *unix.Stat_t) error {
 	var system unix.Stat_t
 	_ = unix.Fstat(root, &system) // in a user namespace, its owner need not be 0

@@ -1,5 +1,5 @@
-// Package safepath opens paths that others have a say in: those that a traced
-// process names, and those of our output.
+// Package safepath opens paths that other users can influence: those that a traced process names, and those of
+// our output.
 package safepath
 
 import (
@@ -20,7 +20,7 @@ type walker struct {
 	confined bool
 	// check, if not nil, may refuse a link in a folder.
 	check func(name string, link, folder *unix.Stat_t) error
-	// missing, if not nil, makes what is not there.
+	// missing, if not nil, creates a part of the path that does not exist.
 	missing func(folder int, name string) error
 
 	folders []int // from where the walk began to where it is
@@ -103,7 +103,7 @@ func (w *walker) examine(name string) (target string, follow int, err error) {
 	if errors.Is(err, unix.ENOENT) && w.missing != nil {
 		return "", unix.O_NOFOLLOW, w.missing(w.here(), name)
 	} else if err != nil {
-		return "", unix.O_NOFOLLOW, nil // opening it says why, or creates it
+		return "", unix.O_NOFOLLOW, nil // opening it returns the error, or creates it
 	}
 	defer unix.Close(fd)
 	var link, folder unix.Stat_t
@@ -129,6 +129,6 @@ func (w *walker) examine(name string) (target string, follow int, err error) {
 
 func fileSystemOf(fd int) int64 {
 	var stat unix.Statfs_t
-	_ = unix.Fstatfs(fd, &stat) // an unknown one is like any other
+	_ = unix.Fstatfs(fd, &stat) // an unknown file system gets no special treatment
 	return stat.Type
 }

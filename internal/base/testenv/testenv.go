@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// Lacks skips the test for want of a prerequisite. CI installs every
-// prerequisite, so there it fails the test instead.
+// Lacks skips the test because a prerequisite is missing. CI installs every prerequisite, so there it fails the
+// test instead.
 func Lacks(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if os.Getenv("CI") != "" {

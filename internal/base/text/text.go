@@ -7,7 +7,7 @@ import (
 	"unicode"
 )
 
-// Printable keeps text from a traced program from steering the terminal.
+// Printable replaces control characters, so that text from a traced program cannot control the terminal.
 func Printable(s string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
@@ -30,7 +30,7 @@ func ShellPath(path string) string {
 	return Quoted(path)
 }
 
-// Quoted writes a word of a command line for the shell.
+// Quoted quotes one word of a command line for the shell.
 func Quoted(word string) string {
 	return "'" + strings.ReplaceAll(Printable(word), "'", `'\''`) + "'"
 }

@@ -1,4 +1,4 @@
-// Package token reads the secret that a server asks of its clients.
+// Package token reads the bearer token that a server requires from its clients.
 package token
 
 import (

@@ -9,13 +9,13 @@ import (
 
 func allocatorOf(c *wire.Call) allocators.ID { return allocators.FrameworkOf(c.Hook.Library).Allocator }
 
-// block emits e, as AllocBlock if isAlloc and else as FreeBlock.
+// block emits e, as AllocBlock if isAlloc and otherwise as FreeBlock.
 func (p *process) block(t *thread, c *wire.Call, e *event.Event, isAlloc bool) {
 	if !p.frameworks[c.Hook.Library].followed {
 		return
 	}
 	p.frameworks[c.Hook.Library].sawBlock = true
-	if p.late != nil {
+	if p.preexisting != nil {
 		e.Device, p.status.SawCall = p.blockDevice(t, c), true
 	}
 	e.Address, e.Allocator = c.Values[calls.Address], allocatorOf(c)
@@ -27,7 +27,7 @@ func (p *process) block(t *thread, c *wire.Call, e *event.Event, isAlloc bool) {
 
 func (p *process) reportBlock(t *thread, c *wire.Call) {
 	size := int64(c.Values[calls.Size])
-	// PyTorch counts for each device, and no c10::Device of CUDA's is 0.
+	// PyTorch keeps one total per device. The c10::Device identifies it, and is never 0 for CUDA.
 	pool := uint64(uint16(c.Values[calls.Device]))
 	e := p.begin(event.FreeBlock)
 	e.Size, e.Handle, e.Total = uint64(max(size, -size)), pool, c.Values[calls.Total]
@@ -47,7 +47,7 @@ func (p *process) seekChunk(t *thread, c *wire.Call) {
 	t.search = search{allocator: c.Values[calls.Handle], inUse: c.Values[calls.Total]}
 }
 
-// takeChunk needs the search that found the chunk, which an attach or a loss can miss.
+// takeChunk needs the earlier seekChunk call, which may be missing after an attach or lost records.
 func (p *process) takeChunk(t *thread, c *wire.Call) {
 	if t.search.allocator == c.Values[calls.Handle] {
 		p.chunk(t, c, c.Values[calls.Total]-t.search.inUse)
@@ -55,15 +55,15 @@ func (p *process) takeChunk(t *thread, c *wire.Call) {
 	t.search = search{}
 }
 
-// search is a BFC allocator's look for a free chunk.
+// search is a BFC allocator's search for a free chunk. TensorFlow and JAX use that allocator.
 type search struct{ allocator, inUse uint64 }
 
-// chunk takes a BFC allocator's block, which may be on a GPU or on the host.
+// chunk handles a BFC allocator's block, which may be on a GPU or on the host.
 func (p *process) chunk(t *thread, c *wire.Call, size uint64) {
 	// An instance's first block comes straight after its first arena.
 	if _, known := p.bfcPlaces[c.Values[calls.Handle]]; !known {
 		p.bfcPlaces[c.Values[calls.Handle]] = place{space: event.PinnedSpace}
-		if p.late != nil {
+		if p.preexisting != nil {
 			p.bfcPlaces[c.Values[calls.Handle]] = p.placeOfBFC(c.Values[calls.Handle])
 		} else if t.grew {
 			p.bfcPlaces[c.Values[calls.Handle]] = t.lastPlace

@@ -12,7 +12,7 @@ type context struct {
 	id         uint32
 	ordinal    int
 	references int
-	// formerIDs are those that it had before it was known to be a primary context.
+	// formerIDs are the IDs that it had before it was known to be a primary context.
 	formerIDs []uint32
 }
 
@@ -20,8 +20,8 @@ type context struct {
 type thread struct {
 	since    uint64 // the order of its first call
 	contexts []*context
-	// lastPlace is that of its latest CUDA allocation. grew says that no
-	// block has followed it yet.
+	// lastPlace is where its latest CUDA allocation went. grew says that the framework has not allocated a
+	// block since then.
 	lastPlace place
 	grew      bool
 	search    search
@@ -39,10 +39,10 @@ func (t *thread) popIfCurrent(c *context) {
 	}
 }
 
-// current returns the thread's context. A call that succeeds without one has
-// had the runtime's default set up for it.
+// current returns the thread's context. If a call succeeds without one, the runtime has set up the default
+// context.
 func (p *process) current(t *thread) *context {
-	if len(t.contexts) == 0 && p.late != nil {
+	if len(t.contexts) == 0 && p.preexisting != nil {
 		return p.primary(event.UnknownIndex) // it may have been chosen before the attach
 	}
 	if len(t.contexts) == 0 {
@@ -59,8 +59,8 @@ func (p *process) newContext(ordinal, references int) *context {
 func (p *process) primary(ordinal int) *context {
 	if p.primaries[ordinal] == nil {
 		p.primaries[ordinal] = p.newContext(ordinal, 0)
-		if p.late != nil {
-			p.primaries[ordinal].references++ // for those that were not seen
+		if p.preexisting != nil {
+			p.primaries[ordinal].references++ // for the retains before the attach
 		}
 	}
 	return p.primaries[ordinal]
@@ -75,7 +75,7 @@ func (p *process) contextOf(c *wire.Call) *context {
 	return p.contexts[handle]
 }
 
-func (p *process) wipe(c *context) {
+func (p *process) emitDestroy(c *context) {
 	for _, id := range append(c.formerIDs, c.id) {
 		p.emit(event.Event{Op: event.DestroyContext, Context: id})
 	}
@@ -99,7 +99,7 @@ func (p *process) detachContext(t *thread, c *wire.Call) {
 
 func (p *process) destroyContext(t *thread, c *wire.Call) {
 	ctx := p.contextOf(c)
-	p.wipe(ctx)
+	p.emitDestroy(ctx)
 	t.popIfCurrent(ctx)
 	delete(p.contexts, c.Values[calls.Handle])
 }
@@ -121,13 +121,13 @@ func (p *process) pushContext(t *thread, c *wire.Call) {
 
 func (p *process) popContext(t *thread, _ *wire.Call) { t.pop() }
 
-// retainPrimary may be the first call that tells a context's device: the runtime
-// gets the handle through a private interface, and makes it current before this.
+// retainPrimary may be the first call that shows a context's device. The runtime gets the handle through a
+// private interface, and makes it current before this call.
 func (p *process) retainPrimary(t *thread, c *wire.Call) {
 	if c.Result != 0 {
-		// The call gave no handle, as on a full GPU. After an attach, an unknown
-		// current context could be any from before.
-		if p.late == nil && len(t.contexts) > 0 {
+		// The call returned no handle, for example because the GPU is full. After an attach, an unknown current
+		// context could be any preexisting one.
+		if p.preexisting == nil && len(t.contexts) > 0 {
 			p.adopt(p.current(t), ordinalOf(c))
 		}
 		return
@@ -136,15 +136,16 @@ func (p *process) retainPrimary(t *thread, c *wire.Call) {
 	ctx := p.primary(ordinalOf(c))
 	ctx.references++
 	// The attach may have come after the runtime made it current. The thread can have no other.
-	if len(t.contexts) == 0 && p.hadNoContextAtAttach(p.making[c.TID]) {
+	if len(t.contexts) == 0 && p.hadNoContextAtAttach(p.creations[c.TID]) {
 		t.contexts = append(t.contexts, ctx)
 	}
 	p.contexts[c.Values[calls.Handle]] = ctx
 	p.addObject(c, event.Context, c.Values[calls.Handle], ctx, true)
 }
 
-// reportNoRoom takes a call that may have found no memory for a context. Its failure has no size.
-func (p *process) reportNoRoom(c *wire.Call) {
+// reportContextOOM reports a call that failed to create a context because memory ran out. The size is not
+// known.
+func (p *process) reportContextOOM(c *wire.Call) {
 	if c.Result == event.OutOfMemory {
 		p.allocated = true
 		p.emit(event.Event{
@@ -179,7 +180,7 @@ func (p *process) releasePrimary(_ *thread, c *wire.Call) { p.dropReference(p.pr
 
 func (p *process) dropReference(ctx *context) {
 	if ctx.references = max(ctx.references-1, 0); ctx.references == 0 {
-		p.wipe(ctx)
+		p.emitDestroy(ctx)
 	}
 }
 
@@ -188,13 +189,13 @@ func (p *process) resetPrimary(t *thread, c *wire.Call) {
 	if c.Hook.Has(calls.Device) {
 		ordinal = ordinalOf(c)
 	}
-	p.wipe(p.primary(ordinal))
+	p.emitDestroy(p.primary(ordinal))
 	if unknown := p.primaries[event.UnknownIndex]; unknown != nil && p.device(ordinal) == p.device(unknown.ordinal) {
-		p.wipe(unknown)
+		p.emitDestroy(unknown)
 	}
-	if p.late != nil {
-		// NVML may now have nothing for it there.
-		p.late.mayUse = slices.DeleteFunc(slices.Clone(p.late.mayUse), func(d *event.Device) bool { return d == p.device(ordinal) })
+	if p.preexisting != nil {
+		// NVML may stop listing the process on this device.
+		p.preexisting.mayUse = slices.DeleteFunc(slices.Clone(p.preexisting.mayUse), func(d *event.Device) bool { return d == p.device(ordinal) })
 	}
 }
 

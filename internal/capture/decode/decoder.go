@@ -1,6 +1,5 @@
-// Package decode turns reports of calls into the analyzer's events. It knows
-// what CUDA leaves unsaid in a call: the thread's context, the device of a
-// stream or pool, and whether a graph is being captured.
+// Package decode turns captured calls into the analyzer's events. It tracks the state that a CUDA call uses
+// implicitly: the thread's context, the device of a stream or pool, and whether a graph is being captured.
 package decode
 
 import (
@@ -20,13 +19,13 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// maxWarnings, which is for each level, keeps a tree of thousands of processes from filling the screen.
+// maxWarnings limits the warnings of each level, so that thousands of processes cannot fill the screen.
 const maxWarnings = 20
 
 // Decoder is a source.Sink.
 type Decoder struct {
 	host string
-	survey
+	nvmlState
 	apply      func(*event.Event)
 	stacks     *symbolizer.Table
 	inventory  func() *gpu.Inventory
@@ -35,7 +34,7 @@ type Decoder struct {
 	processes  map[uint32]*process
 	latest     *process // of the last call
 	ended      int      // processes that had used a GPU
-	refused    bool     // a process was past a limit
+	refused    bool     // a process was left out because of a limit
 	seenBytes  int
 	stacksFull bool
 	status     snapshot.Status
@@ -71,8 +70,8 @@ func (d *Decoder) Start(started source.Process) {
 		p.inherit(parent, started.ParentTID)
 	}
 	d.processes[started.PID] = p
-	if started.Late {
-		p.join()
+	if started.Preexisting {
+		p.markPreexisting()
 	}
 }
 
@@ -91,7 +90,7 @@ func (d *Decoder) Environment(pid uint32, env []string, final bool) {
 	d.status.SawLibrary = true
 	if p := d.processes[pid]; p != nil && !p.envFinal {
 		p.env, p.envFinal, p.view = env, final, nil
-		// Snapshots share the identity once it has allocated.
+		// Once the process has allocated, snapshots share its identity, which must then not change.
 		if !p.allocated {
 			p.identity.Rank = environ.Rank(env)
 		}
@@ -112,7 +111,7 @@ func (d *Decoder) Exit(pid uint32) {
 		delete(d.processes, pid)
 		d.latest = nil
 		d.seenBytes -= p.ownSeenBytes
-		p.noteUnlisted()
+		p.warnIfUnlisted()
 		if p.allocated {
 			d.lastExit = p.listedAs
 			d.ended++
@@ -162,24 +161,24 @@ func (d *Decoder) Call(c *wire.Call) {
 		}
 		return
 	}
-	if p.untilAudit--; p.untilAudit < 0 && !p.audit() {
+	if p.untilLimitCheck--; p.untilLimitCheck < 0 && !p.checkHandleLimit() {
 		return
 	}
 	if c.Hook.Library.IsCUDA() {
 		d.status.SawCall = true
 	}
-	// The entry is only the moment for a reading of NVML.
+	// The entry of such a call is reported only so that NVML can be read before it.
 	if c.Hook.Op.MakesContext() && !c.Returned {
 		p.thread(c)
 		return
 	}
-	rule := meanings[c.Hook.Op]
+	rule := handlers[c.Hook.Op]
 	t := p.thread(c)
 	if rule.always || c.Result == 0 {
 		rule.handle(p, t, c)
 	}
 	if c.Hook.Op.MakesContext() {
 		p.measureContext(c)
-		p.reportNoRoom(c)
+		p.reportContextOOM(c)
 	}
 }

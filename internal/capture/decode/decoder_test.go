@@ -80,7 +80,7 @@ func TestWhatCallsLeaveUnsaid(t *testing.T) {
 	in := func(symbol string, stream, handle uint64) wire.Call {
 		return call(symbol, values{calls.Address: 1, calls.Size: 1, calls.Stream: stream, calls.Handle: handle})
 	}
-	located := func(symbol string, location uint64) wire.Call {
+	hasReading := func(symbol string, location uint64) wire.Call {
 		return call(symbol, values{calls.Handle: 9, calls.Size: 1, calls.Location: location, calls.Device: 2})
 	}
 	alloc, pop := in("cuMemAlloc_v2", 0, 0), on("cuCtxPopCurrent_v2", 0, 0)
@@ -111,19 +111,19 @@ func TestWhatCallsLeaveUnsaid(t *testing.T) {
 		{"fork copies the thread", script{setDevice, by(2, 2, alloc), by(2, 2, create), alloc}, "+1 +1", false},
 
 		{"a stream keeps its device", script{in("cuStreamCreate", 50, 0), setDevice, async(50), async(0)}, "+0 +1", false},
-		{"a pool on another device", script{located("cuMemPoolCreate", 1), fromPool}, "+2", false},
-		{"a pool on the host", script{located("cuMemPoolCreate", 3), fromPool}, "host", false},
+		{"a pool on another device", script{hasReading("cuMemPoolCreate", 1), fromPool}, "+2", false},
+		{"a pool on the host", script{hasReading("cuMemPoolCreate", 3), fromPool}, "host", false},
 		{"a pool from nowhere", script{fromPool}, "+?", false},
-		{"handles", script{located("cuMemCreate", 1), located("cuMemCreate", 2), located("cuMemCreate", 3)}, "+2 host host", false},
+		{"handles", script{hasReading("cuMemCreate", 1), hasReading("cuMemCreate", 2), hasReading("cuMemCreate", 3)}, "+2 host host", false},
 		{"no bytes", script{call("cudaMalloc", values{calls.Address: 1})}, "", false},
 		{"failure", script{failed(2, alloc)}, "error2", false},
 
-		{"the thread's NUMA node", script{located("cuMemCreate", 4)}, "host", false},
+		{"the thread's NUMA node", script{hasReading("cuMemCreate", 4)}, "host", false},
 		{"a part of a device", script{
 			call("cuMemCreate", values{calls.Size: 1, calls.Location: 6, calls.Device: 0xdead_01_02}),
 		}, "+2", false},
-		{"unknown locations", script{located("cuMemCreate", 5), located("cuMemPoolCreate", 7), fromPool}, "+? +?", true},
-		{"an unknown location that CUDA refuses", script{failed(1, located("cuMemCreate", 7))}, "error1", false},
+		{"unknown locations", script{hasReading("cuMemCreate", 5), hasReading("cuMemPoolCreate", 7), fromPool}, "+? +?", true},
+		{"an unknown location that CUDA refuses", script{failed(1, hasReading("cuMemCreate", 7))}, "error1", false},
 		{"a green context from nowhere", script{
 			call("cuCtxFromGreenCtx", values{calls.Address: 7, calls.Handle: 6}), use, alloc, on("cuGreenCtxDestroy", 6, 0),
 		}, "+?", false},
@@ -186,7 +186,7 @@ func TestSizes(t *testing.T) {
 
 func TestEveryRowHasAMeaning(t *testing.T) {
 	for _, h := range hooks.Table {
-		if int(h.Op) >= len(meanings) || meanings[h.Op].handle == nil || int(h.Shape) >= len(kinds) {
+		if int(h.Op) >= len(handlers) || handlers[h.Op].handle == nil || int(h.Shape) >= len(kinds) {
 			t.Errorf("%s has none", h.Symbol)
 		}
 	}

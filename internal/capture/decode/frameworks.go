@@ -11,12 +11,12 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// framework is what is hooked of one framework's allocator in a process.
+// framework says which hooks of one framework's allocator are in place in a process.
 type framework struct {
 	sites                  []hooks.Site
 	followed, seesFailures bool
 	sawBlock               bool
-	explained              bool // a note has said what is missing, if anything is
+	explained              bool // any warning about missing hooks has been given
 }
 
 func (p *process) addHooks(sites []hooks.Site) {
@@ -34,9 +34,10 @@ func (p *process) addHooks(sites []hooks.Site) {
 // caller is the framework whose allocator is innermost on a stack.
 type caller struct {
 	*allocators.Framework
-	flaw  hooks.Flaw // of the file that it is in, should its blocks not be followed
+	flaw  hooks.Flaw // why its blocks are not tracked, if they are not
 	grows bool       // it is making an arena
-	// mayGrow says that it is in a file that holds little but allocators, and has no name for the making of arenas.
+	// mayGrow says that the caller is in a file that contains little besides allocators, and that has no symbol
+	// for the function that creates arenas.
 	mayGrow bool
 	known   bool
 }
@@ -82,11 +83,11 @@ func (p *process) markArena(e *event.Event) {
 		return
 	}
 	f := &p.frameworks[c.Library]
-	// Once blocks come, they show which memory is an arena, but not which failed request was for one.
-	// Until then memory is taken for an arena, so that the analyzer notices if no block ever comes.
+	// Once blocks are seen, they show which memory is an arena, but not whether a failed request was for one.
+	// Until then, assume an arena, so that the analyzer notices if no block is ever seen.
 	guessed := c.mayGrow && (e.Kind == event.Linear || e.Kind == event.VMM) && (e.Op == event.Fail) == f.sawBlock
 	if f.followed && (c.grows || guessed) {
-		// If the allocator has no out-of-memory hook, CUDA's failure is all that there is.
+		// If the allocator has no out-of-memory hook, the failed CUDA call is the only sign of its failure.
 		e.Allocator, e.Arena = c.Allocator, e.Op != event.Fail || f.seesFailures
 	}
 	if !f.explained {
@@ -95,7 +96,7 @@ func (p *process) markArena(e *event.Event) {
 	}
 }
 
-// explain says what vramprof cannot see of a framework that has begun to use a GPU.
+// explain warns about what vramprof cannot see of a framework that has begun to use a GPU.
 func (p *process) explain(c *caller, f *framework) {
 	note := func(format string, args ...any) { p.warn(warnings.PoolNotFollowed.New(format, args...)) }
 	if !f.followed {
@@ -104,7 +105,7 @@ func (p *process) explain(c *caller, f *framework) {
 	switch {
 	case p.arenasOnly:
 	case c.Schemes == nil:
-		note("%s can keep a pool of its own, which vramprof does not follow, so the whole pool counts as in use", c.Name)
+		note("%s can keep a pool of its own, which vramprof does not track, so the whole pool counts as in use", c.Name)
 	case !f.followed:
 		note("this build of %s has no hook that vramprof can use: %s; "+
 			"the profile shows its allocator's arenas and not the arrays in them", c.Name, c.flaw)

@@ -6,8 +6,8 @@ import (
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
-// createGreen makes the handle one more name of the device's primary context.
-// A green context retains that one, and what is allocated in it belongs there.
+// createGreen treats a green context as another handle for the device's primary context. A green context
+// retains the primary one, and its allocations belong to that.
 func (p *process) createGreen(_ *thread, c *wire.Call) {
 	ctx := p.primary(ordinalOf(c))
 	ctx.references++
@@ -21,7 +21,7 @@ func (p *process) convertGreen(_ *thread, c *wire.Call) {
 
 func (p *process) destroyGreen(t *thread, c *wire.Call) {
 	destroys(event.Context)(p, t, c)
-	// Of one that was made before the attach, the primary context is not known.
+	// If it was created before the attach, its primary context is not known.
 	if ctx := p.contextOf(c); ctx.ordinal != event.UnknownIndex {
 		p.dropReference(ctx)
 	}

@@ -8,22 +8,22 @@ import (
 	"github.com/vramprof/vramprof/internal/target/gpu"
 )
 
-// seeksInstance is false once memory has been counted, since that cannot move to another device.
-func (p *process) seeksInstance() bool { return p.instance == nil && p.unplacedOn == nil }
+// needsInstance is false once memory has been counted, because counted memory cannot move to another device.
+func (p *process) needsInstance() bool { return p.instance == nil && p.unplacedOn == nil }
 
 // findInstance notes the MIG instance that lists the process.
 func (p *process) findInstance(usage gpu.Usage) {
 	for _, instance := range p.inventory().Instances {
-		if p.seeksInstance() && usage[instance].Processes[p.listedAs] > 0 {
+		if p.needsInstance() && usage[instance].Processes[p.listedAs] > 0 {
 			p.instance = instance
 		}
 	}
 }
 
-// inferInstance places a process that NVML does not list. It is on the one
-// device whose free memory fell while its first context was made.
-func (p *process) inferInstance(m *making) {
-	if !p.seeksInstance() || p.late != nil || p.matched || len(p.costs) > 0 {
+// inferInstance finds the MIG instance of a process that NVML does not list. It is the only device whose free
+// memory fell while the process created its first context.
+func (p *process) inferInstance(m *creation) {
+	if !p.needsInstance() || p.preexisting != nil || p.matched || len(p.costs) > 0 {
 		return
 	}
 	var fell []*event.Device
@@ -41,8 +41,8 @@ func (p *process) inferInstance(m *making) {
 	}
 }
 
-// ownPart returns the process's MIG instance in place of the GPU that has it.
-func (p *process) ownPart(device *event.Device) *event.Device {
+// instanceOf returns the process's MIG instance on a GPU, or else the GPU itself.
+func (p *process) instanceOf(device *event.Device) *event.Device {
 	onSameGPU := func(other *event.Device) bool { return other != nil && other.Index == device.Index }
 	switch {
 	case onSameGPU(p.instance):

@@ -14,7 +14,8 @@ var (
 	maxRunning = source.MaxProcesses
 	maxEnded   = 100_000   // processes that have used a GPU, whose accounts stay
 	maxHandles = 1_000_000 // threads, contexts, pools, streams and events of one process
-	// Past maxSeenBytes, over all processes, a new stack is only slower to look up.
+	// maxSeenBytes limits the stack caches of all processes together. Above it, new stacks are only slower to
+	// look up.
 	maxSeenBytes = 512 << 20
 )
 
@@ -22,11 +23,11 @@ const (
 	maxUnknownDevices = 64
 	maxContextDepth   = 256
 	// A call adds a few handles at most, so they are counted only now and then.
-	auditInterval = 1024
+	limitCheckInterval = 1024
 )
 
-// Exceed notes that limits have been passed. There are few such reasons and
-// verdicts depend on them, so others cannot crowd them out.
+// Exceed warns that limits have been exceeded. maxWarnings does not apply to these warnings, because there are
+// few of them and verdicts depend on them.
 func (d *Decoder) Exceed(reasons ...string) {
 	for _, reason := range reasons {
 		d.status.Warnings.Add(warnings.LimitReached.New("past a limit: %s", reason))
@@ -50,10 +51,10 @@ func (d *Decoder) admitsProcess() bool {
 	return false
 }
 
-// audit reports whether the process is still followed.
-func (p *process) audit() bool {
+// checkHandleLimit reports whether the process is still tracked.
+func (p *process) checkHandleLimit() bool {
 	if p.abandoned {
-		p.untilAudit = 0
+		p.untilLimitCheck = 0
 		return false
 	}
 	handles := len(p.threads) + len(p.contexts) + len(p.primaries) + len(p.identified) + len(p.bfcPlaces) +
@@ -62,6 +63,6 @@ func (p *process) audit() bool {
 		p.exceed(maxHandles, "threads, contexts, pools and streams in one process", "its later calls are left out")
 		return false
 	}
-	p.untilAudit = auditInterval
+	p.untilLimitCheck = limitCheckInterval
 	return true
 }

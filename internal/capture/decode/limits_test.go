@@ -47,7 +47,7 @@ func TestTooManyHandles(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			script := []wire.Call{alloc}
-			for i := range uint64(2 * auditInterval) {
+			for i := range uint64(2 * limitCheckInterval) {
 				script = append(script, nth(i))
 			}
 			events, status := decode(append(script, alloc)...)

@@ -11,28 +11,27 @@ import (
 	"github.com/vramprof/vramprof/internal/target/gpu"
 )
 
-// listing is how a process appears in NVML. The readings before and after its
-// contexts are made show its PID there and its MIG instance. If it has no PID
-// there, they show what each context takes.
+// listing is how a process appears in NVML. The readings before and after it creates a context show its PID in
+// NVML and its MIG instance. If NVML does not list it, they show how much memory each context takes.
 type listing struct {
 	listedAs     uint32
 	matched      bool // NVML has listed it
-	misses       int  // readings that have not
+	misses       int  // readings in which NVML did not list it
 	listedOn     []*event.Device
 	hadContextOn []*event.Device // at BeginReading
 	instance     *event.Device
 	// unplacedOn is the GPU on which its memory is counted because its MIG instance was not known in time.
 	unplacedOn *event.Device
-	// exiting says that the driver may be freeing its memory, with no call that shows it.
+	// exiting says that the driver may be freeing its memory without any call that we can see.
 	exiting bool
 
-	making    map[uint32]*making // by thread
+	creations map[uint32]*creation // by thread
 	costs     map[*context]*contextCost
 	estimated bool
 }
 
-// making is the readings around a call that may make a context.
-type making struct {
+// creation has the readings before and after a call that may create a context.
+type creation struct {
 	before, after gpu.Usage
 	began         uint64 // the decoder's count of readings
 }
@@ -43,35 +42,35 @@ type contextCost struct {
 	ended  uint64 // the decoder's count of readings
 }
 
-// maxMaking bounds the threads whose call has not been seen to return.
-const maxMaking = 1024
+// maxCreations limits the number of such calls that have not been seen to return.
+const maxCreations = 1024
 
 func (p *process) noteContextReading(r source.Reading) {
-	if p.making == nil || len(p.making) >= maxMaking {
-		p.making = map[uint32]*making{}
+	if p.creations == nil || len(p.creations) >= maxCreations {
+		p.creations = map[uint32]*creation{}
 	}
 	p.readings++
 	if r.Occasion == source.BeforeContext {
-		p.making[r.Thread] = &making{before: r.Usage, began: p.readings}
-		// What is on a device now belongs to others for certain.
+		p.creations[r.Thread] = &creation{before: r.Usage, began: p.readings}
+		// The process has no new context yet, so only the device's totals are used.
 		p.measure(r.Usage, event.Event{Process: p.identity}, func(*process) bool { return false })
 		return
 	}
-	if p.making[r.Thread] == nil {
-		p.making[r.Thread] = &making{}
+	if p.creations[r.Thread] == nil {
+		p.creations[r.Thread] = &creation{}
 	}
-	m := p.making[r.Thread]
+	m := p.creations[r.Thread]
 	m.after = r.Usage
-	if !p.matched && p.late == nil && len(p.costs) == 0 {
-		p.findAlias(m)
+	if !p.matched && p.preexisting == nil && len(p.costs) == 0 {
+		p.findHostPID(m)
 	}
 	p.findInstance(m.after)
 	p.inferInstance(m)
 }
 
-// findAlias recognises the process in a list of the host's PIDs, which older
-// drivers give in a container. It is the one entry that came with its first context.
-func (p *process) findAlias(m *making) {
+// findHostPID finds the process in a list of the host's PIDs, which older drivers return in a container. It is
+// the only entry that appeared together with the process's first context.
+func (p *process) findHostPID(m *creation) {
 	var added []uint32
 	for device, after := range m.after {
 		before, ok := m.before[device]
@@ -89,10 +88,10 @@ func (p *process) findAlias(m *making) {
 	}
 }
 
-// measureContext follows the return of a call that may have made a context.
+// measureContext is called after the return of a call that may have created a context.
 func (p *process) measureContext(c *wire.Call) {
-	m, ctx := p.making[c.TID], p.contexts[c.Values[calls.Handle]]
-	delete(p.making, c.TID)
+	m, ctx := p.creations[c.TID], p.contexts[c.Values[calls.Handle]]
+	delete(p.creations, c.TID)
 	if m == nil || m.after == nil || ctx == nil || c.Result != 0 {
 		return
 	}
@@ -102,8 +101,8 @@ func (p *process) measureContext(c *wire.Call) {
 	p.measureWaiting(m.after, event.Event{Process: p.identity, Thread: c.TID, Timing: event.AtContext})
 }
 
-// noteCost takes the fall in a device's free memory for the size of a new context.
-func (p *process) noteCost(ctx *context, m *making) {
+// noteCost estimates the size of a new context from the drop in the device's free memory.
+func (p *process) noteCost(ctx *context, m *creation) {
 	cost := &contextCost{device: p.device(ctx.ordinal), ended: p.readings}
 	after, ok := m.after[cost.device]
 	if !ok || after.Processes[p.listedAs] > 0 {
@@ -125,7 +124,7 @@ func (p *process) noteCost(ctx *context, m *making) {
 	p.lastMade[cost.device], p.costs[ctx] = cost, cost
 }
 
-// contextBytes returns what the process's contexts took on a device, or 0 if that is not known of all.
+// contextBytes returns the size of the process's contexts on a device, or 0 if the size of any is unknown.
 func (p *process) contextBytes(device *event.Device) (bytes uint64) {
 	counted := map[*context]bool{} // green contexts give one context several handles
 	for _, ctx := range p.contexts {
@@ -141,16 +140,16 @@ func (p *process) contextBytes(device *event.Device) (bytes uint64) {
 	return bytes
 }
 
-// noteUnlisted says why a process's remainder is missing or estimated, if it is.
-func (p *process) noteUnlisted() {
-	// One reading may have come between the process's death and the news of it.
-	if p.misses < 2 || p.matched || p.late != nil {
+// warnIfUnlisted explains why the memory outside a process's allocations is missing or estimated, if it is.
+func (p *process) warnIfUnlisted() {
+	// Allow one miss, because NVML may have been read after the process died and before we learned of that.
+	if p.misses < 2 || p.matched || p.preexisting != nil {
 		return
 	}
-	effect := "what its context takes is unknown"
+	effect := "the size of its context is unknown"
 	if p.estimated {
-		effect = "its context is estimated from the fall in free memory when it was made, " +
-			"and what it takes later outside allocations counts as other processes"
+		effect = "its context is estimated from the drop in free memory when it was created, " +
+			"and any later memory outside its allocations counts as other processes"
 	}
-	p.warn(warnings.NotInNVML.New("NVML has no figure for %s, as under gVisor or WSL, so %s", p.identity.Name, effect))
+	p.warn(warnings.NotInNVML.New("NVML does not list %s, as happens under gVisor or WSL, so %s", p.identity.Name, effect))
 }

@@ -33,7 +33,7 @@ func (p *process) alloc(t *thread, c *wire.Call) {
 	}
 	var known bool
 	if e.Size, known = sizeOf(c); !known && c.Result == 0 {
-		p.warnUncounted("an array has a format whose size is not known, and counts as one byte an element")
+		p.warnUncounted("an array has a format whose size is not known, and counts as one byte per element")
 	}
 	p.finishAlloc(t, c, e, kinds[c.Hook.Shape], where)
 }

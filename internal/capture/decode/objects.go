@@ -6,8 +6,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
-// addObject reports an object on a context's device. With diesWith, it goes
-// when that context does.
+// addObject reports an object on a context's device. With diesWith, destroying the context destroys the object.
 func (p *process) addObject(c *wire.Call, class event.Class, handle uint64, ctx *context, diesWith bool) {
 	p.allocated = true
 	e := event.Event{Op: event.AddObject, Handle: handle}

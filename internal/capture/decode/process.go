@@ -16,30 +16,30 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// process is what CUDA remembers for one process.
+// process is the state that CUDA keeps for one process.
 type process struct {
 	*Decoder
-	identity   *event.Process
-	allocated  bool
-	late       *late // nil unless it was running before it was traced
-	arenasOnly bool
-	frameworks []framework // by library
-	space      *space.Space
-	python     *cpython.Process
-	generated  *jit.Names
+	identity    *event.Process
+	allocated   bool
+	preexisting *preexisting // nil unless it was running before it was traced
+	arenasOnly  bool
+	frameworks  []framework // by library
+	space       *space.Space
+	python      *cpython.Process
+	generated   *jit.Names
 
 	seen         map[uint64]*seenStack // by digest
 	generation   uint32                // of the mappings, from 1
 	abbreviate   func(digest uint64)
 	ownSeenBytes int
 
-	untilAudit int // calls
-	abandoned  bool
+	untilLimitCheck int // calls
+	abandoned       bool
 
 	env        []string
 	envFinal   bool
 	view       *gpu.View
-	identified map[int]*event.Device // by ordinal, from CUDA's own word
+	identified map[int]*event.Device // by ordinal, as CUDA itself has reported them
 
 	threads      map[uint32]*thread
 	latestThread *thread
@@ -85,7 +85,7 @@ func newProcess(d *Decoder, started source.Process) *process {
 	}
 }
 
-// inherit copies what fork copies. The child's ledger still starts empty.
+// inherit copies the state that fork copies. The child still starts with no allocations.
 func (p *process) inherit(parent *process, tid uint32) {
 	p.env, p.envFinal, p.contextID = parent.env, parent.envFinal, parent.contextID
 	p.poolCount, p.defaultPools, p.chosenPools = parent.poolCount, maps.Clone(parent.defaultPools), maps.Clone(parent.chosenPools)
@@ -129,8 +129,8 @@ func (p *process) thread(c *wire.Call) *thread {
 	return t
 }
 
-// begin returns the decoder's one event, to be filled in and applied. Copying
-// one that has just been written stalls the processor, so frequent calls use this.
+// begin returns the decoder's reusable event, to be filled in and applied. Frequent calls use this and not
+// emit, because copying an event that has just been written stalls the processor.
 func (p *process) begin(op event.Op) *event.Event {
 	p.event = event.Event{}
 	p.event.Op, p.event.Process = op, p.identity
@@ -156,7 +156,7 @@ func (p *process) identifyDevice(_ *thread, c *wire.Call) {
 func ordinalOf(c *wire.Call) int { return int(int32(c.Values[calls.Device])) }
 
 // device returns the GPU or MIG instance that the process means by an ordinal.
-func (p *process) device(ordinal int) *event.Device { return p.ownPart(p.namedDevice(ordinal)) }
+func (p *process) device(ordinal int) *event.Device { return p.instanceOf(p.namedDevice(ordinal)) }
 
 func (p *process) namedDevice(ordinal int) *event.Device {
 	if p.view == nil {
@@ -165,8 +165,8 @@ func (p *process) namedDevice(ordinal int) *event.Device {
 	if ordinal == event.UnknownIndex && len(p.view.Devices) == 1 {
 		ordinal = 0
 	}
-	if ordinal == event.UnknownIndex && p.late != nil && p.late.only != nil {
-		return p.late.only
+	if ordinal == event.UnknownIndex && p.preexisting != nil && p.preexisting.only != nil {
+		return p.preexisting.only
 	}
 	if device := p.identified[ordinal]; device != nil {
 		return device
@@ -182,7 +182,7 @@ func (p *process) namedDevice(ordinal int) *event.Device {
 		p.unknown[ordinal] = &event.Device{Index: event.UnknownIndex, Ordinal: ordinal}
 		doubt := p.view.Problem
 		if ordinal == event.UnknownIndex {
-			doubt = "its context or pool was made before the attach, or by a call that vramprof does not follow"
+			doubt = "its context or pool was made before the attach, or by a call that vramprof does not track"
 		}
 		p.warn(warnings.UnknownDevice.New("a device is unknown: %s", doubt))
 	}

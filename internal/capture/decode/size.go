@@ -5,7 +5,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/calls"
 )
 
-// Flags of an array, the same in both layers.
+// These flags of an array are the same in the driver API and the runtime API.
 const (
 	arrayLayered  = 0x01
 	arrayCubemap  = 0x04

@@ -11,22 +11,23 @@ import (
 type seenStack struct {
 	words string
 	id    event.StackID
-	// holdsIn is the mappings' generation in which id is right, or 0 for none.
-	holdsIn uint32
-	// untilReminder counts down the times that it comes whole.
+	// validIn is the generation of the mappings for which id is correct, or 0 for none.
+	validIn uint32
+	// untilReminder is how many more times the full stack may arrive before the source is told again to
+	// abbreviate it.
 	untilReminder int32
 }
 
 const (
 	// maxAbbreviated leaves half of the cache of known stacks to other processes.
 	maxAbbreviated = 1 << 14
-	// A stack comes whole until the source has heard, or after the cache has dropped it.
+	// A stack arrives in full until the source knows its digest, and again if the source's cache drops it.
 	reminderInterval = 1000
 	// seenOverhead is what a seenStack and its place in the map take.
 	seenOverhead = 64
 )
 
-// stack returns a call's stack, and tells the source that a digest will do next time.
+// stack returns a call's stack, and tells the source that its digest is enough next time.
 func (p *process) stack(c *wire.Call) event.StackID {
 	seen := p.seen[c.Digest]
 	switch {
@@ -49,7 +50,7 @@ func (p *process) stack(c *wire.Call) event.StackID {
 	default:
 		seen = &seenStack{words: string(c.Stack)}
 	}
-	if seen.holdsIn != p.generation {
+	if seen.validIn != p.generation {
 		c.Stack = []byte(seen.words)
 		p.intern(c, seen)
 	}
@@ -70,7 +71,7 @@ func (p *process) intern(c *wire.Call, seen *seenStack) {
 	words, op := c.SplitOpName()
 	frames, truncated := p.python.Merge(p.space, wire.SplitStack(words, c.Truncated))
 	volatile := p.generated.Update()
-	seen.id, seen.holdsIn = p.stacks.Intern(p.space, p.generated, frames, truncated, op), 0
+	seen.id, seen.validIn = p.stacks.Intern(p.space, p.generated, frames, truncated, op), 0
 	if !p.stacksFull && p.stacks.Overflowed() {
 		p.stacksFull = true
 		p.Exceed("there were too many distinct stacks, and the rest count under " + stacks.Overflow)
@@ -82,6 +83,6 @@ func (p *process) intern(c *wire.Call, seen *seenStack) {
 	}
 	// Its mappings may not have been known in time.
 	if !c.Truncated && !volatile {
-		seen.holdsIn = p.generation
+		seen.validIn = p.generation
 	}
 }

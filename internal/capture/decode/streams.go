@@ -11,7 +11,7 @@ import (
 // perThreadStream is CU_STREAM_PER_THREAD.
 const perThreadStream = 2
 
-// stream names a stream. One handle stands for each thread's own.
+// stream identifies a stream. All per-thread streams have the same handle, so they need the thread too.
 type stream struct {
 	handle uint64
 	thread *thread
@@ -33,8 +33,8 @@ func (p *process) createStream(t *thread, c *wire.Call) {
 	}
 }
 
-// captures maps what takes part in a capture to the stream that began it.
-// Another stream joins by waiting for an event that was recorded in it.
+// captures maps the streams and events of a graph capture to the stream that began it. Another stream joins the
+// capture by waiting for an event that was recorded in it.
 type captures struct {
 	streams map[stream]stream
 	events  map[uint64]stream
@@ -52,7 +52,7 @@ func (p *process) beginCapture(t *thread, c *wire.Call) {
 	p.capture.streams[streamOf(t, c)] = streamOf(t, c)
 }
 
-// endCapture also takes a call that failed: it ends a capture that had gone wrong.
+// endCapture also handles a failed call, because that ends a capture that had been invalidated.
 func (p *process) endCapture(t *thread, c *wire.Call) {
 	const wrongThread = 908 // CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD
 	if c.Result == wrongThread {

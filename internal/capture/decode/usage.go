@@ -9,14 +9,14 @@ import (
 	"github.com/vramprof/vramprof/internal/target/gpu"
 )
 
-// survey is what a decoder keeps between readings of NVML.
-type survey struct {
-	// surveyed says that every device has been read once, for its capacity.
-	surveyed bool
+// nvmlState is what a decoder keeps between readings of NVML.
+type nvmlState struct {
+	// readAll says that every device has been read once, to get its capacity.
+	readAll bool
 	// superseded says that a newer reading has come since BeginReading.
 	superseded bool
 	lastExit   uint32 // as NVML lists it
-	// lastMade has the latest context that a process which NVML does not list made on each device.
+	// lastMade has the latest context on each device that was created by a process which NVML does not list.
 	lastMade map[*event.Device]*contextCost
 	readings uint64 // counts those before and after contexts
 }
@@ -46,8 +46,8 @@ func (d *Decoder) Usage(pid uint32, r source.Reading) {
 		return
 	}
 	p.findInstance(r.Usage)
-	if p.late != nil && !p.late.located {
-		p.locate(r.Usage)
+	if p.preexisting != nil && !p.preexisting.hasReading {
+		p.applyAttachReading(r.Usage)
 		r.Occasion = source.AtAttach
 	}
 	waited := event.Event{Process: p.identity, Thread: r.Thread}
@@ -62,7 +62,7 @@ func (d *Decoder) Usage(pid uint32, r source.Reading) {
 	default:
 		// The other devices keep the figures that they had while they were in use.
 		r.Usage = maps.Clone(r.Usage)
-		maps.DeleteFunc(r.Usage, func(device *event.Device, _ gpu.DeviceUsage) bool { return d.surveyed && !d.isInUse(device) })
+		maps.DeleteFunc(r.Usage, func(device *event.Device, _ gpu.DeviceUsage) bool { return d.readAll && !d.isInUse(device) })
 		p.measureWaiting(r.Usage, waited)
 		p.exiting = r.Occasion == source.AtExit
 	}
@@ -76,15 +76,15 @@ func (p *process) measureWaiting(usage gpu.Usage, waited event.Event) {
 	}
 }
 
-// BeginReading says that NVML is about to be read while the processes run on.
-// It returns the devices that are worth asking about.
+// BeginReading says that NVML is about to be read while the processes keep running. It returns the devices to
+// read.
 func (d *Decoder) BeginReading() []*event.Device {
 	d.superseded = false
 	d.apply(&event.Event{Op: event.BeginReading})
 	for _, p := range d.processes {
 		p.hadContextOn = slices.DeleteFunc(d.inventory().Memories(), func(device *event.Device) bool { return !p.hasContextOn(device) })
 	}
-	return slices.DeleteFunc(d.inventory().Memories(), func(device *event.Device) bool { return d.surveyed && !d.isInUse(device) })
+	return slices.DeleteFunc(d.inventory().Memories(), func(device *event.Device) bool { return d.readAll && !d.isInUse(device) })
 }
 
 func (d *Decoder) isInUse(device *event.Device) bool {
@@ -96,17 +96,18 @@ func (d *Decoder) isInUse(device *event.Device) bool {
 	return false
 }
 
-// EndReading takes that reading, once all calls that overlapped it have been delivered.
+// EndReading applies that reading. All calls that overlapped it must have been delivered.
 func (d *Decoder) EndReading(usage gpu.Usage) {
 	if usage == nil || d.superseded {
 		return
 	}
-	d.surveyed = true
+	d.readAll = true
 	for _, p := range d.processes {
 		p.findInstance(usage)
 	}
 	usage = maps.Clone(usage)
-	// The ledger cannot bound a reading while a context comes or goes, since no call tells its size.
+	// Skip a device on which a context was created or destroyed during the reading. No call gives a context's
+	// size, so the reading cannot be compared with the allocations.
 	for _, p := range d.processes {
 		maps.DeleteFunc(usage, func(device *event.Device, _ gpu.DeviceUsage) bool {
 			return p.hasContextOn(device) != slices.Contains(p.hadContextOn, device)
@@ -115,8 +116,8 @@ func (d *Decoder) EndReading(usage gpu.Usage) {
 	d.measure(usage, event.Event{Timing: event.Overlapped}, func(p *process) bool { return !p.exiting })
 }
 
-// measure passes a reading on. It gives some processes their own figures, and
-// then each device its figures in an event that is like the one given.
+// measure turns a reading into events. It emits one for each process that counts accepts, and then a copy of
+// like with the totals of each device.
 func (d *Decoder) measure(usage gpu.Usage, like event.Event, counts func(*process) bool) {
 	for _, device := range d.inventory().Memories() {
 		reading, ok := usage[device]
@@ -126,7 +127,7 @@ func (d *Decoder) measure(usage gpu.Usage, like event.Event, counts func(*proces
 		card := &event.Card{Free: int64(reading.Free), Reserved: int64(reading.Reserved), HasReserved: reading.HasReserved}
 		others, isUnclear := maps.Clone(reading.Processes), false
 		for _, p := range d.inOrder() {
-			// Its allocations are not on this device's ledger, so here it is one of the others.
+			// Its allocations are counted on the whole GPU, so on this instance it counts as another process.
 			if p.isUnplacedOn(device) {
 				continue
 			}
@@ -143,7 +144,7 @@ func (d *Decoder) measure(usage gpu.Usage, like event.Event, counts func(*proces
 				isUnclear = isUnclear || p.exiting
 			}
 			if p.allocated && counts(p) {
-				p.takeFigure(device, bytes, missing, like.Timing)
+				p.emitProcessUsage(device, bytes, missing, like.Timing)
 			}
 		}
 		// A process that has just ended can still be listed.
@@ -169,7 +170,7 @@ func (d *Decoder) measure(usage gpu.Usage, like event.Event, counts func(*proces
 	}
 }
 
-func (p *process) takeFigure(device *event.Device, bytes uint64, missing bool, timing event.Timing) {
+func (p *process) emitProcessUsage(device *event.Device, bytes uint64, missing bool, timing event.Timing) {
 	e := event.Event{Op: event.Measure, Origin: event.Origin{Device: device}, Size: bytes, Timing: timing}
 	if missing {
 		p.misses++
@@ -191,7 +192,7 @@ func (p *process) hasContextOn(device *event.Device) bool {
 			return true
 		}
 	}
-	return p.late != nil && slices.Contains(p.late.mayUse, device)
+	return p.preexisting != nil && slices.Contains(p.preexisting.mayUse, device)
 }
 
 // mayUse is true of every device until a reading has shown where the process is.

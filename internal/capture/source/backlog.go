@@ -7,29 +7,29 @@ import (
 	"sync/atomic"
 )
 
-// Backlog keeps news about processes until the call records, which travel
-// another way, have caught up with it.
+// Backlog queues updates about processes, such as new mappings. Call records arrive separately, through a ring
+// buffer. Both have an order, a number that increases with time, by which they are merged.
 type Backlog struct {
 	mu    sync.Mutex
-	items []news // by order
+	items []update // by order
 	size  atomic.Int64
 }
 
-type news struct {
+type update struct {
 	order   uint64
 	deliver func(Sink)
 }
 
-// Add queues news. A thread that waits for it must be released only
-// afterwards, so that its later records find the news in place.
+// Add queues an update. If a thread is waiting, release it only afterwards, so that the update is in the queue
+// before the thread's next records arrive.
 func (b *Backlog) Add(order uint64, deliver func(Sink)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.items = slices.Insert(b.items, b.after(order), news{order, deliver})
+	b.items = slices.Insert(b.items, b.after(order), update{order, deliver})
 	b.size.Store(int64(len(b.items)))
 }
 
-// Latest returns the order of the newest news, or 0.
+// Latest returns the order of the newest update, or 0.
 func (b *Backlog) Latest() uint64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -39,7 +39,7 @@ func (b *Backlog) Latest() uint64 {
 	return b.items[len(b.items)-1].order
 }
 
-// Deliver hands over the news up to and including an order.
+// Deliver passes the updates to a sink, up to and including the given order.
 func (b *Backlog) Deliver(sink Sink, order uint64) {
 	if b.size.Load() == 0 {
 		return
@@ -51,7 +51,7 @@ func (b *Backlog) Deliver(sink Sink, order uint64) {
 	b.mu.Unlock()
 	for i := range due {
 		due[i].deliver(sink)
-		due[i] = news{}
+		due[i] = update{}
 	}
 }
 

@@ -52,19 +52,19 @@ func TicksSinceBoot() uint64 {
 }
 
 // CommandLine returns a process's arguments.
-func CommandLine(pid uint32) []string {
-	words := nulSeparated(pid, "cmdline")
-	// A program that renames itself pads the space with zeros.
-	for len(words) > 0 && words[len(words)-1] == "" {
-		words = words[:len(words)-1]
-	}
-	return words
-}
+func CommandLine(pid uint32) []string { return nulSeparated(pid, "cmdline") }
+
+// InitialEnvironment returns the variables that a process was started with.
+func InitialEnvironment(pid uint32) []string { return nulSeparated(pid, "environ") }
 
 func nulSeparated(pid uint32, file string) []string {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	if err != nil {
 		return nil
+	}
+	// A program that renames itself fills the rest of its arguments with zeros.
+	if text = bytes.TrimRight(text, "\x00"); len(text) == 0 {
+		return []string{}
 	}
 	return strings.Split(string(text), "\x00")
 }
@@ -77,7 +77,7 @@ func (t *Tracee) environment() []string {
 		return nil // it has ended
 	}
 	exe, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", t.PID))
-	// If the program refers to the variable, it owns the copy that libc uses.
+	// If the program itself uses environ, the program has the copy of that variable that libc uses.
 	for _, owns := range []func(path string) bool{
 		func(path string) bool { return path == strings.TrimSuffix(exe, " (deleted)") },
 		func(path string) bool { return hooks.IsCLibrary(filepath.Base(path)) },
@@ -90,7 +90,7 @@ func (t *Tracee) environment() []string {
 			}
 		}
 	}
-	return nulSeparated(t.PID, "environ")
+	return InitialEnvironment(t.PID)
 }
 
 func environAt(memory io.ReaderAt, m *space.Mapping) (env []string, found bool) {

@@ -15,15 +15,15 @@ func (t *Tracee) followGeneratedCode() {
 	t.compilers, t.Generated = follow(pid, func(pc uint64) { rules.ForgetRule(pid, pc) })
 }
 
-// NoteBirth is for a forked child that has been running since its fork.
-func (t *Tracee) NoteBirth() {
+// NoteForkTime reads the start time of a child that was not stopped at its fork.
+func (t *Tracee) NoteForkTime() {
 	if stat, err := Stat(t.PID); err == nil {
 		t.compilers.ForkedAt(time.Now().Add(-time.Duration(TicksSinceBoot()-stat.Starttime) * ClockTick))
 	}
 }
 
-// rule returns how to leave the frame at an address. Generated code is named
-// now too, since only now is it sure to be there.
+// rule returns how to unwind the frame at an address. It also looks up the name of generated code, because that
+// code may be gone later.
 func (t *Tracee) rule(order uint64, pc uint64) unwind.Rule {
 	rule := t.space.Rule(pc)
 	if m := t.space.Find(pc); m == nil || !m.Generated() {

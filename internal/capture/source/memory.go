@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ProcMemory reads a process, which needs the right to debug it.
+// ProcMemory reads the memory of a process. That needs permission to ptrace it.
 type ProcMemory uint32
 
 // ReadAt implements io.ReaderAt.
@@ -25,8 +25,7 @@ func (pid ProcMemory) ReadAt(p []byte, address int64) (int, error) {
 
 const pageBytes = 4096
 
-// Pages reads a waiting process by whole pages and keeps them, for many small
-// reads that lie close together.
+// Pages reads whole pages of a waiting process and caches them, for many small reads that are close together.
 type Pages struct {
 	// From is asked for one page at a time.
 	From  io.ReaderAt

@@ -10,7 +10,7 @@ import (
 // Occasion says why NVML was read for one process.
 type Occasion uint8
 
-// The occasions. At all but an attach, a thread of the process waits.
+// Except for AtAttach, a thread of the process waits during the reading.
 const (
 	AtAttach Occasion = iota
 	AtTeardown
@@ -27,23 +27,23 @@ type Reading struct {
 	Usage    gpu.Usage
 }
 
-// Programs can fail, or retain and release a context, thousands of times in a
-// loop. So each reading uses up some time, and a process may be only so far
-// ahead of the clock. Each kind of call has its own share, so that an allocator's
-// attempts to get an arena cannot take away the reading at its own failure.
+// Programs can fail, or retain and release a context, thousands of times in a loop. So readings are rate
+// limited: each one costs some time from a budget, which allows bursts of readingsAhead. Each kind of call has
+// its own budget, so that an allocator's failed attempts to get an arena cannot use up the reading for its
+// final out-of-memory error.
 const (
 	readingsAhead    = 2 * time.Second
 	leastReadingCost = 100 * time.Millisecond
 )
 
-type share struct {
+type budgetKey struct {
 	op       calls.Op
 	occasion Occasion
 }
 
 type readings struct {
 	env        []string // as CUDA read it, or nil
-	spentUntil map[share]time.Time
+	spentUntil map[budgetKey]time.Time
 	exiting    bool
 }
 
@@ -61,15 +61,15 @@ func (t *Tracee) Measure(order uint64, op calls.Op, thread uint32, returned bool
 	}
 }
 
-// Join notes what a late process has, once its hooks are in place. unmute lets
-// the process report its calls, and returns the order from which it does.
+// ReadAtAttach reads how much memory a preexisting process has, once its hooks are in place. unmute lets the
+// process report its calls, and returns the order from which it does.
 //
 // A thread that then makes a call waits for the reading, so that no allocation is
 // both in NVML's figure and reported. If NVML is slow, a few allocations may be
 // in neither instead, which is better than a long pause.
-func (t *Tracee) Join(unmute func() (order uint64)) {
+func (t *Tracee) ReadAtAttach(unmute func() (order uint64)) {
 	const longestPause = 20 * time.Millisecond
-	t.initialised = true // it may be
+	t.initialised = true // CUDA may have been initialized before the attach
 	if t.Usage == nil {
 		unmute()
 		return
@@ -103,7 +103,7 @@ func (t *Tracee) readBeforeTeardown(order uint64, op calls.Op) {
 
 // read reports whether NVML was asked.
 func (t *Tracee) read(order uint64, op calls.Op, r Reading) bool {
-	began, key := time.Now(), share{op, r.Occasion}
+	began, key := time.Now(), budgetKey{op, r.Occasion}
 	until := t.readings.spentUntil[key]
 	if t.Usage == nil || !t.initialised || until.After(began.Add(readingsAhead)) {
 		return false
@@ -112,7 +112,7 @@ func (t *Tracee) read(order uint64, op calls.Op, r Reading) bool {
 		until = began
 	}
 	if t.readings.spentUntil == nil {
-		t.readings.spentUntil = map[share]time.Time{}
+		t.readings.spentUntil = map[budgetKey]time.Time{}
 	}
 	r.Usage = t.Usage(t.readings.env)
 	t.readings.spentUntil[key] = until.Add(max(leastReadingCost, gpu.PauseAfter(time.Since(began))))

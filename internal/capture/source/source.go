@@ -1,5 +1,5 @@
-// Package source is what the ways of capturing calls have in common: the
-// interface that they offer, and the care of a waiting process.
+// Package source has what the eBPF source and the shim have in common: their interface, and the code that
+// answers a traced thread while it waits.
 package source
 
 import (
@@ -15,15 +15,15 @@ import (
 
 // Source captures the hooked calls of one process tree.
 type Source interface {
-	// Limits says, in sentences for the user, what it does less well on this machine.
+	// Limits returns sentences for the user about what works less well on this machine.
 	Limits() []string
 	// Environment returns the command's environment, given the user's.
 	Environment(user []string) []string
 	// Follow names the tree's root, a process that is about to exec a program.
 	Follow(pid int, program string) error
-	// Poll waits a moment, and delivers what has happened in order.
+	// Poll delivers new calls and updates in order. If there are none, it waits for some milliseconds.
 	Poll(Sink) error
-	// Wake cuts that wait short. Any goroutine may call it.
+	// Wake makes a waiting Poll return. Any goroutine may call it.
 	Wake()
 	// Finish stops capturing and delivers all that is left.
 	Finish(Sink) error
@@ -33,7 +33,7 @@ type Source interface {
 // Attacher is a Source that can also follow what is already running.
 type Attacher interface {
 	Source
-	// Attach takes the place of Follow. It includes the present descendants.
+	// Attach is used instead of Follow. It includes the process's current descendants.
 	Attach(pid int) error
 }
 
@@ -41,8 +41,7 @@ type Attacher interface {
 type Sink interface {
 	// Start announces a process after fork, and again after each exec.
 	Start(Process)
-	// Remap gives a process's mappings from here on. removed says that an
-	// address may have changed its meaning.
+	// Remap gives a process's new mappings. removed says that an address may now belong to different code.
 	Remap(pid uint32, s *space.Space, removed bool)
 	// Environment gives a process's variables as they are now. final says that
 	// CUDA is about to read them.
@@ -53,7 +52,7 @@ type Sink interface {
 	Usage(pid uint32, r Reading)
 	Call(*wire.Call)
 	Exit(pid uint32)
-	// ExitThread is needed where IDs are rarely used again. It may come late.
+	// ExitThread lets the sink forget a thread whose ID may never be reused. It may be delivered late.
 	ExitThread(pid, tid uint32, order uint64)
 	// Lost gives the number of records that have been dropped so far.
 	Lost(total uint64)
@@ -72,15 +71,15 @@ type Process struct {
 	PID  uint32
 	Name string
 	container.Identity
-	// Late says that it has been running untraced.
-	Late bool
+	// Preexisting says that it was already running when tracing began.
+	Preexisting bool
 	// ArenasOnly says that frameworks' allocators are left unhooked.
 	ArenasOnly bool
 	// ParentPID and ParentTID name the thread that forked it. They are 0 after exec.
 	ParentPID, ParentTID uint32
-	// Python names the Python frames in its calls. NewTracee sets it.
+	// Python resolves the Python frames in its calls. NewTracee sets it.
 	Python *cpython.Process
-	// Generated names the code that it generates. NewTracee sets it.
+	// Generated has the names of the code that it generates at run time. NewTracee sets it.
 	Generated *jit.Names
 	// Abbreviate says that a stack need not be sent again. NewTracee sets it.
 	Abbreviate func(digest uint64)
@@ -90,7 +89,7 @@ type Process struct {
 type Options struct {
 	// Lossless makes a program wait when the ring is full.
 	Lossless bool
-	// User is the ID of the user whom the command runs as.
+	// User is the ID of the user that the command runs as.
 	User int
 	// Usage, if not nil, asks NVML about the GPUs that a process with this
 	// environment can use, or with nil about all. It returns in a bounded time.

@@ -55,7 +55,7 @@ type Tracee struct {
 	backlog  *Backlog
 	rules    *wire.RuleCache
 	space    *space.Space
-	// shared is the same, for the goroutines that serve its children.
+	// shared is a copy of space for the goroutines that serve its children.
 	shared atomic.Pointer[space.Space]
 	// inherited is the parent's space, whose files need not be opened again.
 	inherited *space.Space
@@ -96,7 +96,7 @@ func (t *Tracee) End(order uint64) {
 	t.ended = true
 	t.ending.Unlock()
 	t.rules.Forget(t.PID)
-	// A process can be found after its death, and before the news of that.
+	// A process can be discovered after it has died, so its end can have an earlier order than its start.
 	t.backlog.Add(max(order, t.began), func(s Sink) {
 		s.Exit(t.PID)
 		t.exited = true
@@ -106,7 +106,7 @@ func (t *Tracee) End(order uint64) {
 	})
 }
 
-// abbreviate runs on the sink's goroutine. Once the program has ended, its PID may be another's.
+// abbreviate runs on the sink's goroutine. Once the program has ended, its PID may have been reused.
 func (t *Tracee) abbreviate(digest uint64) {
 	t.ending.Lock()
 	defer t.ending.Unlock()
@@ -115,14 +115,14 @@ func (t *Tracee) abbreviate(digest uint64) {
 	}
 }
 
-// Warn reports something about this process that cannot be seen.
+// Warn reports something that vramprof cannot see of this process.
 func (t *Tracee) Warn(order uint64, w warnings.Warning) {
 	w = w.About(cmp.Or(t.Name, fmt.Sprint("process ", t.PID)))
 	t.backlog.Add(order, func(s Sink) { s.Warn(t.PID, w) })
 }
 
-// Held serves a thread that waits at the entry of a hooked function.
-func (t *Tracee) Held(order uint64, op calls.Op) {
+// ServeEntry serves a thread that waits at the entry of a hooked function.
+func (t *Tracee) ServeEntry(order uint64, op calls.Op) {
 	switch {
 	case op != calls.Init:
 		t.readBeforeTeardown(order, op)
@@ -135,13 +135,13 @@ func (t *Tracee) Held(order uint64, op calls.Op) {
 // Refresh reads the mappings again and hooks the new modules.
 func (t *Tracee) Refresh(order uint64) {
 	now, err := space.Read(t.PID, cmp.Or(t.space, t.inherited))
-	t.noteShortage(order)
+	t.checkDescriptors(order)
 	if err == nil && len(now.Mappings) == 0 {
 		return // the process is exiting
 	}
 	if err != nil {
 		if errors.Is(err, syscall.EMFILE) {
-			t.Warn(order, warnings.MissedCalls.New("calls may be missing: %v", descriptors.ErrTooFew))
+			t.Warn(order, tooManyFiles("calls"))
 		} else if !Gone(err) {
 			t.Warn(order, warnings.MissedCalls.New("cannot see its libraries (%v)", safepath.Cause(err)).WithFix("if it is setuid, trace it as root"))
 		}
@@ -159,7 +159,7 @@ func (t *Tracee) Refresh(order uint64) {
 // Extend is Refresh for when code has only been added, and only in a range.
 func (t *Tracee) Extend(order uint64, within space.Range) {
 	if now, added := t.space.Extend(t.PID, within); now != nil {
-		t.noteShortage(order)
+		t.checkDescriptors(order)
 		t.remap(order, now, added, false)
 	} else {
 		t.Refresh(order)
@@ -193,7 +193,7 @@ func (t *Tracee) remap(order uint64, now *space.Space, added []*space.Mapping, r
 		}
 	})
 
-	// The program waits, so the libraries are searched side by side.
+	// The program is waiting, so the libraries are searched in parallel.
 	for i, m := range added {
 		if i > 0 && m.Module != nil {
 			go m.Module.Sites() //nolint:errcheck // hookModule gets the same result
@@ -234,13 +234,13 @@ func (t *Tracee) hookModule(order uint64, m *space.Mapping) {
 	case errors.Is(err, elffile.ErrNotELF) || errors.Is(err, elffile.ErrArchitecture):
 		// Code in another format, or for another machine, is not CUDA's.
 	case errors.Is(err, syscall.EMFILE) || errors.Is(err, descriptors.ErrTooFew):
-		t.Warn(order, warnings.MissedCalls.New("calls may be missing: %v", descriptors.ErrTooFew))
+		t.Warn(order, tooManyFiles("calls"))
 	default:
 		t.Warn(order, warnings.MissedCalls.New("calls into %s may be missing: %v", filepath.Base(m.Path), err))
 	}
 }
 
-// SupplyRule serves a thread whose walk has reached an address with no rule.
+// SupplyRule serves a thread whose stack walk has reached an address with no unwind rule.
 func (t *Tracee) SupplyRule(order uint64, pc uint64) {
 	if caller, ok := wire.OpNameCaller(pc); ok {
 		t.supplyOpName(pc, t.space.Find(caller))
@@ -266,8 +266,8 @@ func (t *Tracee) supplyOpName(key uint64, m *space.Mapping) {
 	t.rules.StoreOpName(t.PID, key, library, offset)
 }
 
-// SupplyPython serves a thread that has yet to learn where the interpreter is,
-// or has met a new code object. That is copied now, since it may soon be freed.
+// SupplyPython serves a thread that does not know yet where the interpreter is, or that has found a new code
+// object. The code object is copied now, because it may be freed soon.
 func (t *Tracee) SupplyPython(key, fingerprint uint64) {
 	if key == wire.LayoutKey {
 		t.rules.StoreLayout(t.PID, t.Python.Locate(t.space))
@@ -278,7 +278,7 @@ func (t *Tracee) SupplyPython(key, fingerprint uint64) {
 
 func (t *Tracee) sendEnvironment(order uint64) {
 	env, final := t.environment(), t.sentFinal
-	t.noteShortage(order)
+	t.checkDescriptors(order)
 	if final {
 		t.readings.env = env
 	}
@@ -292,9 +292,13 @@ func Gone(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH)
 }
 
-// noteShortage speaks for the many small reads that would fail without a word.
-func (t *Tracee) noteShortage(order uint64) {
-	if err := descriptors.CheckSpare(); err != nil {
-		t.backlog.Add(order, func(s Sink) { s.Warn(t.PID, warnings.MissedCalls.New("anything may be missing: %v", err)) })
+// checkDescriptors warns if few descriptors are left, because many small reads would then fail silently.
+func (t *Tracee) checkDescriptors(order uint64) {
+	if descriptors.CheckSpare() != nil {
+		t.backlog.Add(order, func(s Sink) { s.Warn(t.PID, tooManyFiles("anything")) })
 	}
+}
+
+func tooManyFiles(what string) warnings.Warning {
+	return warnings.MissedCalls.New("%s may be missing: vramprof has too many open files", what).WithFix("raise the limit with ulimit -n")
 }

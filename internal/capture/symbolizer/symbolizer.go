@@ -19,8 +19,8 @@ func setKind(l *stacks.Location, kind jit.Kind) {
 	}
 }
 
-// Symbolizer names the stacks of a table. That is slow the first time that a file
-// is met, so it belongs off the path of events.
+// Symbolizer finds the function names and lines for the stacks of a table. The first lookup in each file is
+// slow, so it must not run on the goroutine that handles events.
 type Symbolizer struct {
 	table     *Table
 	shared    Files
@@ -30,22 +30,22 @@ type Symbolizer struct {
 	*stacks.Set
 }
 
-type namedFile struct {
+type symbolFile struct {
 	*stacks.File
 	symbols     *symbols.Table
 	symbolizers int
 }
 
-// Files holds the symbol tables that symbolizers have open. Symbolizers that share it
-// must not run side by side.
-type Files map[*space.Module]*namedFile
+// Files holds the symbol tables that symbolizers have open. Symbolizers that share it must not run
+// concurrently.
+type Files map[*space.Module]*symbolFile
 
-// New returns a symbolizer that has named nothing yet.
+// New returns a symbolizer for a table.
 func New(table *Table, shared Files) *Symbolizer {
 	return &Symbolizer{table: table, shared: shared, files: Files{}, Set: stacks.NewSet()}
 }
 
-// Update names what the table has gained.
+// Update symbolizes the stacks that have been added to the table since the last call.
 func (y *Symbolizer) Update() {
 	sites, keys := y.table.since(len(y.locations), y.Len())
 	byModule := map[*space.Module][]*stacks.Location{}
@@ -64,7 +64,7 @@ func (y *Symbolizer) Update() {
 		}
 	}
 	for module, locations := range byModule {
-		y.name(module, locations)
+		y.symbolize(module, locations)
 	}
 	for _, key := range keys {
 		var whole []*stacks.Location
@@ -80,14 +80,15 @@ func (y *Symbolizer) Update() {
 	}
 }
 
-func (y *Symbolizer) name(module *space.Module, locations []*stacks.Location) {
+func (y *Symbolizer) symbolize(module *space.Module, locations []*stacks.Location) {
 	file := y.shared[module]
 	if file == nil {
-		file = &namedFile{
+		file = &symbolFile{
 			File:    &stacks.File{Path: module.Path, BuildID: module.ELF.BuildID(), IsProgram: module.ELF.IsProgram()},
 			symbols: symbols.New(module.ELF, module.Path, module.Open),
 		}
-		// It is in every stack, and unpacking its lines would be most of a short run's cost.
+		// The C library is in every stack, and decompressing its line table would be most of a short run's
+		// cost.
 		file.symbols.NamesOnly = hooks.IsCLibrary(filepath.Base(module.Path))
 		file.IsPython = cpython.HoldsInterpreter(module.ELF)
 		file.IsJulia = jit.IsJuliaImage(module.ELF)
@@ -103,7 +104,7 @@ func (y *Symbolizer) name(module *space.Module, locations []*stacks.Location) {
 	}
 	named := file.symbols.Lookup(addresses)
 	if module.IsRewritten() {
-		clear(named) // the names are those of other code
+		clear(named) // the file now holds different code
 	}
 	for i, frames := range named {
 		if file.IsJulia {

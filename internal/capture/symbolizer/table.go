@@ -1,10 +1,11 @@
-// Package symbolizer gives each distinct call path one number, whichever process
-// took it, and later gives the paths their names.
+// Package symbolizer gives each distinct stack one number, the same in every process, and later finds the
+// function names and lines for it.
 package symbolizer
 
 import (
 	"cmp"
 	"encoding/binary"
+	"iter"
 	"sync"
 
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -14,11 +15,11 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// site is an address with the loader's choices taken out.
+// site is a code address that does not depend on where its file was loaded.
 type site struct {
 	module  *space.Module
 	address uint64 // as linked
-	// label stands in for a module: what is known of code that is in none.
+	// label describes code that is in no module.
 	label string
 	// op is set, and nothing else, in a site that only carries an op's name.
 	op string
@@ -29,7 +30,7 @@ type site struct {
 	code jit.Code
 }
 
-// Table holds the stacks. One goroutine may add while another names.
+// Table holds the stacks. One goroutine may add stacks while another symbolizes them.
 type Table struct {
 	// MaxStacks, if not 0, replaces the limit on distinct stacks.
 	MaxStacks int
@@ -76,12 +77,12 @@ func (t *Table) Intern(s *space.Space, generated *jit.Names, frames []cpython.En
 	}
 	var key []byte
 	full := t.isFull()
-	astray := false // the native walk has gone wrong, which the Python frames do not depend on
+	walkFailed := false // the native stack walk has gone wrong; the Python frames are still valid
 	for _, frame := range frames {
 		if frame.Python != nil {
 			key = t.appendSite(key, site{language: stacks.Python, frame: *frame.Python}, full)
-		} else if m := s.Find(frame.Address); m == nil || astray {
-			astray, truncated = true, true
+		} else if m := s.Find(frame.Address); m == nil || walkFailed {
+			walkFailed, truncated = true, true
 		} else {
 			key = t.appendSite(key, siteAt(m, generated, frame.Address), full)
 		}
@@ -131,6 +132,19 @@ func (t *Table) appendSite(key []byte, s site, full bool) []byte {
 		t.modules.Add(s.module)
 	}
 	return binary.LittleEndian.AppendUint32(key, id)
+}
+
+// Native yields the frames of a stack that are in a file, leaf first, each
+// with its address as linked.
+func (t *Table) Native(id event.StackID) iter.Seq2[*space.Module, uint64] {
+	return func(yield func(*space.Module, uint64) bool) {
+		sites, keys := t.since(0, 0)
+		for key := []byte(keys[id]); len(key) > 0; key = key[4:] {
+			if s := sites[binary.LittleEndian.Uint32(key)]; s.module != nil && !yield(s.module, s.address) {
+				return
+			}
+		}
+	}
 }
 
 // since returns what has been added after the given numbers of sites and stacks.

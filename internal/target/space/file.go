@@ -14,9 +14,9 @@ import (
 	"github.com/vramprof/vramprof/internal/base/descriptors"
 )
 
-// File is a module's file, which stays readable if its path is deleted or
-// replaced. A compiler such as Triton loads thousands of small libraries. Once
-// there are many, a mapping holds each further one instead of a descriptor.
+// File is a module's file, which stays readable if its path is deleted or replaced. A compiler such as Triton
+// loads thousands of small libraries. To save descriptors, those beyond the first maxSpare are mapped and
+// closed.
 type File struct {
 	id fileID
 
@@ -27,7 +27,7 @@ type File struct {
 	isSpare bool
 }
 
-// fileID tells a file from another, and from itself after a rewrite in place.
+// fileID identifies a file. It changes when the file is overwritten in place.
 type fileID struct {
 	device, inode uint64
 	size          int64
@@ -101,7 +101,7 @@ var mayMap = sync.OnceValue(func() bool {
 	return unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil && limit.Cur == unix.RLIM_INFINITY
 })
 
-// spare says that nothing needs the file's descriptor.
+// spare says that no probe needs the file's descriptor, so the file may be mapped and closed.
 func (f *File) spare() {
 	f.mu.Lock()
 	defer f.mu.Unlock()

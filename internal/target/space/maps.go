@@ -26,7 +26,7 @@ type region struct {
 	writable           bool
 }
 
-// Range is a stretch of addresses, with both ends.
+// Range is a range of addresses that includes both ends.
 type Range struct{ First, Last uint64 }
 
 var everywhere = Range{0, math.MaxUint64}
@@ -53,9 +53,9 @@ func (r Range) isComplete(regions []region) bool {
 	return len(regions) >= regionsBeyond && regions[len(regions)-regionsBeyond].start > r.Last
 }
 
-// parseRegions keeps a path exactly, spaces and all, and spends nothing on the
-// thousands of lines that hold no code. The kernel writes the text as it is read,
-// and the latest libraries usually come first, so stopping early saves most of it.
+// parseRegions keeps paths exactly, including spaces, and quickly skips the thousands of lines that are not
+// executable. The kernel generates the text as it is read, and the newest libraries usually come first, so
+// stopping early saves most of the work.
 func parseRegions(text io.Reader, within Range) ([]region, error) {
 	var regions []region
 	lines := bufio.NewScanner(text)

@@ -12,6 +12,7 @@ import (
 	"github.com/vramprof/vramprof/internal/binary/prologue"
 	"github.com/vramprof/vramprof/internal/binary/unwind"
 	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/calls"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 )
 
@@ -43,7 +44,7 @@ func newModule(path string, elf *elffile.File) *Module {
 	return m
 }
 
-// Exports reports whether the module defines a dynamic symbol. It is quick to say no.
+// Exports reports whether the module defines a dynamic symbol. It is fast when the answer is no.
 func (m *Module) Exports(name string) bool {
 	if !m.ELF.MayExport(name) {
 		return false
@@ -100,4 +101,26 @@ func (m *Module) ProbeOffset(site hooks.Site) (uint64, error) {
 		return 0, fmt.Errorf("cannot read the code of %s", site.Hook().Symbol)
 	}
 	return offset, nil
+}
+
+func (m *Module) findSites() ([]hooks.Site, error) {
+	sites, err := hooks.Resolve(m.ELF, m.Path)
+	for i, site := range sites {
+		// From Python 3.13, Py_FinalizeEx only jumps to another function, which Python's own main calls
+		// directly. So hook that function. We need none of the arguments.
+		if site.Hook().Op != calls.Finalize {
+			continue
+		}
+		code, _ := m.Code(site, prologue.Window)
+		if distance, isThunk := prologue.TailJump(code); isThunk {
+			target := site.Address + uint64(distance)
+			if end, ok := m.Rules.End(target); ok {
+				sites[i].Address, sites[i].Size = target, end-target
+			}
+		}
+	}
+	if m.File != nil && len(sites) == 0 && !m.ELF.IsProgram() {
+		m.File.spare()
+	}
+	return sites, err
 }

@@ -89,8 +89,8 @@ func moduleIn(file *os.File, path string, pid uint32) (*Module, error) {
 	return module, nil
 }
 
-// openMapped opens the very file that is mapped. map_files needs privileges;
-// the other paths may by now lead elsewhere, which the inode shows.
+// openMapped opens exactly the file that is mapped. map_files needs privileges. The other paths may lead to a
+// different file by now, so their inodes are checked.
 func openMapped(pid uint32, r region) (*os.File, error) {
 	proc := fmt.Sprintf("/proc/%d/", pid)
 	root, _ := safepath.RootOf(pid) // nil once the process has gone
@@ -121,7 +121,7 @@ func openMapped(pid uint32, r region) (*os.File, error) {
 	return nil, cause
 }
 
-// openIf takes a file that fails the test for one that is not there.
+// openIf returns os.ErrNotExist for a file that fails the test.
 func openIf(root *os.File, path string, test func(*syscall.Stat_t) bool) (*os.File, error) {
 	handle, err := safepath.Find(root, path)
 	if err != nil {

@@ -26,8 +26,8 @@ const (
 	coveringOrNext = 0x10
 )
 
-// queryRegions asks for the executable regions alone, which Linux can from 6.11.
-// A framework's process has ten times as many others, and waits at each dlopen.
+// queryRegions asks the kernel for only the executable regions, which works from Linux 6.11. A framework's
+// process has ten times as many other regions, and it waits for this at each dlopen.
 func queryRegions(maps *os.File, within Range) (regions []region, ok bool) {
 	name := make([]byte, unix.PathMax)
 	var pinner runtime.Pinner

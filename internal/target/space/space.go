@@ -17,7 +17,7 @@ import (
 	"github.com/vramprof/vramprof/internal/target/hooks"
 )
 
-// Mapping is a stretch of executable memory.
+// Mapping is a range of executable memory.
 type Mapping struct {
 	Start, End uint64
 	Path       string
@@ -41,13 +41,17 @@ func (m *Mapping) Generated() bool {
 	return m.Module == nil && (m.placement.inode == 0 || strings.HasPrefix(m.Path, "/memfd:") || m.Path == "/dev/zero")
 }
 
-// Defines reports whether the mapping's file has a hooked function with this meaning.
-func (m *Mapping) Defines(op calls.Op) bool {
+func (m *Mapping) hasHook(test func(hooks.Site) bool) bool {
 	if m.Module == nil {
 		return false
 	}
 	sites, _ := m.Module.Sites()
-	return slices.ContainsFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == op })
+	return slices.ContainsFunc(sites, test)
+}
+
+// Defines reports whether the mapping's file has a hooked function for this operation.
+func (m *Mapping) Defines(op calls.Op) bool {
+	return m.hasHook(func(s hooks.Site) bool { return s.Hook().Op == op })
 }
 
 // HasCUDA reports whether the mapping's file holds CUDA's runtime or driver.
@@ -55,18 +59,14 @@ func (m *Mapping) HasCUDA() bool { return m.Defines(calls.Alloc) }
 
 // HasAllocator reports whether the mapping's file has hooks of CUDA or of a framework.
 func (m *Mapping) HasAllocator() bool {
-	if m.Module == nil {
-		return false
-	}
-	sites, _ := m.Module.Sites()
-	return slices.ContainsFunc(sites, func(s hooks.Site) bool { return s.Hook().Library.IsCUDA() || s.Hook().Library.IsFramework() })
+	return m.hasHook(func(s hooks.Site) bool { return s.Hook().Library.IsCUDA() || s.Hook().Library.IsFramework() })
 }
 
 // Space is the executable memory of a process at one moment. It never changes.
 // It keeps its modules' files open until Release is called.
 type Space struct {
 	Mappings []Mapping // by address
-	// Leaderless says that the main thread has ended while others run on.
+	// Leaderless says that the main thread has ended while other threads keep running.
 	Leaderless bool
 
 	refs    Refs
@@ -81,8 +81,7 @@ func (s *Space) Release() {
 	}
 }
 
-// Read returns a process's present space. Files that were in the previous
-// one, which may be nil, are not opened again.
+// Read returns a process's current space. It does not reopen the files of the previous space, which may be nil.
 func Read(pid uint32, previous *Space) (*Space, error) {
 	s, err := readThread(pid, previous)
 	if err != nil || len(s.Mappings) > 0 {
@@ -231,7 +230,7 @@ func (s *Space) search(address uint64) int {
 	return sort.Search(len(s.Mappings), func(i int) bool { return s.Mappings[i].End > address })
 }
 
-// Rule returns how to leave the frame of the code at an address.
+// Rule returns how to unwind the frame of the code at an address.
 func (s *Space) Rule(address uint64) unwind.Rule {
 	switch m := s.Find(address); {
 	case m == nil:

@@ -6,8 +6,8 @@ import (
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
-// meanings says what each operation does. Most do nothing if the call failed.
-var meanings = [...]struct {
+// handlers has the function for each operation. It is called for a failed call only if always is set.
+var handlers = [...]struct {
 	handle func(*process, *thread, *wire.Call)
 	always bool
 }{

@@ -13,25 +13,25 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-// late stands in for the calls that a process made before it was traced.
-type late struct {
-	located bool
-	// unlisted says that NVML was read at the attach, and had no figure for it.
+// preexisting is what we know about the CUDA state that a process had before the attach.
+type preexisting struct {
+	hasReading bool
+	// unlisted says that NVML was read at the attach, and did not list the process.
 	unlisted bool
-	// only is the device of every context from before, if NVML showed just one.
+	// only is the device of every preexisting context, if NVML listed the process on just one.
 	only   *event.Device
 	mayUse []*event.Device // those that may have such a context
 }
 
-func (p *process) join() {
-	p.late, p.status.Attached = &late{}, true
+func (p *process) markPreexisting() {
+	p.preexisting, p.status.Attached = &preexisting{}, true
 	p.emit(event.Event{Op: event.Attach})
 }
 
-// locate takes the reading that was made at the attach.
-func (p *process) locate(usage gpu.Usage) {
-	p.late.located = true
-	// Every account names a stack, and there may be none yet.
+// applyAttachReading uses the reading of NVML that was made at the attach.
+func (p *process) applyAttachReading(usage gpu.Usage) {
+	p.preexisting.hasReading = true
+	// Every account refers to a stack, and there may be none yet.
 	p.stacks.Intern(nil, nil, nil, true, "")
 	var used []*event.Device
 	for _, device := range p.inventory().Memories() {
@@ -41,23 +41,23 @@ func (p *process) locate(usage gpu.Usage) {
 		}
 		p.emit(event.Event{Op: event.Measure, Origin: event.Origin{Device: device}, Size: bytes})
 	}
-	p.late.unlisted = usage != nil && len(used) == 0
+	p.preexisting.unlisted = usage != nil && len(used) == 0
 	// Without CUDA it has allocated nothing, and its rank has yet to be read.
 	hasCUDA := p.space.Any((*space.Mapping).HasCUDA)
 	p.allocated = p.allocated || hasCUDA || len(used) > 0
-	switch p.late.mayUse = used; {
+	switch p.preexisting.mayUse = used; {
 	case len(used) == 0 && hasCUDA:
-		p.late.mayUse = p.inventory().Memories()
-		p.warn(warnings.NotInNVML.New("NVML had no figure for %s at the attach, so any memory that it had by then is not counted", p.identity.Name))
+		p.preexisting.mayUse = p.inventory().Memories()
+		p.warn(warnings.NotInNVML.New("NVML did not list %s at the attach, so any memory that it allocated before then is not counted", p.identity.Name))
 	case len(used) == 1:
-		p.late.only = used[0]
+		p.preexisting.only = used[0]
 	}
 }
 
 // hadNoContextAtAttach needs the reading after a new context, which shows that
 // NVML does list the process once it has one.
-func (p *process) hadNoContextAtAttach(m *making) bool {
-	if p.late == nil || !p.late.unlisted || m == nil {
+func (p *process) hadNoContextAtAttach(m *creation) bool {
+	if p.preexisting == nil || !p.preexisting.unlisted || m == nil {
 		return false
 	}
 	for _, reading := range m.after {
@@ -68,8 +68,8 @@ func (p *process) hadNoContextAtAttach(m *making) bool {
 	return false
 }
 
-// blockDevice returns the device of a framework's block without the help of
-// its arena, or nil for the host.
+// blockDevice returns the device of a framework's block whose arena may not have been seen, or nil for the
+// host.
 func (p *process) blockDevice(t *thread, c *wire.Call) *event.Device {
 	where := place{ordinal: p.current(t).ordinal}
 	switch c.Hook.Op {
@@ -84,7 +84,7 @@ func (p *process) blockDevice(t *thread, c *wire.Call) *event.Device {
 	return p.device(where.ordinal)
 }
 
-// A BFC allocator's name is short enough to lie within the object.
+// A BFC allocator's name is so short that std::string stores it inside the object.
 var bfcName = regexp.MustCompile(`(?:GPU_(\d+)_bfc|_bfc|mklcpu)\x00`)
 
 const bfcBytes = 4096
@@ -94,12 +94,12 @@ func (p *process) placeOfBFC(instance uint64) place {
 	n, _ := source.ProcMemory(p.identity.PID).ReadAt(object, int64(instance))
 	name := bfcName.FindSubmatch(object[:n])
 	if name == nil {
-		p.warnUncounted("an allocator's device could not be told, so its tensors in arenas from before the attach are not counted")
+		p.warnUncounted("an allocator's device could not be determined, so its tensors in arenas from before the attach are not counted")
 		return place{space: event.PinnedSpace}
 	}
 	ordinal, err := strconv.Atoi(string(name[1]))
-	if err == nil && p.late.only != nil {
-		ordinal = event.UnknownIndex // TensorFlow may have numbered the devices anew
+	if err == nil && p.preexisting.only != nil {
+		ordinal = event.UnknownIndex // TensorFlow may have renumbered the devices
 	}
 	if err != nil {
 		return place{space: event.PinnedSpace}
