@@ -13,6 +13,7 @@ import (
 	"github.com/vramprof/vramprof/internal/app/session"
 	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/gpu"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 	"github.com/vramprof/vramprof/internal/target/space"
@@ -111,7 +112,7 @@ func (r report) gpus() {
 	var indexes []string
 	for _, device := range view.Devices {
 		if device == nil {
-			r.line(limited, "GPU order", "%s", view.Problem)
+			r.line(limited, "GPU order", "%s", warnings.Warning{Message: view.Problem, Fix: view.Fix}.Text())
 			return
 		}
 		indexes = append(indexes, fmt.Sprint(device.Index))

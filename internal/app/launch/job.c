@@ -7,14 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static struct job {
-    _Atomic pid_t command;
-    _Atomic int ending, result;
-    _Atomic bool asked_to_end;
-} own = {.ending = -1, .result = -1}, *job = &own;
+static struct job own = {.ending = -1, .result = -1};
+struct job *job = &own;
 
-static _Atomic bool reaping = true;
-static _Atomic pid_t parent_thread;
+_Atomic bool job_may_reap = true;
+_Atomic pid_t job_parent_thread;
 
 bool job_share(void) {
     struct job *shared =
@@ -31,12 +28,8 @@ bool job_is_shared(void) {
 }
 
 void job_start(pid_t command) {
-    parent_thread = gettid();
+    job_parent_thread = gettid();
     job->command = command;
-}
-
-pid_t job_parent_thread(void) {
-    return parent_thread;
 }
 
 pid_t job_running(void) {
@@ -45,10 +38,6 @@ pid_t job_running(void) {
 
 int job_ending(void) {
     return job->ending;
-}
-
-void job_end(int wait_status) {
-    job->ending = wait_status;
 }
 
 int job_reap(pid_t child) {
@@ -61,18 +50,10 @@ int job_reap(pid_t child) {
     if (info.si_code == CLD_DUMPED)
         status |= WCOREFLAG;
     if (child == job->command)
-        job_end(status);
-    if (reaping)
+        job->ending = status;
+    if (job_may_reap)
         waitpid(child, NULL, 0);
     return status;
-}
-
-void job_stop_reaping(void) {
-    reaping = false;
-}
-
-void job_ask_to_end(void) {
-    job->asked_to_end = true;
 }
 
 bool job_asked_to_end(void) {
@@ -81,10 +62,6 @@ bool job_asked_to_end(void) {
 
 void job_finish(int exit_status) {
     job->result = exit_status;
-}
-
-int job_result(void) {
-    return job->result;
 }
 
 int shell_status(int wait_status) {

@@ -73,7 +73,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     char byte = number;
     if ((number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM) &&
         !was_ignored(number))
-        job_ask_to_end();
+        job->asked_to_end = true;
     if (!to && number == SIGINT && !was_ignored(SIGINT))
         interrupted_at = now();
     if (to && is_for_us_alone(number, info, to)) {

@@ -49,8 +49,8 @@ static void on_child(int number) {
 
 static void after_profiler(int wait_status) {
     relay_set_fallback(0);
-    if (job_result() >= 0)
-        _exit(job_result());
+    if (job->result >= 0)
+        _exit(job->result);
     if (!job_running() && job_ending() < 0)
         _exit(WIFSIGNALED(wait_status) ? shell_status(wait_status) : STATUS_OWN_FAILURE);
     const char *outcome = job_running() ? KEEPS_RUNNING : "the results may be incomplete";
@@ -78,7 +78,7 @@ static _Noreturn void wait_for_job(pid_t profiler) {
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
             relay_note_exit(pid, status);
             if (pid == job_running()) {
-                job_end(status);
+                job->ending = status;
             } else if (pid == profiler) {
                 profiler = 0;
                 after_profiler(status);
@@ -121,7 +121,7 @@ void stop_profiling(const char *cause) {
     sigdelset(&others, HAND_OVER);
     while (atomic_flag_test_and_set(&stopping))
         sigsuspend(&others);
-    job_stop_reaping();
+    job_may_reap = false;
     pid_t command = job_running();
     if (!command && job_ending() < 0) {
         say("%s", cause);
@@ -136,11 +136,11 @@ void stop_profiling(const char *cause) {
     // Only the thread that execs survives, and it must be the command's parent. If another thread
     // did, it might keep a process in a ptrace stop forever, or trigger the command's
     // PR_SET_PDEATHSIG.
-    if (gettid() != job_parent_thread()) {
+    if (gettid() != job_parent_thread) {
         struct sigaction action = {.sa_handler = become_waiter, .sa_flags = SA_ONSTACK};
         sigfillset(&action.sa_mask);
         sigaction(HAND_OVER, &action, NULL);
-        tgkill(getpid(), job_parent_thread(), HAND_OVER);
+        tgkill(getpid(), job_parent_thread, HAND_OVER);
         sleep(5); // the exec ends this thread
     }
     become_waiter(0);

@@ -96,10 +96,10 @@ func (d *Dir) claim() error {
 		}
 	}
 	trial, err := d.writeTemporary("heap.pb.gz", []byte{0})
-	if err != nil {
-		return d.unwritable(err)
+	if err == nil {
+		err = errors.Join(trial.Close(), d.root.Remove(temporary("heap.pb.gz")))
 	}
-	if err := errors.Join(trial.Close(), d.root.Remove(temporary("heap.pb.gz"))); err != nil {
+	if err != nil {
 		return d.unwritable(err)
 	}
 	return nil

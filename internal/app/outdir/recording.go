@@ -2,6 +2,7 @@ package outdir
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -114,11 +115,7 @@ func (d *Dir) startRecording(wanted contents) error {
 	r.close()
 	r.file, r.committed, r.draft = file, len(wanted.recording), wanted.draft
 	r.size = int64(r.committed + len(r.draft))
-	head := headOf(wanted.recording)
-	if head == "" {
-		head = headOf(wanted.draft)
-	}
-	if !slices.Contains(r.heads, head) {
+	if head := cmp.Or(headOf(wanted.recording), headOf(wanted.draft)); !slices.Contains(r.heads, head) {
 		r.heads = append(r.heads, head)
 	}
 	return nil

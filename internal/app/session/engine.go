@@ -24,7 +24,7 @@ const (
 	longestReading  = time.Second
 )
 
-// pipelines is the set of pipelines that an engine feeds.
+// pipelines is the set oall pipelines that an engine feeds.
 type pipelines interface {
 	source.Sink
 	// running returns the pipelines that get calls.
@@ -95,18 +95,18 @@ func (e *engine) Describe() string {
 // Limits implements Describer.
 func (e *engine) Limits() []string { return e.source.Limits() }
 
-func (e *engine) start(f pipelines) {
+func (e *engine) start(all pipelines) {
 	e.idle.Store(true)
 	updates := make(chan []state, 1)
 	e.workers.Go(func() {
 		for states := range updates {
-			f.publish(states)
+			all.publish(states)
 			e.idle.Store(true)
 		}
 	})
 	e.workers.Go(func() {
 		defer close(updates)
-		if e.err = e.readCalls(f, updates); e.err != nil {
+		if e.err = e.readCalls(all, updates); e.err != nil {
 			close(e.failed)
 		}
 	})
@@ -127,7 +127,7 @@ func (e *engine) halt() {
 }
 
 // readCalls is the only goroutine that uses the decoders and analyzers.
-func (e *engine) readCalls(f pipelines, updates chan<- []state) error {
+func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 	sampler := sampler{gpus: &e.gpus, answers: make(chan answer, 1)}
 	var clients waitingClients
 	started := time.Now()
@@ -140,10 +140,10 @@ func (e *engine) readCalls(f pipelines, updates chan<- []state) error {
 		}
 		sampler.collect()
 		clients.accept(e.requests)
-		if err := e.source.Poll(f); err != nil {
+		if err := e.source.Poll(all); err != nil {
 			return err
 		}
-		now, running := time.Now(), f.running()
+		now, running := time.Now(), all.running()
 		read := now.Sub(readAt) >= min(max(now.Sub(started)/readingShare, shortestReading), longestReading)
 		update := now.Sub(updatedAt) >= updateInterval && e.idle.Load()
 		var users []*pipeline
@@ -159,12 +159,12 @@ func (e *engine) readCalls(f pipelines, updates chan<- []state) error {
 		sampler.ask(users, now)
 		if update {
 			e.idle.Store(false)
-			updates <- f.update()
+			updates <- all.update()
 			updatedAt = now
 			if !slices.ContainsFunc(running, func(p *pipeline) bool { return len(p.Users()) > 0 }) {
 				e.gpus.monitor.Release()
 			}
 		}
-		clients.reply(f)
+		clients.reply(all)
 	}
 }

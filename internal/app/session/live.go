@@ -22,22 +22,22 @@ type waitingClients struct {
 }
 
 // accept is called before a poll, so that each client sees all the calls that were made before its request.
-func (a *waitingClients) accept(requests chan chan []state) {
-	for len(requests) > 0 && time.Now().After(a.notBefore) {
-		a.waiting = append(a.waiting, <-requests)
+func (c *waitingClients) accept(requests chan chan []state) {
+	for len(requests) > 0 && time.Now().After(c.notBefore) {
+		c.waiting = append(c.waiting, <-requests)
 	}
 }
 
-func (a *waitingClients) reply(f pipelines) {
-	if len(a.waiting) == 0 {
+func (c *waitingClients) reply(all pipelines) {
+	if len(c.waiting) == 0 {
 		return
 	}
 	began := time.Now()
-	states := f.current()
-	for _, client := range a.waiting {
+	states := all.current()
+	for _, client := range c.waiting {
 		client <- states
 	}
-	a.waiting, a.notBefore = nil, began.Add(clientShare*time.Since(began))
+	c.waiting, c.notBefore = nil, began.Add(clientShare*time.Since(began))
 }
 
 var errEnded = errors.New("vramprof has stopped capturing")

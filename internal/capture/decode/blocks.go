@@ -98,11 +98,14 @@ func (p *process) reportOOM(t *thread, c *wire.Call) {
 	if where.space != event.DeviceSpace {
 		return
 	}
-	allocator := allocatorOf(c)
+	p.emitOOM(c, where.ordinal, allocatorOf(c), allocatorOf(c).Name(), c.Values[calls.Size])
+}
+
+func (p *process) emitOOM(c *wire.Call, ordinal int, allocator allocators.ID, function string, size uint64) {
 	p.allocated = true
 	p.emit(event.Event{
-		Op: event.Fail, Thread: c.TID, Size: c.Values[calls.Size], Function: allocator.Name(), Code: event.OutOfMemory,
-		Origin: event.Origin{Device: p.device(where.ordinal), Stack: p.stack(c), Allocator: allocator},
+		Op: event.Fail, Thread: c.TID, Size: size, Function: function, Code: event.OutOfMemory,
+		Origin: event.Origin{Device: p.device(ordinal), Stack: p.stack(c), Allocator: allocator},
 	})
 }
 

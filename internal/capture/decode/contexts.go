@@ -143,18 +143,6 @@ func (p *process) retainPrimary(t *thread, c *wire.Call) {
 	p.addObject(c, event.Context, c.Values[calls.Handle], ctx, true)
 }
 
-// reportContextOOM reports a call that failed to create a context because memory ran out. The size is not
-// known.
-func (p *process) reportContextOOM(c *wire.Call) {
-	if c.Result == event.OutOfMemory {
-		p.allocated = true
-		p.emit(event.Event{
-			Op: event.Fail, Thread: c.TID, Function: c.Hook.Symbol, Code: c.Result,
-			Origin: event.Origin{Device: p.device(ordinalOf(c)), Stack: p.stack(c)},
-		})
-	}
-}
-
 // adopt replaces a context whose device was unknown with a device's primary one.
 func (p *process) adopt(unknown *context, ordinal int) {
 	if unknown == nil || unknown.ordinal != event.UnknownIndex || ordinal < 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/capture/symbolizer"
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/warnings"
@@ -179,6 +180,8 @@ func (d *Decoder) Call(c *wire.Call) {
 	}
 	if c.Hook.Op.MakesContext() {
 		p.measureContext(c)
-		p.reportContextOOM(c)
+		if c.Result == event.OutOfMemory {
+			p.emitOOM(c, ordinalOf(c), allocators.CUDA, c.Hook.Symbol, 0) // a context's size is not known
+		}
 	}
 }

@@ -98,11 +98,11 @@ func (p *process) placeOfBFC(instance uint64) place {
 		return place{space: event.PinnedSpace}
 	}
 	ordinal, err := strconv.Atoi(string(name[1]))
-	if err == nil && p.preexisting.only != nil {
-		ordinal = event.UnknownIndex // TensorFlow may have renumbered the devices
-	}
 	if err != nil {
 		return place{space: event.PinnedSpace}
+	}
+	if p.preexisting.only != nil {
+		ordinal = event.UnknownIndex // TensorFlow may have renumbered the devices
 	}
 	return place{ordinal: ordinal}
 }

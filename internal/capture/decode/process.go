@@ -180,11 +180,11 @@ func (p *process) namedDevice(ordinal int) *event.Device {
 	}
 	if p.unknown[ordinal] == nil {
 		p.unknown[ordinal] = &event.Device{Index: event.UnknownIndex, Ordinal: ordinal}
-		doubt := p.view.Problem
+		problem, fix := p.view.Problem, p.view.Fix
 		if ordinal == event.UnknownIndex {
-			doubt = "its context or pool was made before the attach, or by a call that vramprof does not track"
+			problem, fix = "its context or pool was made before the attach, or by a call that vramprof does not track", ""
 		}
-		p.warn(warnings.UnknownDevice.New("a device is unknown: %s", doubt))
+		p.warn(warnings.UnknownDevice.New("a device is unknown: %s", problem).WithFix(fix))
 	}
 	return p.unknown[ordinal]
 }

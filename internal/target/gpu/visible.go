@@ -16,8 +16,8 @@ import (
 type View struct {
 	// Devices is indexed by CUDA ordinal. An entry is nil if its GPU is not known.
 	Devices []*event.Device
-	// Problem says why a GPU is not known, and what to do about it.
-	Problem string
+	// Problem says why a GPU is not known. Fix, if not empty, says what to do about it.
+	Problem, Fix string
 }
 
 // Visible applies CUDA's rules to a process's environment.
@@ -35,8 +35,8 @@ func (v *Inventory) Visible(env []string) View {
 	mixed := slices.ContainsFunc(v.Devices, func(d *event.Device) bool { return d.Name != v.Devices[0].Name })
 	if mixed && order != "PCI_BUS_ID" || len(v.Instances) > 0 && len(v.Devices) > 1 {
 		view.Devices = make([]*event.Device, len(v.Devices))
-		view.Problem = "CUDA's order of these GPUs is not known; list them by UUID in CUDA_VISIBLE_DEVICES, " +
-			"or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+		view.Problem = "CUDA's order of these GPUs is not known"
+		view.Fix = "list them by UUID in CUDA_VISIBLE_DEVICES, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
 	}
 	if list, set := environ.Lookup(env, "CUDA_VISIBLE_DEVICES"); set {
 		view.Devices = v.choose(view.Devices, list)
