@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// show stands in for the pump, for one client.
+// reply answers one client, as readCalls would.
 func reply(e *engine, f pipelines) { <-e.requests <- f.current() }
 
 func TestTotalsDoNotWaitForNames(t *testing.T) {

@@ -141,7 +141,7 @@ func TestOnlyTheLatestVersionsWait(t *testing.T) {
 		}
 		s.Write(outdir.Recording, []byte("piece"))
 		if len(s.unsent) != 2 {
-			t.Errorf("%d orders wait, want the profile and the piece", len(s.unsent))
+			t.Errorf("%d requests wait, want the profile and the piece", len(s.unsent))
 		}
 		theirs.Close()
 		synctest.Wait()

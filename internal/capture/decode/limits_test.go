@@ -118,9 +118,9 @@ func TestTooManyStacks(t *testing.T) {
 	if wantLimit(t, d.Status(), stacks.Overflow); !slices.Equal(got, []event.StackID{0, 1, 2, 3, 3, 1, 3, 0}) {
 		t.Errorf("the stacks are %v", got)
 	}
-	namer := symbolizer.New(table, symbolizer.Files{})
-	namer.Update()
-	if frames := namer.Stack(3).Frames(); len(frames) != 1 || frames[0].Function != stacks.Overflow {
+	symbolized := symbolizer.New(table, symbolizer.Files{})
+	symbolized.Update()
+	if frames := symbolized.Stack(3).Frames(); len(frames) != 1 || frames[0].Function != stacks.Overflow {
 		t.Errorf("the rest count under %+v", frames)
 	}
 	if kept := len(d.processes[1].seen); kept != 1 {
