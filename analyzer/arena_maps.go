@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
@@ -46,81 +48,49 @@ func (a *Analyzer) mapsOfFailure(d *device) []snapshot.ArenaMap {
 }
 
 // draw makes a map for each process and allocator among one device's extents.
-func (a *Analyzer) draw(extents []extent, at time.Duration, atFailure bool) []snapshot.ArenaMap {
-	var all []snapshot.ArenaMap
-	var arenas, blocks [][]extent
+func (a *Analyzer) draw(extents []extent, at time.Duration, atFailure bool) (all []snapshot.ArenaMap) {
+	type owner struct {
+		process   *event.Process
+		allocator allocators.ID
+	}
+	byOwner := map[owner][]extent{}
 	for _, e := range extents {
-		account := &a.accounts[e.account]
-		i := slices.IndexFunc(all, func(m snapshot.ArenaMap) bool {
-			return m.Process == account.Process && m.Allocator == account.Allocator
-		})
-		if i < 0 {
-			i, arenas, blocks = len(all), append(arenas, nil), append(blocks, nil)
-			all = append(all, snapshot.ArenaMap{
-				Process: account.Process, Device: account.Device, Allocator: account.Allocator, Time: at, AtFailure: atFailure,
-			})
+		o := owner{a.accounts[e.account].Process, a.accounts[e.account].Allocator}
+		byOwner[o] = append(byOwner[o], e)
+	}
+	for o, own := range byOwner {
+		m := snapshot.ArenaMap{Process: o.process, Device: a.accounts[own[0].account].Device, Allocator: o.allocator, Time: at, AtFailure: atFailure}
+		for _, r := range a.arenasAmong(own) {
+			a.addToMap(&m, r)
 		}
-		if account.Arena {
-			arenas[i] = append(arenas[i], e)
-		} else {
-			blocks[i] = append(blocks[i], e)
+		// After an attach, all of a process's blocks may lie in arenas that were never seen.
+		if fold(&m); len(m.Arenas) > 0 {
+			all = append(all, m)
 		}
 	}
-	for i := range all {
-		a.fill(&all[i], joinMappings(byAddress(arenas[i])), byAddress(blocks[i]))
-		fold(&all[i])
-	}
-	// After an attach, all of a process's blocks may lie in arenas that were never seen.
-	all = slices.DeleteFunc(all, func(m snapshot.ArenaMap) bool { return len(m.Arenas) == 0 })
 	slices.SortFunc(all, func(x, y snapshot.ArenaMap) int {
 		return cmp.Or(cmp.Compare(x.Process.PID, y.Process.PID), cmp.Compare(x.Allocator, y.Allocator))
 	})
 	return all
 }
 
-func byAddress(extents []extent) []extent {
-	slices.SortFunc(extents, func(x, y extent) int { return cmp.Compare(x.address, y.address) })
-	return extents
-}
-
-func joinMappings(arenas []extent) []extent {
-	joined := arenas[:0]
-	for _, e := range arenas {
-		if last := len(joined) - 1; last >= 0 && e.mapped && joined[last].mapped && joined[last].address+joined[last].size == e.address {
-			joined[last].size += e.size
-		} else {
-			joined = append(joined, e)
-		}
+func (a *Analyzer) addToMap(m *snapshot.ArenaMap, r arena) {
+	drawn := snapshot.Arena{Size: int64(r.size)}
+	for _, b := range r.blocks {
+		drawn.Pieces = append(drawn.Pieces, snapshot.Piece{
+			Offset: int64(b.address - r.address), Length: int64(b.size),
+			Blocks: snapshot.Amount{Objects: 1, Bytes: int64(b.size)}, Stack: a.accounts[b.account].Stack,
+		})
 	}
-	return joined
-}
-
-func (a *Analyzer) fill(m *snapshot.ArenaMap, arenas, blocks []extent) {
-	for _, e := range arenas {
-		arena, end := snapshot.Arena{Size: int64(e.size)}, int64(0)
-		for ; len(blocks) > 0 && blocks[0].address < e.address+e.size; blocks = blocks[1:] {
-			b := blocks[0]
-			// A block lies in no arena if that is from before an attach.
-			if b.address < e.address {
-				continue
-			}
-			piece := snapshot.Piece{
-				Offset: int64(b.address - e.address), Length: int64(b.size),
-				Blocks: snapshot.Amount{Objects: 1, Bytes: int64(b.size)}, Stack: a.accounts[b.account].Stack,
-			}
-			m.Blocks.Add(piece.Blocks)
-			m.LargestGap, end = max(m.LargestGap, piece.Offset-end), piece.Offset+piece.Length
-			arena.Pieces = append(arena.Pieces, piece)
-		}
-		m.Reserved.Add(snapshot.Amount{Objects: 1, Bytes: arena.Size})
-		m.LargestGap, m.Arenas = max(m.LargestGap, arena.Size-end), append(m.Arenas, arena)
-	}
-	slices.SortStableFunc(m.Arenas, func(x, y snapshot.Arena) int { return cmp.Compare(y.Size, x.Size) })
+	m.Blocks.Add(snapshot.Amount{Objects: int64(len(r.blocks)), Bytes: r.used})
+	m.Reserved.Add(snapshot.Amount{Objects: 1, Bytes: drawn.Size})
+	m.LargestGap, m.Arenas = max(m.LargestGap, r.largestGap), append(m.Arenas, drawn)
 }
 
 // fold bounds a map's size. Neighbors become one piece only while that is too
 // short to see, so large blocks and large gaps stay as they are.
 func fold(m *snapshot.ArenaMap) {
+	slices.SortStableFunc(m.Arenas, func(x, y snapshot.Arena) int { return cmp.Compare(y.Size, x.Size) })
 	m.Arenas = slices.Clone(m.Arenas[:min(len(m.Arenas), maxArenas)])
 	if m.Blocks.Objects <= maxPieces {
 		return

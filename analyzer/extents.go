@@ -1,7 +1,9 @@
 package analyzer
 
 import (
+	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
@@ -94,4 +96,40 @@ func (a *Analyzer) extentsAt(d *device, peak uint64) []extent {
 		})
 	}
 	return all
+}
+
+// arena is a stretch of memory that one block could fill.
+type arena struct {
+	extent
+	blocks           []extent // by address
+	used, largestGap int64
+}
+
+// arenasAmong returns the arenas among one process's extents, by address and with their blocks.
+func (a *Analyzer) arenasAmong(extents []extent) (arenas []arena) {
+	slices.SortFunc(extents, func(x, y extent) int { return cmp.Compare(x.address, y.address) })
+	blocks := extents[:0]
+	for _, e := range extents {
+		switch last := len(arenas) - 1; {
+		case !a.accounts[e.account].Arena:
+			blocks = append(blocks, e)
+		case last >= 0 && e.mapped && arenas[last].mapped && arenas[last].address+arenas[last].size == e.address:
+			arenas[last].size += e.size
+		default:
+			arenas = append(arenas, arena{extent: e})
+		}
+	}
+	for i := range arenas {
+		r := &arenas[i]
+		// A block lies in no arena if its arena is from before an attach.
+		blocks = blocks[sort.Search(len(blocks), func(i int) bool { return blocks[i].address >= r.address }):]
+		r.blocks = blocks[:sort.Search(len(blocks), func(i int) bool { return blocks[i].address-r.address >= r.size })]
+		blocks = blocks[len(r.blocks):]
+		end := r.address
+		for _, b := range r.blocks {
+			r.used, r.largestGap, end = r.used+int64(b.size), max(r.largestGap, int64(b.address-end)), b.address+b.size
+		}
+		r.largestGap = max(r.largestGap, int64(r.address+r.size-end))
+	}
+	return arenas
 }

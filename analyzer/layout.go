@@ -11,54 +11,23 @@ import (
 
 const maxPins = 5
 
-// arena is a stretch of memory that one block could fill.
-type arena struct {
-	start, end uint64
-	origin     event.Origin
-}
-
-func (l *ledger) arenas() []arena {
-	var all []arena
-	for _, address := range l.layer.spans {
-		if c := l.allocations.at(address); l.accounts[c.account].Arena {
-			all = append(all, arena{address, address + c.size, l.accounts[c.account].Origin})
-		}
-	}
-	separate := len(all)
-	for _, m := range l.mappings {
-		if m.memory == nil || !l.accounts[m.memory.account].Arena {
-			continue
-		}
-		if last := len(all) - 1; last >= separate && all[last].end == m.address {
-			all[last].end += m.size
-		} else {
-			all = append(all, arena{m.address, m.address + m.size, l.accounts[m.memory.account].Origin})
-		}
-	}
-	return all
-}
-
 // layouts describes the arenas of each allocator and device.
 func (l *ledger) layouts() []snapshot.Layout {
 	if l.layer == nil {
 		return nil
 	}
+	var extents []extent
 	var layouts []snapshot.Layout
 	var pins []map[event.StackID]snapshot.Pin
-	addresses := l.layer.blocks.addresses()
-	for _, a := range l.arenas() {
-		i := slices.IndexFunc(layouts, func(y snapshot.Layout) bool {
-			return y.Device == a.origin.Device && y.Allocator == a.origin.Allocator
-		})
+	l.eachExtent(func(e extent, _ uint64) { extents = append(extents, e) })
+	for _, a := range l.arenasAmong(extents) {
+		o := &l.accounts[a.account]
+		i := slices.IndexFunc(layouts, func(y snapshot.Layout) bool { return y.Device == o.Device && y.Allocator == o.Allocator })
 		if i < 0 {
-			i = len(layouts)
-			layouts = append(layouts, snapshot.Layout{Process: l.process, Device: a.origin.Device, Allocator: a.origin.Allocator})
-			pins = append(pins, map[event.StackID]snapshot.Pin{})
+			i, pins = len(layouts), append(pins, map[event.StackID]snapshot.Pin{})
+			layouts = append(layouts, snapshot.Layout{Process: l.process, Device: o.Device, Allocator: o.Allocator})
 		}
-		from, _ := slices.BinarySearch(addresses, a.start)
-		to, _ := slices.BinarySearch(addresses, a.end)
-		to = max(to, from) // a forged arena can wrap around
-		l.addArena(&layouts[i], pins[i], a, addresses[from:to])
+		l.addArena(&layouts[i], pins[i], a)
 	}
 	for i := range layouts {
 		ranked := slices.SortedFunc(maps.Values(pins[i]), func(a, b snapshot.Pin) int {
@@ -69,27 +38,18 @@ func (l *ledger) layouts() []snapshot.Layout {
 	return layouts
 }
 
-func (l *ledger) addArena(layout *snapshot.Layout, pins map[event.StackID]snapshot.Pin, a arena, blocks []uint64) {
-	free, next := int64(a.end-a.start), a.start
-	layout.Reserved += free
-	for _, address := range blocks {
-		size := l.layer.blocks.at(address).size
-		layout.LargestGap = max(layout.LargestGap, int64(address-next))
-		layout.Used += int64(size)
-		free, next = free-int64(size), address+size
-	}
-	layout.LargestGap = max(layout.LargestGap, int64(a.end-next))
-	if len(blocks) == 0 || free <= 0 {
+func (l *ledger) addArena(layout *snapshot.Layout, pins map[event.StackID]snapshot.Pin, a arena) {
+	layout.Reserved, layout.Used = layout.Reserved+int64(a.size), layout.Used+a.used
+	layout.LargestGap = max(layout.LargestGap, a.largestGap)
+	free := int64(a.size) - a.used
+	if len(a.blocks) == 0 || free <= 0 {
 		return
 	}
 	layout.Stranded += free
-	for _, address := range blocks {
-		c := l.layer.blocks.at(address)
-		stack := l.accounts[c.account].Stack
+	for _, b := range a.blocks {
+		stack := l.accounts[b.account].Stack
 		pin := pins[stack]
-		pin.Stack = stack
-		pin.Blocks.Add(c.amount())
-		pin.Stranded += free / int64(len(blocks))
-		pins[stack] = pin
+		pin.Blocks.Add(snapshot.Amount{Objects: 1, Bytes: int64(b.size)})
+		pins[stack] = snapshot.Pin{Stack: stack, Blocks: pin.Blocks, Stranded: pin.Stranded + free/int64(len(a.blocks))}
 	}
 }

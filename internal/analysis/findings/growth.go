@@ -21,7 +21,7 @@ const (
 	// well be loading weights, and needs more than one among other work.
 	stepsAmongWork = 5
 	stepsAlone     = 7
-	stepsToWonder  = 2
+	stepsToSuspect = 2
 	// It must also last for this share of the process's work or time.
 	leastShare = 0.2
 	// In this last share of its work, a process may gather results or clean up.
@@ -114,10 +114,7 @@ func (c *curve) hasSettled(r rise, from float64, byCount *curve) bool {
 	start := c.points[0].x
 	earlier := from - (c.end-start)/4
 	pace := c.gain(from, c.end) / (c.end - from)
-	if pace >= steady*c.gain(start, from)/(from-start) {
-		return true
-	}
-	if r.isRegular {
+	if pace >= steady*c.gain(start, from)/(from-start) || r.isRegular {
 		return true
 	}
 	// A few steps can look even by chance, so many are needed.
@@ -130,7 +127,7 @@ func (c *curve) hasSettled(r rise, from float64, byCount *curve) bool {
 
 func (s *series) judge(c *curve, r rise, share float64, isModel bool) verdict {
 	first, last := c.points[r.first], c.points[r.last]
-	if r.steps < stepsToWonder || r.stalled || c.record[r.last] <= c.record[r.first] {
+	if r.steps < stepsToSuspect || r.stalled || c.record[r.last] <= c.record[r.first] {
 		return level
 	}
 	amongWork := last.frees-first.frees >= int64(r.steps)
@@ -168,16 +165,10 @@ func (c *curve) isLastPeak(r rise) bool {
 	return c.floor[len(c.floor)-1] > c.record[c.at((c.points[r.first].x+c.end)/2)]
 }
 
-// growsEvenly judges a quantity that is read from outside, and so is noisier. It
-// leaves the warm-up out, and wants a straight line.
-func growsEvenly(points []point, l *life) (g growth, base int64) {
-	return growsEvenlyUntil(points, l.Ended.Seconds())
-}
-
 // residentGrowth also judges by work done, since a line that is straight in
 // steps is bent in time if the steps slow down or the machine is shared.
 func (l *life) residentGrowth() (g growth, base int64) {
-	if g, base = growsEvenly(l.resident, l); g.verdict == growing && 2*l.largestSetUp() >= g.gain.Bytes {
+	if g, base = growsEvenly(l.resident, l.Ended.Seconds()); g.verdict == growing && 2*l.largestSetUp() >= g.gain.Bytes {
 		return growth{}, base
 	} else if g.verdict == growing || len(l.resident) == 0 {
 		return g, base
@@ -186,7 +177,7 @@ func (l *life) residentGrowth() (g growth, base int64) {
 	if 2*l.Frees < l.Allocations || newCurve(l.resident, l.Ended.Seconds()).riseFrom(l.resident[0].x).stalled {
 		return g, base
 	}
-	return growsEvenlyUntil(l.residentByWork, float64(l.Allocations))
+	return growsEvenly(l.residentByWork, float64(l.Allocations))
 }
 
 // largestSetUp returns the most that resident memory grew in one pause between
@@ -203,7 +194,9 @@ func (l *life) largestSetUp() (largest int64) {
 	return largest
 }
 
-func growsEvenlyUntil(points []point, end float64) (g growth, base int64) {
+// growsEvenly judges a quantity that is read from outside, and so is noisier. It
+// leaves the warm-up out, and wants a straight line.
+func growsEvenly(points []point, end float64) (g growth, base int64) {
 	if len(points) == 0 {
 		return g, 0
 	}

@@ -57,7 +57,7 @@ func ofRemainders(r *recording.Recording, t *timeline) []Finding {
 	var all []Finding
 	for _, i := range slices.Sorted(maps.Keys(t.remainders)) {
 		account := &r.Accounts[i]
-		g, base := growsEvenly(t.remainders[i], t.lives[account.Process])
+		g, base := growsEvenly(t.remainders[i], t.lives[account.Process].Ended.Seconds())
 		if g.verdict != growing || g.gain.Bytes*outsideShare < base || r.Status.Lost > 0 || r.Status.Warnings.Has(warnings.LimitReached) {
 			continue
 		}

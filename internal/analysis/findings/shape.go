@@ -2,6 +2,7 @@ package findings
 
 import (
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -40,13 +41,7 @@ func newCurve(points []point, end float64) *curve {
 
 // at returns the last point that is not after x, or the first.
 func (c *curve) at(x float64) int {
-	i, _ := slices.BinarySearchFunc(c.points, x, func(p point, x float64) int {
-		if p.x <= x {
-			return -1
-		}
-		return 1
-	})
-	return max(i-1, 0)
+	return max(sort.Search(len(c.points), func(i int) bool { return c.points[i].x > x })-1, 0)
 }
 
 // gain is how much the floor grows between two places on the axis.

@@ -78,8 +78,6 @@ func (b *builder) fail(err error) {
 	}
 }
 
-func skipRow(int, []int64) {}
-
 func lookUp[T any](b *builder, list []*T, i int) *T {
 	if b.check(i >= 0 && i < len(list)); b.err != nil {
 		return new(T)
@@ -140,28 +138,23 @@ func (b *builder) add(c *chunk) error {
 func amount(v []int64) snapshot.Amount { return snapshot.Amount{Objects: v[0], Bytes: v[1]} }
 
 func (b *builder) store(m moment, bytes int64) storedMoment {
-	b.fail(b.eachAccount(m.Difference, amountColumns, skipRow))
+	b.fail(b.eachAccount(m.Difference, amountColumns, func(int, []int64) {}))
 	return storedMoment{m, len(b.ticks), bytes}
 }
 
 func (b *builder) addNames(c *chunk) {
 	b.labelSets = append(b.labelSets, convert(c.LabelSets, labelsOf)...)
 	for _, d := range c.Devices {
-		b.devices = append(b.devices, &event.Device{Index: d.Index, Ordinal: d.Ordinal, UUID: d.UUID, Name: d.Name, MIGUUID: d.MIGUUID})
+		b.devices = append(b.devices, &d)
 	}
 	for _, p := range c.Processes {
-		b.processes = append(b.processes, &event.Process{
-			PID: p.PID, Name: p.Name, Rank: p.Rank, Host: b.Run.Host, Container: p.Container, Pod: p.Pod, Namespace: p.Namespace,
-		})
+		p.Host, b.processes = b.Run.Host, append(b.processes, &p)
 	}
 	for _, f := range c.Files {
-		b.files = append(b.files, &stacks.File{Path: f.Path, BuildID: f.BuildID, IsProgram: f.Program, IsPython: f.Python, IsJulia: f.Julia})
+		b.files = append(b.files, &f)
 	}
 	for _, stored := range c.Locations {
-		l := &stacks.Location{Address: stored.Address, Language: b.language(stored.Language), Wrapper: stored.Wrapper}
-		l.Frames = convert(stored.Frames, func(f frame) stacks.Frame {
-			return stacks.Frame{Function: f.Function, SystemName: f.SystemName, File: f.File, Line: f.Line, StartLine: f.StartLine}
-		})
+		l := &stacks.Location{Address: stored.Address, Language: b.language(stored.Language), Wrapper: stored.Wrapper, Frames: stored.Frames}
 		if stored.File != none {
 			l.File = lookUp(b, b.files, stored.File)
 		}
@@ -205,7 +198,7 @@ func (b *builder) setOOM(o *oom) {
 	for _, f := range b.failures(o.Failure) {
 		b.check(f.Device != nil)
 		b.OOM = &snapshot.OOM{
-			Failure: f, Occupancy: snapshot.Occupancy(o.occupancy), Layouts: b.layouts(o.Layouts), HiddenPool: o.HiddenPool, ArenaSize: o.ArenaSize,
+			Failure: f, Occupancy: o.Occupancy, Layouts: b.layouts(o.Layouts), HiddenPool: o.HiddenPool, ArenaSize: o.ArenaSize,
 		}
 		b.oomMoment = b.store(o.moment, 0)
 	}
@@ -225,8 +218,7 @@ func (b *builder) layouts(all []layout) []snapshot.Layout {
 
 func (b *builder) setState(s *state) {
 	b.Devices = convert(s.Devices, func(d deviceState) snapshot.Device {
-		device := snapshot.Device{Device: lookUp(b, b.devices, d.Device), Occupancy: snapshot.Occupancy(d.occupancy)}
-		device.AllocatorPeaks = map[allocators.ID]int64{}
+		device := snapshot.Device{Device: lookUp(b, b.devices, d.Device), Occupancy: d.Occupancy, AllocatorPeaks: map[allocators.ID]int64{}}
 		for code, bytes := range d.AllocatorPeaks {
 			if bytes > 0 {
 				device.AllocatorPeaks[b.allocator(uint8(code))] = bytes

@@ -1,9 +1,15 @@
 // Package recording writes and reads run.vram. docs/internals.md describes the
 // format. What users have stored must open in every later release: a field may
-// be added here, but never renamed or given another meaning.
+// be added, but its key never changes or gets another meaning. That includes the
+// model's types that have cbor tags, which are stored as they are.
 package recording
 
-import "github.com/vramprof/vramprof/internal/model/warnings"
+import (
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+)
 
 // version changes only when older readers would misread a file.
 const version = 2
@@ -27,18 +33,18 @@ type Exit struct {
 // chunk is one piece of the file. Its lists add to those of earlier chunks, and
 // things refer to each other by their position in those lists.
 type chunk struct {
-	Run         *Run          `cbor:"run,omitempty"`
-	Names       *names        `cbor:"names,omitempty"`
-	LabelSets   [][][2]string `cbor:"label_sets,omitempty"` // pairs of name and value
-	Devices     []device      `cbor:"devices,omitempty"`
-	Processes   []process     `cbor:"processes,omitempty"`
-	Files       []file        `cbor:"files,omitempty"`
-	Locations   []location    `cbor:"locations,omitempty"`
-	Stacks      []stack       `cbor:"stacks,omitempty"`
-	Accounts    []account     `cbor:"accounts,omitempty"`
-	Ticks       []tick        `cbor:"ticks,omitempty"`
-	Held        []byte        `cbor:"held,omitempty"`
-	FailedCalls []failedCall  `cbor:"failed_calls,omitempty"`
+	Run         *Run            `cbor:"run,omitempty"`
+	Names       *names          `cbor:"names,omitempty"`
+	LabelSets   [][][2]string   `cbor:"label_sets,omitempty"` // pairs of name and value
+	Devices     []event.Device  `cbor:"devices,omitempty"`
+	Processes   []event.Process `cbor:"processes,omitempty"`
+	Files       []stacks.File   `cbor:"files,omitempty"`
+	Locations   []location      `cbor:"locations,omitempty"`
+	Stacks      []stack         `cbor:"stacks,omitempty"`
+	Accounts    []account       `cbor:"accounts,omitempty"`
+	Ticks       []tick          `cbor:"ticks,omitempty"`
+	Held        []byte          `cbor:"held,omitempty"`
+	FailedCalls []failedCall    `cbor:"failed_calls,omitempty"`
 
 	// These replace what earlier chunks said.
 	Peaks []peak `cbor:"peaks,omitempty"`
@@ -52,50 +58,16 @@ type chunk struct {
 	Exit *Exit `cbor:"exit,omitempty"`
 }
 
-type device struct {
-	Index   int    `cbor:"index"`
-	Ordinal int    `cbor:"ordinal"`
-	UUID    string `cbor:"uuid,omitempty"`
-	Name    string `cbor:"name,omitempty"`
-	MIGUUID string `cbor:"mig_uuid,omitempty"`
-}
-
-type process struct {
-	PID  uint32 `cbor:"pid"`
-	Name string `cbor:"name"`
-	Rank string `cbor:"rank,omitempty"`
-
-	Container string `cbor:"container,omitempty"`
-	Pod       string `cbor:"pod,omitempty"`
-	Namespace string `cbor:"namespace,omitempty"`
-}
-
-type file struct {
-	Path    string `cbor:"path"`
-	BuildID string `cbor:"build_id,omitempty"`
-	Program bool   `cbor:"program,omitempty"`
-	Python  bool   `cbor:"python,omitempty"`
-	Julia   bool   `cbor:"julia,omitempty"`
-}
-
 type location struct {
-	File     int     `cbor:"file"` // or none
-	Address  uint64  `cbor:"address,omitempty"`
-	Language uint8   `cbor:"language,omitempty"`
-	Wrapper  bool    `cbor:"wrapper,omitempty"`
-	Frames   []frame `cbor:"frames"`
+	File     int            `cbor:"file"` // or none
+	Address  uint64         `cbor:"address,omitempty"`
+	Language uint8          `cbor:"language,omitempty"`
+	Wrapper  bool           `cbor:"wrapper,omitempty"`
+	Frames   []stacks.Frame `cbor:"frames"`
 }
 
 // none stands for a reference to nothing.
 const none = -1
-
-type frame struct {
-	Function   string `cbor:"function"`
-	SystemName string `cbor:"system_name,omitempty"`
-	File       string `cbor:"file,omitempty"`
-	Line       int    `cbor:"line,omitempty"`
-	StartLine  int    `cbor:"start_line,omitempty"`
-}
 
 type stack struct {
 	Locations []int  `cbor:"locations"`
@@ -151,18 +123,10 @@ type failedCall struct {
 	Code uint32 `cbor:"code"`
 }
 
-type occupancy struct {
-	Capacity int64  `cbor:"capacity"`
-	Others   int64  `cbor:"others"`
-	Reserved int64  `cbor:"reserved,omitempty"`
-	Doubtful int64  `cbor:"doubtful,omitempty"`
-	Free     *int64 `cbor:"free,omitempty"`
-}
-
 type oom struct {
 	Failure failure `cbor:"failure"`
 	moment
-	occupancy
+	snapshot.Occupancy
 	Layouts    []layout `cbor:"layouts,omitempty"`
 	HiddenPool bool     `cbor:"hidden_pool,omitempty"`
 	ArenaSize  uint64   `cbor:"arena_size,omitempty"`
@@ -188,7 +152,7 @@ type pin struct {
 
 type deviceState struct {
 	Device int `cbor:"device"`
-	occupancy
+	snapshot.Occupancy
 	AllocatorPeaks []int64 `cbor:"allocator_peaks"` // by code
 }
 
@@ -216,18 +180,11 @@ type state struct {
 	RefusedFrees  int64 `cbor:"refused_frees,omitempty"`
 	ExportedBytes int64 `cbor:"exported_bytes,omitempty"`
 
-	Lost       uint64    `cbor:"lost,omitempty"`
-	Warnings   []warning `cbor:"warnings,omitempty"`
-	Running    int       `cbor:"running,omitempty"`
-	SawLibrary bool      `cbor:"saw_library,omitempty"`
-	SawCall    bool      `cbor:"saw_call,omitempty"`
-	Attached   bool      `cbor:"attached,omitempty"`
+	Lost       uint64        `cbor:"lost,omitempty"`
+	Warnings   warnings.List `cbor:"warnings,omitempty"`
+	Running    int           `cbor:"running,omitempty"`
+	SawLibrary bool          `cbor:"saw_library,omitempty"`
+	SawCall    bool          `cbor:"saw_call,omitempty"`
+	Attached   bool          `cbor:"attached,omitempty"`
 	format1State
-}
-
-type warning struct {
-	Level   warnings.Level `cbor:"level"`
-	Code    warnings.Code  `cbor:"code"`
-	Message string         `cbor:"message"`
-	Fix     string         `cbor:"fix,omitempty"`
 }

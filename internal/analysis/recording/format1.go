@@ -66,9 +66,9 @@ func (s *state) upgrade() {
 		if strings.HasPrefix(text, "past a limit: ") {
 			code = warnings.LimitReached
 		}
-		s.Warnings = append(s.Warnings, warning{Level: warnings.Incomplete, Code: code, Message: text})
+		s.Warnings = append(s.Warnings, warnings.Warning{Level: warnings.Incomplete, Code: code, Message: text})
 	}
 	for _, text := range s.Notes {
-		s.Warnings = append(s.Warnings, warning{Level: warnings.Note, Code: warnings.Other, Message: text})
+		s.Warnings = append(s.Warnings, warnings.Warning{Level: warnings.Note, Code: warnings.Other, Message: text})
 	}
 }

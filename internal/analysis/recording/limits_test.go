@@ -10,6 +10,9 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 func TestASmallFileCannotTakeMuchMemory(t *testing.T) {
@@ -31,7 +34,7 @@ func TestASmallFileCannotTakeMuchMemory(t *testing.T) {
 	stream.Close()
 	first := encode(chunk{Run: &Run{}, Names: ownNames()})
 	wide := chunk{
-		Run: &Run{}, Names: ownNames(), Devices: make([]device, 1), Processes: make([]process, 1), Stacks: make([]stack, 1),
+		Run: &Run{}, Names: ownNames(), Devices: make([]event.Device, 1), Processes: make([]event.Process, 1), Stacks: make([]stack, 1),
 		Accounts: make([]account, 20_000), Peaks: make([]peak, 1), State: &state{Devices: make([]deviceState, maxDevices)},
 	}
 
@@ -67,7 +70,7 @@ func TestASmallFileCannotTakeMuchMemory(t *testing.T) {
 }
 
 func TestWhatPacksVeryWellCanStillBeRead(t *testing.T) {
-	c := &chunk{Run: &Run{}, Names: ownNames(), Locations: []location{{File: none, Frames: make([]frame, 1)}}}
+	c := &chunk{Run: &Run{}, Names: ownNames(), Locations: []location{{File: none, Frames: make([]stacks.Frame, 1)}}}
 	c.Stacks = slices.Repeat([]stack{{Locations: make([]int, 512)}}, 10_000)
 	file, err := appendChunk(fileHeader(), c)
 	if err != nil {

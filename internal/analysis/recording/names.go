@@ -82,11 +82,11 @@ func (b *builder) origin(a account) (o event.Origin, known bool) {
 }
 
 // warningOf takes an unknown level for a serious one.
-func warningOf(w warning) warnings.Warning {
+func warningOf(w warnings.Warning) warnings.Warning {
 	if w.Level != warnings.Note && w.Level != warnings.Suspect {
 		w.Level = warnings.Incomplete
 	}
-	return warnings.Warning(w)
+	return w
 }
 
 func labelsOf(pairs [][2]string) (labels event.Labels) {

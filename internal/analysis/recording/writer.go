@@ -10,7 +10,6 @@ import (
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
-	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // Update is what has happened since the last one.
@@ -102,11 +101,8 @@ func (w *Writer) prepare(u Update) (data []byte) {
 	return data
 }
 
-// Recording returns a copy of what has been written.
-func (w *Writer) Recording() *Recording { return w.Freeze()() }
-
-// Freeze is Recording in two steps. The second replays the timeline, and may run
-// while the writer goes on.
+// Freeze copies what has been written. The function that it returns replays the
+// timeline, which is slow, and may run while the writer goes on.
 func (w *Writer) Freeze() func() *Recording {
 	b := w.echo.clone()
 	b.Run, b.Status.Live = w.run, !b.Complete
@@ -127,13 +123,11 @@ func number[K comparable, V any](numbers map[K]int, key K, list *[]V, describe f
 }
 
 func (w *Writer) device(d *event.Device) int {
-	return number(w.devices, d, &w.next.Devices, func() device { return device{d.Index, d.Ordinal, d.UUID, d.Name, d.MIGUUID} })
+	return number(w.devices, d, &w.next.Devices, func() event.Device { return *d })
 }
 
 func (w *Writer) process(p *event.Process) int {
-	return number(w.processes, p, &w.next.Processes, func() process {
-		return process{p.PID, p.Name, p.Rank, p.Container, p.Pod, p.Namespace}
-	})
+	return number(w.processes, p, &w.next.Processes, func() event.Process { return *p })
 }
 
 func (w *Writer) addStack(whole stacks.Whole) {
@@ -145,13 +139,8 @@ func (w *Writer) addStack(whole stacks.Whole) {
 }
 
 func (w *Writer) location(l *stacks.Location) location {
-	f := l.File
-	stored := location{Address: l.Address, Language: uint8(l.Language), Wrapper: l.Wrapper}
-	stored.File = number(w.files, f, &w.next.Files, func() file { return file{f.Path, f.BuildID, f.IsProgram, f.IsPython, f.IsJulia} })
-	for _, f := range l.Frames {
-		stored.Frames = append(stored.Frames, frame{f.Function, f.SystemName, f.File, f.Line, f.StartLine})
-	}
-	return stored
+	file := number(w.files, l.File, &w.next.Files, func() stacks.File { return *l.File })
+	return location{File: file, Address: l.Address, Language: uint8(l.Language), Wrapper: l.Wrapper, Frames: l.Frames}
 }
 
 func (w *Writer) account(p *event.Process, o event.Origin, size uint64) account {
@@ -240,7 +229,7 @@ func (w *Writer) addOOM(s *snapshot.Snapshot) {
 		w.next.NoOOM = true
 	default:
 		w.next.OOM = &oom{
-			w.failure(o.Failure), difference(o.Moment, s.Accounts, nil), occupancy(o.Occupancy), w.layouts(o.Layouts), o.HiddenPool, o.ArenaSize,
+			w.failure(o.Failure), difference(o.Moment, s.Accounts, nil), o.Occupancy, w.layouts(o.Layouts), o.HiddenPool, o.ArenaSize,
 		}
 	}
 	w.oom = s.OOM
@@ -264,7 +253,7 @@ func (w *Writer) stateOf(u Update) *state {
 			for id, bytes := range d.AllocatorPeaks {
 				peaks[id] = bytes
 			}
-			return deviceState{w.device(d.Device), occupancy(d.Occupancy), peaks}
+			return deviceState{w.device(d.Device), d.Occupancy, peaks}
 		}),
 		Layouts:  w.layouts(u.Layouts),
 		Failures: convert(u.Failures, w.failure),
@@ -275,7 +264,7 @@ func (w *Writer) stateOf(u Update) *state {
 		Drifts: convert(u.Drifts, func(d snapshot.Drift) drift { return drift{w.process(d.Process), uint8(d.Allocator), d.Bytes} }),
 
 		UnknownFrees: u.UnknownFrees, RefusedFrees: u.RefusedFrees, ExportedBytes: u.ExportedBytes,
-		Lost: u.Status.Lost, Warnings: convert(u.Status.Warnings, func(w warnings.Warning) warning { return warning(w) }),
+		Lost: u.Status.Lost, Warnings: u.Status.Warnings,
 		Running: u.Status.Running, SawLibrary: u.Status.SawLibrary, SawCall: u.Status.SawCall, Attached: u.Status.Attached,
 	}
 }

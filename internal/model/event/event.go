@@ -6,12 +6,14 @@ import "strconv"
 
 // Process is one program in one process. Exec starts another with the same PID.
 type Process struct {
-	PID  uint32
-	Name string
-	Rank string // in a distributed job
-	Host string
+	PID  uint32 `cbor:"pid"`
+	Name string `cbor:"name"`
+	Rank string `cbor:"rank,omitempty"` // in a distributed job
+	Host string `cbor:"-"`              // a recording has one for all processes
 
-	Container, Pod, Namespace string
+	Container string `cbor:"container,omitempty"`
+	Pod       string `cbor:"pod,omitempty"`
+	Namespace string `cbor:"namespace,omitempty"`
 }
 
 // UnknownIndex is the Index of a device that could not be matched with NVML's.
@@ -19,13 +21,14 @@ const UnknownIndex = -1
 
 // Device is a GPU.
 type Device struct {
-	Index int // as nvidia-smi counts
+	Index int `cbor:"index"` // as nvidia-smi counts
 	// Ordinal keeps unknown devices apart. It is the process's own number for
 	// one of them, or UnknownIndex.
-	Ordinal    int
-	UUID, Name string // of the whole GPU
+	Ordinal int    `cbor:"ordinal"`
+	UUID    string `cbor:"uuid,omitempty"` // of the whole GPU, as Name is
+	Name    string `cbor:"name,omitempty"`
 	// MIGUUID is the UUID of a MIG instance. It is empty for a whole GPU.
-	MIGUUID string
+	MIGUUID string `cbor:"mig_uuid,omitempty"`
 }
 
 // OwnUUID returns the UUID by which CUDA and NVML know the device.

@@ -37,14 +37,14 @@ func (s *Snapshot) Held() []Sample {
 	return accounts
 }
 
-// At returns the accounts as they were at a moment. What was allocated is the
-// total by now.
-func (s *Snapshot) At(m *Moment) []Sample {
-	accounts := slices.Clone(s.Accounts)
-	for i := range accounts {
-		accounts[i].InUse = Amount{}
-		if i < len(m.InUse) {
-			accounts[i].InUse = m.InUse[i]
+// At returns the accounts as they were at a moment, or the sum of several moments of
+// different devices. What was allocated is the total by now.
+func (s *Snapshot) At(moments ...*Moment) []Sample {
+	accounts := s.Accounts
+	edit(&accounts, func(a *Sample) { a.InUse = Amount{} })
+	for _, m := range moments {
+		for i, amount := range m.InUse {
+			accounts[i].InUse.Add(amount)
 		}
 	}
 	return accounts
@@ -52,13 +52,11 @@ func (s *Snapshot) At(m *Moment) []Sample {
 
 // AtPeak returns the accounts with each device at its peak.
 func (s *Snapshot) AtPeak(layer Layer) []Sample {
-	all := Moment{InUse: make([]Amount, len(s.Accounts))}
+	var peaks []*Moment
 	for _, device := range s.Devices {
-		for i, amount := range device.Peaks[layer].InUse {
-			all.InUse[i].Add(amount)
-		}
+		peaks = append(peaks, &device.Peaks[layer].Moment)
 	}
-	return s.At(&all)
+	return s.At(peaks...)
 }
 
 // UsedDevices returns the devices that a process has used.

@@ -72,13 +72,13 @@ type Peak struct {
 
 // Occupancy is what NVML says of a device.
 type Occupancy struct {
-	Capacity int64 // 0 if not known
-	Others   int64 // held by processes that are not traced, or Unknown
-	Reserved int64 // the driver's own share; 0 if not known
+	Capacity int64 `cbor:"capacity"`           // 0 if not known
+	Others   int64 `cbor:"others"`             // held by processes that are not traced, or Unknown
+	Reserved int64 `cbor:"reserved,omitempty"` // the driver's own share; 0 if not known
 	// Doubtful is the part of Others that may belong to a traced process which NVML does not list.
-	Doubtful int64
+	Doubtful int64 `cbor:"doubtful,omitempty"`
 	// Free is NVML's own figure. Only a failure has it, and only if its thread waited for NVML.
-	Free *int64
+	Free *int64 `cbor:"free,omitempty"`
 }
 
 // Unknown stands for a number of bytes that cannot be told.

@@ -17,19 +17,20 @@ const ShimPrefix = "vramprof-shim-"
 
 // Frame is a function and a place in it.
 type Frame struct {
-	Function   string // for people, demangled
-	SystemName string // as the linker knows it
-	File       string // "" if not known
-	Line       int    // 0 if not known
-	StartLine  int    // of the function; 0 if not known
+	Function   string `cbor:"function"`              // for people, demangled
+	SystemName string `cbor:"system_name,omitempty"` // as the linker knows it
+	File       string `cbor:"file,omitempty"`        // "" if not known
+	Line       int    `cbor:"line,omitempty"`        // 0 if not known
+	StartLine  int    `cbor:"start_line,omitempty"`  // of the function; 0 if not known
 }
 
 // File is a program or library.
 type File struct {
-	Path, BuildID string
-	IsProgram     bool
-	IsPython      bool // it holds a Python interpreter
-	IsJulia       bool // it holds precompiled Julia code
+	Path      string `cbor:"path"`
+	BuildID   string `cbor:"build_id,omitempty"`
+	IsProgram bool   `cbor:"program,omitempty"`
+	IsPython  bool   `cbor:"python,omitempty"` // it holds a Python interpreter
+	IsJulia   bool   `cbor:"julia,omitempty"`  // it holds precompiled Julia code
 }
 
 // Language is what a location's code was written in.

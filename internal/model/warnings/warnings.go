@@ -53,11 +53,11 @@ var levels = map[Code]Level{
 
 // Warning is one thing that users must know.
 type Warning struct {
-	Level   Level
-	Code    Code
-	Message string
+	Level   Level  `cbor:"level"`
+	Code    Code   `cbor:"code"`
+	Message string `cbor:"message"`
 	// Fix says what to do about it. It may be empty.
-	Fix string
+	Fix string `cbor:"fix,omitempty"`
 }
 
 // New returns a warning with the code's usual level.

@@ -126,7 +126,7 @@ func TestRecordingInProgress(t *testing.T) {
 		s.pass(time.Second)
 	}
 	w, _ := s.encode(false)
-	r := w.Recording()
+	r := w.Freeze()()
 	// The writer leaves the maps behind, between the times that it writes them.
 	r.ArenaMaps[0].Time -= time.Second
 	p := open(t, report.New(query.Merge(r)))
@@ -137,7 +137,7 @@ func TestRecordingInProgress(t *testing.T) {
 		t.Errorf("the page says %s", text)
 	}
 
-	p = open(t, report.New(query.Merge(recording.NewWriter(s.run).Recording())))
+	p = open(t, report.New(query.Merge(recording.NewWriter(s.run).Freeze()())))
 	p.wantText("main", "Nothing was recorded so far", "in progress")
 }
 

@@ -17,7 +17,7 @@ import (
 type idle struct{ Backend }
 
 func (idle) Now(context.Context) (*query.Job, error) {
-	return query.Merge(recording.NewWriter(recording.Run{}).Recording()), nil
+	return query.Merge(recording.NewWriter(recording.Run{}).Freeze()()), nil
 }
 
 func TestTheTimeLimitIsOnlyForSendingARequest(t *testing.T) {
