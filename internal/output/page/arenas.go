@@ -3,14 +3,13 @@ package page
 import (
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // addMaps takes the failures' maps before the peaks', as far as the budget goes.
 func (b *builder) addMaps() {
-	left, named := b.budget.pieces, map[event.StackID]int{}
+	left := b.budget.pieces
 	for _, atFailure := range []bool{true, false} {
 		for _, m := range b.ArenaMaps {
 			switch {
@@ -18,14 +17,14 @@ func (b *builder) addMaps() {
 			case left <= 0:
 				b.doc.MoreMaps++
 			default:
-				left -= b.addMap(&m, named)
+				left -= b.addMap(&m)
 			}
 		}
 	}
 }
 
 // addMap returns how many arenas and pieces that took.
-func (b *builder) addMap(m *snapshot.ArenaMap, named map[event.StackID]int) (spent int) {
+func (b *builder) addMap(m *snapshot.ArenaMap) (spent int) {
 	described := arenaMap{
 		Process: b.process(m.Process), Device: b.device(m.Device), Allocator: m.Allocator.Name(),
 		AtFailure: m.AtFailure, Time: m.Time, Stale: !b.isCurrent(m), LargestGap: m.LargestGap,
@@ -36,12 +35,9 @@ func (b *builder) addMap(m *snapshot.ArenaMap, named map[event.StackID]int) (spe
 	for _, a := range m.Arenas {
 		pieces := make([][5]int64, len(a.Pieces))
 		for i, p := range a.Pieces {
-			stack, known := named[p.Stack]
-			if p.Mixed {
-				stack = mixed
-			} else if !known {
-				stack = b.names.stack(b.Stacks.Stack(p.Stack), nil)
-				named[p.Stack] = stack
+			stack := mixed
+			if !p.Mixed {
+				stack = b.names.shown(b.Stacks.Stack(p.Stack))
 			}
 			pieces[i] = [5]int64{p.Offset, p.Length, p.Blocks.Objects, p.Blocks.Bytes, int64(stack)}
 		}

@@ -77,8 +77,7 @@ func (b *builder) addDevices() {
 	for _, d := range b.UsedDevices() {
 		peak := d.Peaks[snapshot.Used]
 		described := &b.doc.Devices[b.device(d.Device)]
-		described.Capacity, described.Others, described.Peak, described.PeakTime = d.Capacity, d.Others, peak.Bytes, peak.Time
-		described.Reserved, described.Doubtful = d.Reserved, d.Doubtful
+		described.occupancy, described.Peak, described.PeakTime = occupancy(d.Occupancy), peak.Bytes, peak.Time
 	}
 	for _, account := range b.Accounts {
 		b.device(account.Device)
@@ -86,36 +85,29 @@ func (b *builder) addDevices() {
 }
 
 func (b *builder) process(p *event.Process) int {
-	number, known := b.processes[p]
-	if !known {
+	return position(b.processes, p, &b.doc.Processes, func() process {
 		described := process{p.PID, clean(p.Name), clean(p.Rank), clean(p.Host), clean(cmp.Or(p.Pod, p.Container)), b.Duration(), []int64{}}
 		if l := b.lives[p]; l != nil && l.Over {
 			described.Ended = l.Ended
 		}
-		number, b.doc.Processes = len(b.doc.Processes), append(b.doc.Processes, described)
-		b.processes[p] = number
-	}
-	return number
+		return described
+	})
 }
 
 func (b *builder) device(d *event.Device) int {
 	if d == nil {
 		return none
 	}
-	number, known := b.devices[d]
-	if !known {
-		number = len(b.doc.Devices)
-		b.doc.Devices = append(b.doc.Devices, device{Label: d.Label(), Name: clean(d.Name), Host: clean(b.Host(d)), Others: snapshot.Unknown})
-		b.devices[d] = number
-	}
-	return number
+	return position(b.devices, d, &b.doc.Devices, func() device {
+		return device{occupancy: occupancy{Others: snapshot.Unknown}, Label: d.Label(), Name: clean(d.Name), Host: clean(b.Host(d))}
+	})
 }
 
 func (b *builder) addFindings() {
 	for _, f := range b.findings {
 		described := finding{f.Kind, f.Kind.Title(), clean(f.What), clean(f.Advice), b.process(f.Process), b.device(f.Device), none, f.Space().String()}
 		if f.Stack != nil {
-			described.Stack = b.names.stack(f.Stack, nil)
+			described.Stack = b.names.shown(f.Stack)
 		}
 		b.doc.Findings = append(b.doc.Findings, described)
 	}
@@ -124,7 +116,7 @@ func (b *builder) addFindings() {
 func (b *builder) addFailures() {
 	for _, o := range b.OOMs() {
 		call := failedCall{b.process(o.Process), b.device(o.Device), o.Time, o.Size, ""}
-		b.doc.OOMs = append(b.doc.OOMs, oom{call, !o.OnDevice(), o.Capacity, o.Others, o.Reserved, o.Doubtful, o.Free})
+		b.doc.OOMs = append(b.doc.OOMs, oom{call, occupancy(o.Occupancy), !o.OnDevice()})
 	}
 	for _, f := range b.FailedCalls {
 		call := failedCall{b.process(f.Process), b.device(f.Device), f.Time, f.Size, ""}

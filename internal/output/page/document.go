@@ -77,14 +77,20 @@ type process struct {
 	Resident []int64 `json:"resident"`
 }
 
+// occupancy is snapshot.Occupancy with names for JSON.
+type occupancy struct {
+	Capacity int64  `json:"capacity"`
+	Others   int64  `json:"others"`
+	Reserved int64  `json:"reserved"`
+	Doubtful int64  `json:"doubtful"`
+	Free     *int64 `json:"free"`
+}
+
 type device struct {
+	occupancy
 	Label    string        `json:"label"`
 	Name     string        `json:"name"`
 	Host     string        `json:"host"`
-	Capacity int64         `json:"capacity"` // 0 if not known
-	Others   int64         `json:"others"`   // -1 if not known
-	Reserved int64         `json:"reserved"`
-	Doubtful int64         `json:"doubtful"` // the part of Others whose owner is not known
 	Peak     int64         `json:"peak"`
 	PeakTime time.Duration `json:"peakTime"`
 }
@@ -130,12 +136,8 @@ type rowKey struct {
 
 type oom struct {
 	failedCall
-	Pinned   bool   `json:"pinned"`
-	Capacity int64  `json:"capacity"`
-	Others   int64  `json:"others"`
-	Reserved int64  `json:"reserved"`
-	Doubtful int64  `json:"doubtful"`
-	Free     *int64 `json:"free"` // NVML's own figure, if it was read at the failure
+	occupancy
+	Pinned bool `json:"pinned"`
 }
 
 type failedCall struct {

@@ -9,15 +9,17 @@ import (
 // if they come from different recordings.
 type names struct {
 	*document
-	frames map[stacks.Frame]int
+	frames map[frame]int
 	nodes  map[[2]int]int
 	stacks map[stack]int
+	// numbers caches the results of shown.
+	numbers map[*stacks.Stack]int
 	// textBytes is the length of all frames' names.
 	textBytes int
 }
 
 func newNames(d *document) *names {
-	return &names{document: d, frames: map[stacks.Frame]int{}, nodes: map[[2]int]int{}, stacks: map[stack]int{}}
+	return &names{document: d, frames: map[frame]int{}, nodes: map[[2]int]int{}, stacks: map[stack]int{}, numbers: map[*stacks.Stack]int{}}
 }
 
 // maxTextRunes is far beyond what anyone reads. C++ templates reach megabytes.
@@ -34,15 +36,22 @@ func clean(s string) string {
 	return s
 }
 
-func (n *names) frame(f stacks.Frame) int {
-	f = stacks.Frame{Function: f.Function, File: f.File, Line: f.Line}
-	number, known := n.frames[f]
+// position returns where a key's item is in a list. For a new key, it appends what describe returns.
+func position[K comparable, V any](positions map[K]int, key K, list *[]V, describe func() V) int {
+	i, known := positions[key]
 	if !known {
-		added := frame{clean(f.Function), clean(f.File), f.Line}
-		number, n.Frames = len(n.Frames), append(n.Frames, added)
-		n.frames[f], n.textBytes = number, n.textBytes+len(added.Function)+len(added.File)
+		i = len(*list)
+		positions[key], *list = i, append(*list, describe())
 	}
-	return number
+	return i
+}
+
+func (n *names) frame(f stacks.Frame) int {
+	return position(n.frames, frame{f.Function, f.File, f.Line}, &n.Frames, func() frame {
+		added := frame{clean(f.Function), clean(f.File), f.Line}
+		n.textBytes += len(added.Function) + len(added.File)
+		return added
+	})
 }
 
 var noStack = []stacks.Frame{{Function: "[no stack]"}}
@@ -82,6 +91,14 @@ func (n *names) stack(shown *stacks.Stack, whole []*stacks.Location) int {
 	return n.number(s)
 }
 
+// shown returns the number of a stack whose hidden frames are not needed.
+func (n *names) shown(s *stacks.Stack) int {
+	if _, known := n.numbers[s]; !known {
+		n.numbers[s] = n.stack(s, nil)
+	}
+	return n.numbers[s]
+}
+
 // folded returns the one frame for stacks that are too many to show.
 func (n *names) folded(category string) int {
 	node := n.path([]stacks.Frame{{Function: "[other]"}})
@@ -89,10 +106,5 @@ func (n *names) folded(category string) int {
 }
 
 func (n *names) number(s stack) int {
-	number, known := n.stacks[s]
-	if !known {
-		number, n.Stacks = len(n.Stacks), append(n.Stacks, s)
-		n.stacks[s] = number
-	}
-	return number
+	return position(n.stacks, s, &n.Stacks, func() stack { return s })
 }

@@ -13,6 +13,7 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"io"
 	"strings"
 
@@ -61,9 +62,6 @@ func write(w io.Writer, r *report.Report, b budget) error {
 func pack(d *document) ([]byte, error) {
 	var packed bytes.Buffer
 	compressor := gzip.NewWriter(&packed)
-	if err := json.NewEncoder(compressor).Encode(d); err != nil {
-		return nil, err
-	}
-	err := compressor.Close()
+	err := errors.Join(json.NewEncoder(compressor).Encode(d), compressor.Close())
 	return packed.Bytes(), err
 }

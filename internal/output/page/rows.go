@@ -31,23 +31,11 @@ func (b *builder) row(s *snapshot.Sample, stack int, size uint64) int {
 		b.process(s.Process), b.device(s.Device), stack, s.Space.String(), cmp.Or(s.State(), snapshot.StateUsed),
 		query.CountsAsGrowth(s.State()), s.Kind == event.Managed, int64(size),
 	}
-	number, known := b.rows[key]
-	if !known {
-		number, b.doc.Rows = len(b.doc.Rows), append(b.doc.Rows, row{rowKey: key, Changes: []int64{}})
-		b.rows[key] = number
-	}
-	return number
+	return position(b.rows, key, &b.doc.Rows, func() row { return row{rowKey: key, Changes: []int64{}} })
 }
 
 func (b *builder) addRows() {
-	numbers := map[*stacks.Stack]int{}
-	syntheticRow := func(s *snapshot.Sample) int {
-		stack := stacks.Synthetic(s.Origin)
-		if _, known := numbers[stack]; !known {
-			numbers[stack] = b.names.stack(stack, nil)
-		}
-		return b.row(s, numbers[stack], 0)
-	}
+	syntheticRow := func(s *snapshot.Sample) int { return b.row(s, b.names.shown(stacks.Synthetic(s.Origin)), 0) }
 	b.links = make([]link, len(b.Accounts))
 	for i, account := range b.Accounts {
 		cache, sign := query.CacheOf(&account)

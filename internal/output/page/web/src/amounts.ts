@@ -1,6 +1,6 @@
 // What rows held, and when.
 
-import { at, data, groupBy, type Row, sum } from "./data";
+import { at, cached, data, groupBy, type Row, sum } from "./data";
 import { duration, type Moment, type Selection } from "./state";
 
 export interface Amount {
@@ -11,6 +11,10 @@ export interface Amount {
 export interface Holding extends Amount {
   row: Row;
 }
+
+export const bytesOf = (all: Amount[]) => sum(all, ({ bytes }) => bytes);
+
+export const totalOf = (all: Amount[]): Amount => ({ objects: sum(all, (a) => a.objects), bytes: bytesOf(all) });
 
 /** Visits a row's totals at each column where they change, until visit returns false. */
 function replay(row: Row, visit: (column: number, objects: number, bytes: number, allocated: number) => unknown): void {
@@ -90,22 +94,15 @@ export function residentHistory(processes: number[]): Float64Array {
   return accumulate(steps);
 }
 
-const highest = new Map<Row, number>();
-
 /** Returns the most that a row is known to have held. */
-export function mostHeld(row: Row): number {
-  let most = highest.get(row);
-  if (most === undefined) {
-    const part = row.space === "objects" ? 0 : 1;
-    let seen = Math.max(row.end[part], row.peak[part], row.failure[part]);
-    replay(row, (_, objects, bytes) => {
-      seen = Math.max(seen, part === 0 ? objects : bytes);
-    });
-    most = seen;
-    highest.set(row, most);
-  }
+export const mostHeld = cached((row: Row) => {
+  const part = row.space === "objects" ? 0 : 1;
+  let most = Math.max(row.end[part], row.peak[part], row.failure[part]);
+  replay(row, (_, objects, bytes) => {
+    most = Math.max(most, part === 0 ? objects : bytes);
+  });
   return most;
-}
+});
 
 /** Returns the last column that is not after a time, which is how `export --at` snaps. */
 export function columnAt(time: number): number {
@@ -118,23 +115,13 @@ export function columnAt(time: number): number {
   return low;
 }
 
-/** A failure's moment covers all processes of its recording, which are those that held anything then. */
-function failureTime(row: Row): number {
+function timeOf(row: Row, moment: Moment): number {
+  if (moment.kind === "time") return at(data.times, moment.column);
+  if (moment.kind === "peak") return at(data.devices, row.device).peakTime;
+  if (moment.kind === "end") return duration();
+  // A failure's moment covers all processes of its recording, which are those that held anything then.
   const own = data.ooms.find(({ process }) => process === row.process);
   return own?.time ?? Math.min(...data.ooms.map(({ time }) => time));
-}
-
-function timeOf(row: Row, moment: Moment): number {
-  switch (moment.kind) {
-    case "time":
-      return at(data.times, moment.column);
-    case "peak":
-      return at(data.devices, row.device).peakTime;
-    case "failure":
-      return failureTime(row);
-    case "end":
-      return duration();
-  }
 }
 
 /**
@@ -165,7 +152,7 @@ export const hasExactSize = ({ row, objects, bytes }: Holding) => row.size > 0 &
 /** Returns the blocks of the one size that holds the most bytes, if there are several. */
 export function commonSize(held: Holding[]): (Amount & { size: number }) | undefined {
   return [...groupBy(held.filter(hasExactSize), ({ row }) => row.size)]
-    .map(([size, all]) => ({ size, objects: sum(all, (h) => h.objects), bytes: sum(all, (h) => h.bytes) }))
+    .map(([size, all]) => ({ size, ...totalOf(all) }))
     .filter(({ objects }) => objects > 1)
     .sort((a, b) => b.bytes - a.bytes)[0];
 }

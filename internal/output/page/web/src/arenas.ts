@@ -1,9 +1,10 @@
 // Where a caching allocator's blocks lie in its arenas, and which of them keep the rest from being released.
 
-import { share } from "./bars";
+import { type Amount, totalOf } from "./amounts";
+import { requestBox, share } from "./bars";
 import { lineColour, pinColour } from "./colours";
-import { type ArenaMap, data, sum } from "./data";
-import { type Child, fill, h, number, section, size } from "./dom";
+import { type ArenaMap, data, groupBy, sum } from "./data";
+import { type Child, fill, h, muted, number, section, size } from "./dom";
 import * as format from "./format";
 import { deviceName, type Line, label, lineOf, processName } from "./names";
 import { type Matches, matches } from "./search";
@@ -19,51 +20,37 @@ type Arena = ArenaMap["arenas"][number];
 
 const usedOf = (arena: Arena) => sum(arena.pieces, ([, , , bytes]) => bytes);
 
-interface Pin {
+/** The blocks from one line that keep arenas from being released. */
+interface Pin extends Amount {
   line: Line;
-  objects: number;
-  bytes: number;
   stranded: number;
 }
 
 /** Shares each arena's free bytes evenly among its blocks, as the finding does. */
 function pins(map: ArenaMap): Pin[] {
-  const all = new Map<Line, Pin>();
-  for (const arena of map.arenas) {
+  const blocks = map.arenas.flatMap((arena) => {
     const free = arena.size - usedOf(arena);
     const each = Math.floor(free / sum(arena.pieces, ([, , objects]) => objects));
-    for (const [, , objects, bytes, stack] of free > 0 ? arena.pieces : []) {
-      const line = lineOf(stack);
-      const pin = all.get(line) ?? { line, objects: 0, bytes: 0, stranded: 0 };
-      all.set(line, {
-        line,
-        objects: pin.objects + objects,
-        bytes: pin.bytes + bytes,
-        stranded: pin.stranded + each * objects,
-      });
-    }
-  }
-  return [...all.values()].sort((a, b) => b.stranded - a.stranded).slice(0, maxPins);
+    const pieces = free > 0 ? arena.pieces : [];
+    return pieces.map(([, , objects, bytes, stack]) => ({ stack, objects, bytes, stranded: each * objects }));
+  });
+  return [...groupBy(blocks, ({ stack }) => lineOf(stack))]
+    .map(([line, own]) => ({ line, ...totalOf(own), stranded: sum(own, ({ stranded }) => stranded) }))
+    .sort((a, b) => b.stranded - a.stranded)
+    .slice(0, maxPins);
 }
 
 type Paint = (line: Line) => string;
 
 function pinTable(all: Pin[], paint: Paint): HTMLElement {
-  const headings = ["Blocks that keep arenas", "Count", "Bytes", "Cache kept"];
-  const rows = all.map(({ line, objects, bytes, stranded }) =>
-    h(
-      "tr",
-      {},
-      lineCell(line, paint(line)),
-      [number(objects), size(bytes), size(stranded)].map((n) => h("td", {}, n)),
-    ),
+  const headings = ["Blocks that keep arenas", "Count", "Bytes", "Cache kept"].map((name) =>
+    h("th", { scope: "col" }, name),
   );
-  const head = h(
-    "tr",
-    {},
-    headings.map((name) => h("th", { scope: "col" }, name)),
-  );
-  return h("table", { class: "pins" }, h("thead", {}, head), h("tbody", {}, rows));
+  const rows = all.map(({ line, objects, bytes, stranded }) => {
+    const cells = [number(objects), size(bytes), size(stranded)].map((n) => h("td", {}, n));
+    return h("tr", {}, lineCell(line, paint(line)), cells);
+  });
+  return h("table", { class: "pins" }, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows));
 }
 
 function drawArena(arena: Arena, scale: number, paint: Paint, found: Matches | undefined): HTMLElement {
@@ -111,6 +98,7 @@ function drawMap(map: ArenaMap, found: Matches | undefined): HTMLElement {
   const pinning = isInOnePiece(map) ? [] : pins(map);
   const culprit = pinning.find(({ stranded, bytes }) => stranded > bytes && stranded > reserved / 4)?.line;
   const paint = (line: Line) => (line === culprit ? pinColour : lineColour(line));
+  const drawn = map.arenas.map((arena) => drawArena(arena, scale, paint, found));
   return h(
     "div",
     { class: "map" },
@@ -127,17 +115,9 @@ function drawMap(map: ArenaMap, found: Matches | undefined): HTMLElement {
       h(
         "div",
         {},
-        h(
-          "div",
-          { class: "arenas", role: "img", "aria-label": "The arenas, to scale" },
-          map.arenas.map((a) => drawArena(a, scale, paint, found)),
-        ),
+        h("div", { class: "arenas", role: "img", "aria-label": "The arenas, to scale" }, drawn),
         !!request &&
-          h(
-            "div",
-            { class: "request", style: `width:${share(Math.min(request, scale), scale)}` },
-            h("span", {}, "failed request ", size(request), request > scale ? " →" : ", to scale"),
-          ),
+          requestBox(`width:${share(Math.min(request, scale), scale)}`, request, request > scale ? " →" : ", to scale"),
       ),
       pinning.length > 0 && h("div", {}, pinTable(pinning, paint)),
     ),
@@ -152,13 +132,12 @@ export function arenas(): HTMLElement {
     const chosen = maps.filter((map) => map.atFailure === atFailure).sort((a, b) => b.reserved[1] - a.reserved[1]);
     const found = matches();
     const hadFocus = element.contains(document.activeElement);
-    const say = (text: string) => h("p", { class: "muted" }, text);
     fill(
       element,
       chosen.slice(0, maxMaps).map((map) => drawMap(map, found)),
       chosen.length > maxMaps &&
-        say(`Choose a process or a device to see ${format.count(chosen.length - maxMaps, "more map")}.`),
-      data.moreMaps > 0 && say(`The page had no room for ${format.count(data.moreMaps, "more map")}.`),
+        muted(`Choose a process or a device to see ${format.count(chosen.length - maxMaps, "more map")}.`),
+      data.moreMaps > 0 && muted(`The page had no room for ${format.count(data.moreMaps, "more map")}.`),
     );
     if (hadFocus) element.focus({ preventScroll: true });
   });

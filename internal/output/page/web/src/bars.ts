@@ -2,13 +2,17 @@
 
 import { describe } from "./controls";
 import { at, data, groupBy, sum } from "./data";
-import { fill, h, section, size, swatch } from "./dom";
+import { type Child, fill, h, muted, section, size, swatch } from "./dom";
 import * as format from "./format";
 import { deviceName } from "./names";
 import { type Part, type Split, split } from "./split";
 import { filters, lastMoment, type Moment, passes, state, watch } from "./state";
 
 export const share = (bytes: number, scale: number) => `${(100 * bytes) / scale}%`;
+
+/** Draws the size of a failed request as a dashed box. */
+export const requestBox = (style: string, bytes: number, suffix: Child) =>
+  h("div", { class: "request", style }, h("span", {}, "failed request ", size(bytes), suffix));
 
 function segment({ name, bytes, colour, pattern }: Part, total: number, scale: number): HTMLElement {
   const words = `${name} ${format.bytes(bytes)}`;
@@ -19,6 +23,9 @@ function segment({ name, bytes, colour, pattern }: Part, total: number, scale: n
     fits && words,
   );
 }
+
+const legendItem = ({ name, bytes, colour, pattern }: Part) =>
+  h("li", {}, swatch(colour, pattern), h("span", {}, name), " ", size(bytes));
 
 function bar(device: number, moment: Moment, { parts, used, capacity, oom, caveat }: Split): HTMLElement {
   const total = sum(parts, ({ bytes }) => bytes);
@@ -42,25 +49,15 @@ function bar(device: number, moment: Moment, { parts, used, capacity, oom, cavea
       { class: "bar", "aria-hidden": true, style: `width:${share(total, scale)}` },
       parts.map((part) => segment(part, total, scale)),
     ),
-    h(
-      "div",
-      { class: "under" },
-      oom &&
-        oom.size > 0 &&
-        h(
-          "div",
-          { class: "request", style: `margin-left:${share(taken, scale)};width:${share(request, scale)}` },
-          h("span", {}, "failed request ", size(oom.size), request < oom.size && " →"),
-        ),
-      h(
-        "ul",
-        { class: "legend" },
-        parts.map(({ name, bytes, colour, pattern }) =>
-          h("li", {}, swatch(colour, pattern), h("span", {}, name), " ", size(bytes)),
-        ),
+    oom &&
+      oom.size > 0 &&
+      requestBox(
+        `margin-left:${share(taken, scale)};width:${share(request, scale)}`,
+        oom.size,
+        request < oom.size && " →",
       ),
-    ),
-    caveat !== "" && h("p", { class: "muted" }, caveat),
+    h("ul", { class: "legend" }, parts.map(legendItem)),
+    caveat !== "" && muted(caveat),
   );
 }
 
@@ -80,7 +77,7 @@ export function bars(): HTMLElement {
       return (failed || rows.some(passes)) && !unrecorded ? [bar(device, own, split(device, rows, own))] : [];
     });
     const partial = moment.kind === "failure" && data.ooms.length < data.runs.length;
-    fill(element, shown, partial && h("p", { class: "muted" }, "Recordings with no failure are left out."));
+    fill(element, shown, partial && muted("Recordings with no failure are left out."));
   });
   return element;
 }

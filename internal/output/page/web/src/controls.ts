@@ -10,34 +10,31 @@ import { type Selection, type State, set, state, watch } from "./state";
 export function choice<T extends string>(
   name: string,
   options: [T, string][],
-  keys: (keyof State)[],
+  key: keyof State,
   current: () => string,
   choose: (value: T) => void,
 ): HTMLElement {
   const buttons = options.map(([value, label]) => button(label, () => choose(value), { value }));
-  watch(keys, () => {
+  watch([key], () => {
     for (const b of buttons) b.setAttribute("aria-pressed", String(b.value === current()));
   });
   return h("div", { class: "choice", role: "group", "aria-label": name }, buttons);
 }
 
-/** A filter with one thing to choose from is left out. */
+/** A filter with one thing to choose from is left out. With all, it also offers that value as "all". */
 function filter<K extends "process" | "rank" | "device" | "space">(
   key: K,
   name: string,
-  options: [State[K], string][],
+  values: State[K][],
+  labelOf: (value: State[K]) => string,
   all?: State[K],
 ): Child {
-  if (options.length < 2) return undefined;
-  const listed: [State[K], string][] = all === undefined ? options : [[all, "all"], ...options];
-  const select = h(
-    "select",
-    { id: key },
-    listed.map(([, label]) => h("option", {}, label)),
-  );
-  select.addEventListener("change", () => set({ [key]: at(listed, select.selectedIndex)[0] }));
+  if (values.length < 2) return undefined;
+  const listed = all === undefined ? values : [all, ...values];
+  const select = h("select", { id: key }, ...listed.map((value) => new Option(value === all ? "all" : labelOf(value))));
+  select.addEventListener("change", () => set({ [key]: at(listed, select.selectedIndex) }));
   watch([key], () => {
-    select.selectedIndex = listed.findIndex(([value]) => value === state[key]);
+    select.selectedIndex = listed.indexOf(state[key]);
   });
   return h("label", {}, `${name} `, select);
 }
@@ -62,11 +59,7 @@ export function describe(selection: Selection): Child[] {
   }
 }
 
-const spaces: [Space, string][] = [
-  ["device", "GPU memory"],
-  ["pinned", "pinned host memory"],
-  ["objects", "contexts, modules, graphs"],
-];
+const spaceNames = { device: "GPU memory", pinned: "pinned host memory", objects: "contexts, modules, graphs" };
 
 function moments(): HTMLElement {
   const options: ["peak" | "failure" | "end", string][] = [
@@ -77,7 +70,7 @@ function moments(): HTMLElement {
   return choice(
     "Moment",
     options,
-    ["selection"],
+    "selection",
     () => state.selection.kind,
     (kind) => set(kind === "peak" ? { selection: { kind }, space: "device" } : { selection: { kind } }),
   );
@@ -91,33 +84,15 @@ export function controls(): HTMLElement {
   const ranks = [...new Set(data.processes.map(({ rank }) => rank))]
     .filter(Boolean)
     .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const hasRows = (space: Space) => space === "device" || data.rows.some((row) => row.space === space);
   return h(
     "nav",
     { "aria-label": "Moment and filters" },
     moments(),
     selected,
-    filter(
-      "space",
-      "Show",
-      spaces.filter(([space]) => space === "device" || data.rows.some((row) => row.space === space)),
-    ),
-    filter(
-      "process",
-      "Process",
-      data.processes.map((_, i) => [i, processName(i)]),
-      none,
-    ),
-    filter(
-      "rank",
-      "Rank",
-      ranks.map((rank) => [rank, rank]),
-      "",
-    ),
-    filter(
-      "device",
-      "Device",
-      data.devices.map((_, i) => [i, deviceName(i).slice("device ".length)]),
-      none,
-    ),
+    filter("space", "Show", (Object.keys(spaceNames) as Space[]).filter(hasRows), (space) => spaceNames[space]),
+    filter("process", "Process", [...data.processes.keys()], processName, none),
+    filter("rank", "Rank", ranks, String, ""),
+    filter("device", "Device", [...data.devices.keys()], (i) => deviceName(i).slice("device ".length), none),
   );
 }

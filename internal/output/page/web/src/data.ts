@@ -33,14 +33,18 @@ export interface Process {
   resident: number[];
 }
 
-export interface Device {
-  label: string;
-  name: string;
-  host: string;
+interface Occupancy {
   capacity: number;
   others: number;
   reserved: number;
   doubtful: number;
+  free: number | null;
+}
+
+export interface Device extends Occupancy {
+  label: string;
+  name: string;
+  host: string;
   peak: number;
   peakTime: number;
 }
@@ -82,13 +86,8 @@ export interface FailedCall {
   error: string;
 }
 
-export interface OOM extends FailedCall {
+export interface OOM extends FailedCall, Occupancy {
   pinned: boolean;
-  capacity: number;
-  others: number;
-  reserved: number;
-  doubtful: number;
-  free: number | null;
 }
 
 export type Piece = [offset: number, length: number, objects: number, bytes: number, stack: number];
@@ -132,22 +131,18 @@ export interface Data {
   moreMaps: number;
 }
 
-async function unpack(base64: string): Promise<Data> {
-  const binary = atob(base64);
+/** The document, once load has returned. It never changes afterwards. */
+export const data = {} as Data;
+
+export async function load(): Promise<void> {
+  const binary = atob(document.getElementById("data")?.textContent ?? "");
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   const plain = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   const parsed = await new Response(plain).json();
   // Go writes an empty list as null.
   for (const key of Object.keys(parsed)) parsed[key] ??= [];
-  return parsed;
-}
-
-/** The document, once load has returned. It never changes afterwards. */
-export const data = {} as Data;
-
-export async function load(): Promise<void> {
-  Object.assign(data, await unpack(document.getElementById("data")?.textContent ?? ""));
+  Object.assign(data, parsed);
 }
 
 /** Follows a reference. One that leads nowhere must stop the page, and not become a zero. */
@@ -172,4 +167,13 @@ export function groupBy<T, K>(items: Iterable<T>, key: (item: T) => K): Map<K, T
     else groups.set(k, [item]);
   }
   return groups;
+}
+
+/** Returns a function that computes its result only once for each key. */
+export function cached<K, V>(compute: (key: K) => V): (key: K) => V {
+  const results = new Map<K, V>();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key) as V;
+  };
 }

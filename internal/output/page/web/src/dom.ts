@@ -40,11 +40,9 @@ export function number(n: number, signed = false): HTMLElement {
 
 export const swatch = (colour: string, kind = "") => h("i", { class: `swatch ${kind}`, style: `--colour:${colour}` });
 
-export function reveal(id: string): void {
-  const section = document.getElementById(id);
-  section?.scrollIntoView({ block: "start" });
-  section?.focus({ preventScroll: true });
-}
+export const muted = (...children: Child[]) => h("p", { class: "muted" }, children);
+
+export const warning = (text: string) => h("p", { class: "warning", role: "alert" }, `${format.sentence(text)}.`);
 
 export const section = (id: string, label: string, ...children: Child[]) =>
   h("section", { id, "aria-label": label, tabindex: -1 }, children);

@@ -52,11 +52,9 @@ export function evidenceOf(f: Finding): Evidence | undefined {
       return show("Show host against GPU memory", "timeline", climb(residentHistory([f.process]), 1));
     case "unexplained_growth":
       return show("Show the growth", "timeline", climb(history(rowsOf(f)), 1));
+    case "freed_late":
+      return show("Show one build-up", "timeline", climb(history(rowsOf(f))));
     default:
-      return show(
-        f.kind === "freed_late" ? "Show one build-up" : "Show the growth",
-        "timeline",
-        climb(history(rowsOf(f))),
-      );
+      return show("Show the growth", "timeline", climb(history(rowsOf(f))));
   }
 }

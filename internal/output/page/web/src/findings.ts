@@ -1,12 +1,12 @@
 // The answer, in words.
 
 import { at, data, type Finding, none } from "./data";
-import { button, type Child, h, reveal, section } from "./dom";
-import { evidenceOf } from "./evidence";
+import { button, type Child, h, section } from "./dom";
+import { type Evidence, evidenceOf } from "./evidence";
 import * as format from "./format";
 import { deviceName, frameOf, fullLabel, outward, processName, source } from "./names";
 import { holders, peakInWords } from "./outline";
-import { type State, set } from "./state";
+import { set } from "./state";
 
 const openFrames = 3;
 
@@ -37,10 +37,13 @@ function stackOf(number: number, caption: string | false): HTMLElement {
   );
 }
 
-function link(invitation: string, id: string, view: () => Partial<State>): HTMLElement {
+/** Shows the evidence, for one process and device or for all. */
+function link({ invitation, section, view }: Evidence, process: number, device: number): HTMLElement {
   const follow = () => {
-    set(view());
-    reveal(id);
+    set({ ...view, process, device, rank: "" });
+    const target = document.getElementById(section);
+    target?.scrollIntoView({ block: "start" });
+    target?.focus({ preventScroll: true });
   };
   return button(`${invitation} ↓`, follow, { class: "link" });
 }
@@ -72,18 +75,7 @@ function card(f: Finding): HTMLElement {
       {},
       h("h2", {}, format.sentence(f.title), h("small", {}, ` in ${where}`)),
       h("p", {}, emphasised(f.what)),
-      h(
-        "p",
-        {},
-        `${f.advice} `,
-        evidence &&
-          link(evidence.invitation, evidence.section, () => ({
-            ...evidence.view,
-            process,
-            device: f.device,
-            rank: "",
-          })),
-      ),
+      h("p", {}, `${f.advice} `, evidence && link(evidence, process, f.device)),
     ),
     f.stack !== none && stackOf(f.stack, f.kind === "oom" && "The request came from"),
     f.kind === "oom" && f.device !== none && !causeOf(f) && holders(f.device, "failure"),
@@ -94,7 +86,7 @@ function verdict(): HTMLElement {
   const title = format.sentence(data.verdict || "nothing was recorded") + (data.live ? " so far" : "");
   const peak = data.devices.reduce((most, d) => Math.max(most, d.peak), 0);
   const device = peak > 0 ? data.devices.findIndex((d) => d.peak === peak) : none;
-  const view = { selection: { kind: "peak" }, space: "device", process: none, rank: "", device, search: "" } as const;
+  const view = { selection: { kind: "peak" }, space: "device", search: "" } as const;
   return h(
     "article",
     { class: "finding calm" },
@@ -107,7 +99,7 @@ function verdict(): HTMLElement {
           "p",
           {},
           peakInWords(device),
-          link("Show what held it", "stacks", () => view),
+          link({ invitation: "Show what held it", section: "stacks", view }, none, device),
         ),
     ),
     device !== none && holders(device, "peak"),

@@ -5,7 +5,7 @@ import { select } from "d3-selection";
 import "d3-transition";
 import type { Holding } from "./amounts";
 import { none } from "./data";
-import { fill, h } from "./dom";
+import { fill, h, muted } from "./dom";
 import * as format from "./format";
 import type { Matches } from "./search";
 import { state } from "./state";
@@ -29,10 +29,7 @@ export class Flame {
     const width = this.graph.clientWidth;
     const root = tree(held, found, this.focus, narrowestPixels / width);
     if (!root) {
-      fill(
-        this.graph,
-        h("p", { class: "muted" }, state.selection.kind === "range" ? "No stack grew." : "Nothing is held."),
-      );
+      fill(this.graph, muted(state.selection.kind === "range" ? "No stack grew." : "Nothing is held."));
       return;
     }
     const amount = state.space === "objects" ? format.whole : format.bytes;

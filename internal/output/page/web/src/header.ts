@@ -1,7 +1,7 @@
 // What was recorded, and every reason not to trust the numbers.
 
 import { at, data } from "./data";
-import { button, h } from "./dom";
+import { button, h, muted, warning } from "./dom";
 import * as format from "./format";
 import { duration, set, state, watch } from "./state";
 
@@ -34,18 +34,12 @@ export function header(): HTMLElement {
     "header",
     {},
     h("h1", {}, h("span", {}, "vramprof "), h("code", { title: commands.join("\n") }, some(commands, " ; "))),
-    h("p", { class: "muted" }, facts.filter(Boolean).join(" · ")),
+    muted(facts.filter(Boolean).join(" · ")),
     themeSwitch(),
   );
 }
 
-export function endings(): HTMLElement {
-  return h(
-    "div",
-    { id: "endings" },
-    data.endings.map((ending) => h("p", { class: "warning", role: "alert" }, `${format.sentence(ending)}.`)),
-  );
-}
+export const endings = () => h("div", { id: "endings" }, data.endings.map(warning));
 
 export function remarks(): HTMLElement {
   const notes = data.notes.map(format.sentence);
@@ -59,7 +53,7 @@ export function remarks(): HTMLElement {
   return h(
     "div",
     { id: "remarks" },
-    data.warnings.map((warning) => h("p", { class: "warning", role: "alert" }, `${format.sentence(warning)}.`)),
+    data.warnings.map(warning),
     notes.map((note) => h("p", { class: "note" }, `${note}.`)),
   );
 }

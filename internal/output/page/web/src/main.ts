@@ -5,7 +5,7 @@ import { arenas } from "./arenas";
 import { bars } from "./bars";
 import { controls } from "./controls";
 import { data, load } from "./data";
-import { fill, h } from "./dom";
+import { fill, muted, warning } from "./dom";
 import { evidenceOf } from "./evidence";
 import { findings, leading } from "./findings";
 import { endings, header, remarks } from "./header";
@@ -39,22 +39,16 @@ function draw(main: HTMLElement): void {
   addEventListener("resize", () => main.clientWidth !== state.width && set({ width: main.clientWidth }));
 }
 
-const main = document.querySelector("main");
-if (main) {
-  // Half-drawn numbers must not pass for the answer.
-  const fail = (error: unknown) =>
-    fill(
-      main,
-      h("p", { class: "warning", role: "alert" }, `This page cannot be drawn: ${error}. Try \`vramprof report\`.`),
-    );
-  addEventListener("error", (event) => fail(event.message));
-  fill(main, h("p", { class: "muted" }, "Loading…"));
-  try {
-    await load();
-    draw(main);
-  } catch (error) {
-    fail(error);
-    console.error(error);
-  }
-  main.setAttribute("aria-busy", "false");
+const main = document.querySelector("main") as HTMLElement;
+// A half-drawn page must not be mistaken for the result.
+const fail = (error: unknown) => fill(main, warning(`This page cannot be drawn: ${error}. Try \`vramprof report\``));
+addEventListener("error", (event) => fail(event.message));
+fill(main, muted("Loading…"));
+try {
+  await load();
+  draw(main);
+} catch (error) {
+  fail(error);
+  console.error(error);
 }
+main.setAttribute("aria-busy", "false");

@@ -1,6 +1,7 @@
 // Frames, stacks, processes and devices as the user knows them.
 
-import { at, data, type Frame, none } from "./data";
+import type { Holding } from "./amounts";
+import { at, cached, data, type Frame, none } from "./data";
 
 export function parentOf(node: number): number {
   const back = at(data.nodes, 2 * node);
@@ -31,12 +32,9 @@ export interface Line {
 }
 
 const linesByKey = new Map<string, Line>();
-const linesByStack: Line[] = [];
 
 /** Returns the same object for all stacks of a line. */
-export function lineOf(stackNumber: number): Line {
-  const known = linesByStack[stackNumber];
-  if (known) return known;
+export const lineOf = cached((stackNumber: number): Line => {
   const { own, op, shown, category } = at(data.stacks, stackNumber);
   let key = `stack ${shown}`;
   let line: Line = { frame: frameOf(shown), caller: undefined, category };
@@ -52,29 +50,28 @@ export function lineOf(stackNumber: number): Line {
   key = `${category} ${key}`;
   line = linesByKey.get(key) ?? line;
   linesByKey.set(key, line);
-  linesByStack[stackNumber] = line;
   return line;
-}
+});
 
-const plumbing = /^_|(handler|wrapper|decorate\w*)$/;
+const internalNames = /^_|(handler|wrapper|decorate\w*)$/;
 
 /** Returns the library function that some stacks of one line all call, if there is one. It says what the line does. */
-function calleeOf(stacks: number[]): string | undefined {
+function calleeOf(held: Holding[]): string | undefined {
   const callees = new Set<string | undefined>();
-  for (const stack of new Set(stacks)) {
+  for (const stack of new Set(held.map(({ row }) => row.stack))) {
     const { shown, own } = at(data.stacks, stack);
     if (own === none) return undefined;
     const path = [...outward(shown)];
     const inner = path.slice(0, path.indexOf(own)).map(frameOf);
-    const callee = inner.findLast(({ name }) => !plumbing.test(name));
+    const callee = inner.findLast(({ name }) => !internalNames.test(name));
     callees.add(callee && label(callee).replace(/:\d+$/, ""));
   }
   return callees.size === 1 ? [...callees][0] : undefined;
 }
 
 /** Returns what is worth saying beside a line. */
-export function asideOf({ category, caller }: Line, stacks: number[]): string {
-  const callee = calleeOf(stacks);
+export function asideOf({ category, caller }: Line, held: Holding[]): string {
+  const callee = calleeOf(held);
   const parts = [category !== "other" && category, caller && `from ${label(caller)}`, callee && `through ${callee}`];
   return parts.filter(Boolean).join(", ");
 }

@@ -1,8 +1,8 @@
 // A device's memory in a few lines, for those who read no further than the findings.
 
-import { commonSize, type Holding, holdings } from "./amounts";
+import { bytesOf, commonSize, type Holding, holdings, totalOf } from "./amounts";
 import { hasCategories } from "./colours";
-import { at, data, groupBy, sum } from "./data";
+import { at, data, groupBy } from "./data";
 import { type Child, h, size } from "./dom";
 import * as format from "./format";
 import { asideOf, deviceName, fullLabel, isFolded, label, lineOf } from "./names";
@@ -13,8 +13,6 @@ function heldOn(device: number, state: "used" | "cached", kind: "peak" | "failur
   const rows = data.rows.filter((row) => row.device === device && row.space === "device" && row.state === state);
   return holdings(rows, { kind });
 }
-
-const bytesOf = (held: Holding[]) => sum(held, ({ bytes }) => bytes);
 
 /** Returns the groups that have at least a twentieth, largest first. */
 function largest<K>(held: Holding[], key: (one: Holding) => K): [K, Holding[]][] {
@@ -56,21 +54,15 @@ export function holders(device: number, kind: "peak" | "failure"): Child {
     .filter(([line]) => !isFolded(line))
     .slice(0, maxHolders);
   const items = lines.map(([line, own]) => {
-    const blocks = format.count(
-      sum(own, ({ objects }) => objects),
-      "block",
-    );
-    const aside = asideOf(
-      line,
-      own.map(({ row }) => row.stack),
-    );
+    const { objects, bytes } = totalOf(own);
+    const aside = asideOf(line, own);
     return h(
       "li",
       { title: fullLabel(line.frame) },
-      size(bytesOf(own)),
+      size(bytes),
       "held by ",
       h("code", {}, label(line.frame)),
-      h("small", {}, ` · ${blocks}${aside && `, ${aside}`}`),
+      h("small", {}, ` · ${format.count(objects, "block")}${aside && `, ${aside}`}`),
     );
   });
   return items.length > 0 && h("ol", { class: "holders", "aria-label": `Largest lines at the ${kind}` }, items);

@@ -4,7 +4,7 @@ import { history, residentHistory } from "./amounts";
 import { categories, categoryColour, hasCategories, largestLines, restColour, stateColours, themed } from "./colours";
 import { at, data, groupBy, type Row } from "./data";
 import { label, lineOf } from "./names";
-import { chosenRows, passes, passesProcess, state } from "./state";
+import { chosenRows, passes, state } from "./state";
 
 export interface Series {
   name: string;
@@ -51,12 +51,8 @@ export function memorySeries(): Series[] {
   const series = usedBands(inState("used"));
   if (inState("cached").length > 0) {
     series.push(band("cached", `${stateColours.cached}66`, inState("cached")));
-    series.push({
-      name: "reserved",
-      colour: themed("ink"),
-      style: "solid",
-      values: history(inState("used", "cached")),
-    });
+    const values = history(inState("used", "cached"));
+    series.push({ name: "reserved", colour: themed("ink"), style: "solid", values });
   }
   if (inState("preexisting").length > 0) {
     series.push(band("before the attach", stateColours.preexisting, inState("preexisting")));
@@ -72,8 +68,7 @@ export function memorySeries(): Series[] {
 }
 
 export function hostSeries(): Series[] {
-  const onDevice = new Set(data.rows.filter(passes).map((row) => row.process));
-  const processes = [...onDevice].filter(passesProcess);
+  const processes = [...new Set(data.rows.filter(passes).map((row) => row.process))];
   const resident = Array.from(residentHistory(processes), (n) => (n > 0 ? n : null));
   const pinned = data.rows.filter((row) => row.space === "pinned" && passes(row));
   const series: Series[] = [];

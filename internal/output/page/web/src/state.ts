@@ -5,33 +5,21 @@ import { at, data, none, type Row, type Space } from "./data";
 export type Moment = { kind: "peak" | "failure" | "end" } | { kind: "time"; column: number };
 export type Selection = Moment | { kind: "range"; from: number; to: number };
 
-export interface State {
-  selection: Selection;
-  space: Space;
-  process: number;
-  rank: string;
-  device: number;
-  stackBy: "line" | "category";
-  zoom: [from: number, to: number];
-  allFrames: boolean;
-  search: string;
-  theme: "light" | "dark";
-  width: number;
-}
-
-const current: State = {
-  selection: { kind: "peak" },
-  space: "device",
+const current = {
+  selection: { kind: "peak" } as Selection,
+  space: "device" as Space,
   process: none,
   rank: "",
   device: none,
-  stackBy: "line",
-  zoom: [0, 1],
+  stackBy: "line" as "line" | "category",
+  zoom: [0, 1] as [from: number, to: number],
   allFrames: false,
   search: "",
-  theme: "light",
+  theme: "light" as "light" | "dark",
   width: 0,
 };
+
+export type State = typeof current;
 
 export const state: Readonly<State> = current;
 

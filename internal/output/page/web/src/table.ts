@@ -1,8 +1,8 @@
 // The table of lines.
 
-import { type Amount, age, type Holding, hasExactSize } from "./amounts";
+import { type Amount, age, type Holding, hasExactSize, totalOf } from "./amounts";
 import { rowColour } from "./colours";
-import { at, groupBy, sum } from "./data";
+import { at, groupBy } from "./data";
 import { button, type Child, fill, h, number, size, swatch } from "./dom";
 import * as format from "./format";
 import { asideOf, fullLabel, type Line, label, lineOf, source } from "./names";
@@ -27,15 +27,13 @@ const columns: [Column, string, string][] = [
   ["age", "Age", "The oldest block is at least this old"],
 ];
 
-const total = (all: Amount[]): Amount => ({ objects: sum(all, (a) => a.objects), bytes: sum(all, (a) => a.bytes) });
-
 function entries(all: Holding[]): Entry[] {
   const moment = lastMoment(state.selection);
   return [...groupBy(all, ({ row }) => lineOf(row.stack))]
     .map(([line, held]) => ({
       line,
       held,
-      ...total(held),
+      ...totalOf(held),
       size: held.reduce((most, one) => Math.max(most, sizeOf(one)), 0),
       age: held.reduce((most, { row }) => Math.max(most, age(row, moment)), 0),
     }))
@@ -51,9 +49,9 @@ function sizes({ held, size: largest }: Entry): Child[] {
 }
 
 /** Names a line, and searches for it when pressed. */
-export function lineCell(line: Line, colour: string, stacks: number[] = []): HTMLElement {
+export function lineCell(line: Line, colour: string, held: Holding[] = []): HTMLElement {
   const { frame } = line;
-  const aside = asideOf(line, stacks);
+  const aside = asideOf(line, held);
   const toggle = () => set({ search: state.search === label(frame) ? "" : label(frame) });
   const words = h("div", {}, h("b", {}, frame.name), " ", h("span", {}, source(frame)), " ", h("small", {}, aside));
   return h("th", { scope: "row" }, button([swatch(colour), words], toggle, { class: "line", title: fullLabel(frame) }));
@@ -68,7 +66,7 @@ function amountCells({ objects, bytes }: Amount): HTMLElement[] {
 }
 
 const sumRow = (name: Child, all: Amount[]) =>
-  h("tr", {}, h("th", { scope: "row" }, name), amountCells(total(all)), h("td", { colspan: 2 }));
+  h("tr", {}, h("th", { scope: "row" }, name), amountCells(totalOf(all)), h("td", { colspan: 2 }));
 
 export class Table {
   private readonly headings = columns.map(([column, name, title]) =>
@@ -112,20 +110,18 @@ export class Table {
       heading.setAttribute("aria-sort", at(columns, i)[0] === column ? direction : "none");
     });
     const hadFocus = this.body.contains(document.activeElement);
-    const rows = entries.slice(0, limit).map((entry) =>
-      h(
-        "tr",
-        {},
-        lineCell(
-          entry.line,
-          rowColour(at(entry.held, 0).row),
-          entry.held.map(({ row }) => row.stack),
+    const rows = entries
+      .slice(0, limit)
+      .map((entry) =>
+        h(
+          "tr",
+          {},
+          lineCell(entry.line, rowColour(at(entry.held, 0).row), entry.held),
+          amountCells(entry),
+          h("td", {}, sizes(entry)),
+          h("td", {}, entry.age > 0 && h("data", { value: entry.age }, format.time(entry.age, entry.age / 10))),
         ),
-        amountCells(entry),
-        h("td", {}, sizes(entry)),
-        h("td", {}, entry.age > 0 && h("data", { value: entry.age }, format.time(entry.age, entry.age / 10))),
-      ),
-    );
+      );
     const rest = entries.slice(limit);
     const showMore = () => {
       this.limit *= 4;

@@ -5,7 +5,7 @@ import { Chart } from "./chart";
 import { hasCategories } from "./colours";
 import { choice } from "./controls";
 import { at, data } from "./data";
-import { button, fill, h, section } from "./dom";
+import { button, fill, h, muted, section } from "./dom";
 import * as format from "./format";
 import { followKeys, zoomIn, zoomOut, zoomTo } from "./gestures";
 import { marks } from "./marks";
@@ -96,13 +96,13 @@ export function timeline(): HTMLElement {
         choice(
           "Stack by",
           options,
-          ["stackBy"],
+          "stackBy",
           () => state.stackBy,
           (stackBy) => set({ stackBy }),
         ),
     ),
     charts,
     h("p", { id: "keys", class: "muted" }, "← → PgUp PgDn Home End move; with Shift they select a range; + − 0 zoom."),
-    h("p", { class: "muted" }, caveats()),
+    muted(caveats()),
   );
 }

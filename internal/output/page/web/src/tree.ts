@@ -9,14 +9,14 @@ import { leafOf, type Matches } from "./search";
 
 export interface Branch {
   /** none for the root, and undefined for several that are too small to draw. */
-  node: number | undefined;
+  node?: number;
   name: string;
   detail: string;
   /** The width. Above the focus it is the focus's. */
   value: number;
   total: number;
   /** Set if nearly all that is under it has one. */
-  colour: string | undefined;
+  colour?: string;
   found: boolean;
   /** Whether a search finds any stack through it. */
   relevant: boolean;
@@ -84,17 +84,7 @@ export function tree(held: Holding[], found: Matches | undefined, wanted: number
       const total = sum(small, (t) => t.total);
       const name = `other: ${count(small.length, "small frame")}`;
       const relevant = small.some((t) => t.relevant);
-      children.push({
-        node: undefined,
-        name,
-        detail: name,
-        value: total,
-        total,
-        colour: undefined,
-        found: false,
-        relevant,
-        children: [],
-      });
+      children.push({ name, detail: name, value: total, total, found: false, relevant, children: [] });
     }
     return branch(node, of(node).total, children);
   };
