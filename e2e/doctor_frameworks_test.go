@@ -22,7 +22,7 @@ func TestDoctorsTrialOfWheels(t *testing.T) {
 			j.setenv("PYTHONPATH", j.path("site"))
 			words := slices.Concat(j.inEnvironment(environment, vramprof()), []string{"doctor", "--trial"})
 			report, _ := j.command(words...).CombinedOutput()
-			wantMatches(t, "the report", string(report), `ok +`+c.name+` +arrays are followed`, `ok +`+c.name+` +in a trial, .* both counted`)
+			wantMatches(t, "the report", string(report), `ok +`+c.name+` +arrays are tracked`, `ok +`+c.name+` +in a trial, .* both counted`)
 		})
 	}
 }

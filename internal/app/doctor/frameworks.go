@@ -18,10 +18,14 @@ import (
 // frameworks checks those that are installed for an interpreter, and reports whether every trial passed.
 func (r report) frameworks(python *installation, withTrial bool) (passed bool) {
 	passed, installed := true, false
+	var tracked []string
 	for _, f := range allocators.Frameworks {
 		var folders []string
 		for _, module := range f.Packages {
 			folders = append(folders, python.Folders[module]...)
+		}
+		if f.Schemes != nil && f.Packages != nil {
+			tracked = append(tracked, f.Name)
 		}
 		modules := allocatorModules(f, folders)
 		switch {
@@ -38,7 +42,7 @@ func (r report) frameworks(python *installation, withTrial bool) (passed bool) {
 		}
 	}
 	if !installed {
-		r.line(limited, "frameworks", "this Python has no PyTorch, TensorFlow, JAX or CuPy; choose another interpreter with --python")
+		r.line(limited, "frameworks", "this Python has none of %s; choose another interpreter with --python", strings.Join(tracked, ", "))
 	}
 	return passed
 }

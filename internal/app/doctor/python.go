@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os/exec"
@@ -56,9 +57,7 @@ func inspectPython(python string) (*installation, error) {
 	defer mappings.Release()
 	var process cpython.Process
 	if process.Locate(mappings).Layout == nil {
-		if found.problem = process.Note(); found.problem == "" {
-			found.problem = "it is not CPython, or runs behind a launcher; stacks may be native only"
-		}
+		found.problem = cmp.Or(process.Note(), "it is not CPython, or runs behind a launcher; stacks may be native only")
 	}
 	return &found, nil
 }

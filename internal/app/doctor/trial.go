@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -27,6 +28,11 @@ const trialTimeout = 5 * time.Minute
 // trial profiles a small program of one framework, and reports whether the
 // bytes in use equal the framework's own count.
 func (r report) trial(python, name string) bool {
+	// trial.py has a table of its programs, by the framework's name.
+	if !strings.Contains(trialScript, strconv.Quote(name)+":") {
+		r.line(limited, name, "the trial was skipped, because vramprof has no trial program for this framework")
+		return true
+	}
 	counted, profile, err := runTrial(python, name)
 	if err != nil {
 		r.line(fails, name, "the trial did not run: %v", err)
