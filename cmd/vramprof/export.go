@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -72,15 +71,11 @@ func export(paths []string, s query.Selection, output string) error {
 	for _, warning := range r.Warnings().Serious() {
 		say("%s", text.Printable(warning.String()))
 	}
-	var data bytes.Buffer
-	write := p.Write
 	if extension(output) == ".pb" {
-		write = p.WriteUncompressed
-	} else if format := formatOfName(output); format != "" && format != "pprof" {
+		return writeOutput(output, p.WriteUncompressed)
+	}
+	if format := formatOfName(output); format != "" && format != "pprof" {
 		say("warning: %s gets a pprof profile, the only format of export; `vramprof report` writes text, JSON and HTML", output)
 	}
-	if err := write(&data); err != nil {
-		return err
-	}
-	return writeOutput(output, data.Bytes())
+	return writeOutput(output, p.Write)
 }

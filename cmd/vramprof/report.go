@@ -37,11 +37,7 @@ func reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var text bytes.Buffer
-			if err := write(&text, r); err != nil {
-				return err
-			}
-			return writeOutput(output, text.Bytes())
+			return writeOutput(output, func(w io.Writer) error { return write(w, r) })
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "", "text, json or html (default: as the name of FILE says, or else text)")
@@ -70,13 +66,18 @@ func reportFormat(asked, output string) string {
 
 const standardOutput = "-"
 
-func writeOutput(path string, data []byte) error {
+// writeOutput changes no file unless write succeeds.
+func writeOutput(path string, write func(io.Writer) error) error {
+	var data bytes.Buffer
+	if err := write(&data); err != nil {
+		return err
+	}
 	if path == standardOutput {
-		_, err := stdout.Write(data)
+		_, err := stdout.Write(data.Bytes())
 		return err
 	}
 	if recording.Is(path) {
 		return fmt.Errorf("%s is a recording, which would be lost; choose another name for -o", path)
 	}
-	return safepath.WriteFile(path, data)
+	return safepath.WriteFile(path, data.Bytes())
 }

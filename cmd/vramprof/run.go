@@ -103,16 +103,13 @@ func (o *runOptions) run(args []string) error {
 }
 
 func (o *runOptions) openTracer() (session.Tracer, error) {
-	if !o.sudo {
-		return session.Open(o.Options)
-	}
-	switch o.Source {
-	case session.Shim:
+	if o.sudo && o.Source == session.Shim {
 		return nil, errors.New("the shim needs no privileges; use either --sudo or --source shim")
-	case session.Auto:
+	}
+	if o.sudo && o.Source == session.Auto {
 		o.Source = session.EBPF
 	}
-	if os.Geteuid() != 0 {
+	if o.sudo && os.Geteuid() != 0 {
 		return elevate.Open(o.Options)
 	}
 	return session.Open(o.Options)

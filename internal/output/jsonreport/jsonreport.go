@@ -108,9 +108,8 @@ func Write(w io.Writer, r *report.Report) error {
 			d.Incomplete = append(d.Incomplete, warning.Text())
 		}
 	}
-	all := r.Findings()
-	for i := range all {
-		d.Findings = append(d.Findings, jsonOf(&all[i]))
+	for _, f := range r.Findings() {
+		d.Findings = append(d.Findings, jsonOf(&f))
 	}
 	for _, p := range r.Recordings {
 		d.Recordings = append(d.Recordings, runJSON{

@@ -38,6 +38,8 @@ const (
 	MaxRequests = 32
 	// maxDeltas leaves room for others beside requests that take minutes.
 	maxDeltas = MaxRequests / 4
+
+	htmlType = "text/html; charset=utf-8"
 )
 
 type handler struct {
@@ -47,14 +49,9 @@ type handler struct {
 	reports, profiles, totals *lane
 }
 
-// answer is made in full before any of it is sent, so that a slow client holds nothing else.
-type answer struct {
-	body   []byte // which other answers may share
-	header http.Header
-}
-
-// route makes an answer.
-type route func(*answer, *http.Request) error
+// route sets a response's headers and returns its body, which other responses may share. The body is
+// complete before any of it is sent, so that a slow client blocks nothing else.
+type route func(http.Header, *http.Request) ([]byte, error)
 
 // refusal is an error with its status.
 type refusal struct {
@@ -71,8 +68,8 @@ func newHandler(b Backend, o Options) http.Handler {
 	h.reports, h.profiles, h.totals = newLane(), newLane(), newLane()
 	mux := http.NewServeMux()
 	for pattern, r := range map[string]route{
-		"/{$}": h.page, "/report.json": h.json, "/metrics": h.metrics,
-		"/debug/pprof/{$}": index, "/debug/pprof/{name}": h.profile,
+		"/{$}": h.report(htmlType, page.Write), "/report.json": h.report("application/json", jsonreport.Write),
+		"/metrics": h.metrics, "/debug/pprof/{$}": index, "/debug/pprof/{name}": h.profile,
 	} {
 		places := h.requests
 		if pattern == "/metrics" {
@@ -133,7 +130,7 @@ func (l limit) enter(what string) error {
 
 func (l limit) leave() { <-l }
 
-func respond(w http.ResponseWriter, r *http.Request, makeAnswer route, places limit) {
+func respond(w http.ResponseWriter, r *http.Request, makeBody route, places limit) {
 	if err := places.enter("requests"); err != nil {
 		fail(w, err)
 		return
@@ -143,16 +140,15 @@ func respond(w http.ResponseWriter, r *http.Request, makeAnswer route, places li
 	// net/http lifts it once a request is whole, and waits for any body before it answers.
 	connection := http.NewResponseController(w)
 	_ = connection.SetWriteDeadline(time.Time{})
-	a := &answer{header: w.Header()}
-	err := makeAnswer(a, r)
+	body, err := makeBody(w.Header(), r)
 	_ = connection.SetWriteDeadline(time.Now().Add(writePatience))
 	if err != nil {
 		fail(w, err)
 		return
 	}
-	a.header.Set("X-Content-Type-Options", "nosniff")
-	a.header.Set("Content-Length", strconv.Itoa(len(a.body)))
-	_, _ = w.Write(a.body)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body)
 }
 
 func fail(w http.ResponseWriter, err error) {
@@ -168,23 +164,15 @@ func fail(w http.ResponseWriter, err error) {
 	http.Error(w, err.Error(), status)
 }
 
-func (h *handler) json(a *answer, r *http.Request) error {
-	a.header.Set("Content-Type", "application/json")
-	return h.report(a, r, jsonreport.Write)
-}
-
-func (h *handler) page(a *answer, r *http.Request) error {
-	a.header.Set("Content-Type", "text/html; charset=utf-8")
-	return h.report(a, r, page.Write)
-}
-
-func (h *handler) report(a *answer, r *http.Request, write func(io.Writer, *report.Report) error) (err error) {
-	a.body, err = h.reports.share(r.Context(), r.Pattern, func(ctx context.Context, w io.Writer) error {
-		history, err := h.backend.History(ctx)
-		if err != nil {
-			return err
-		}
-		return write(w, report.New(history))
-	})
-	return err
+func (h *handler) report(contentType string, write func(io.Writer, *report.Report) error) route {
+	return func(header http.Header, r *http.Request) ([]byte, error) {
+		header.Set("Content-Type", contentType)
+		return h.reports.share(r.Context(), r.Pattern, func(ctx context.Context, w io.Writer) error {
+			history, err := h.backend.History(ctx)
+			if err != nil {
+				return err
+			}
+			return write(w, report.New(history))
+		})
+	}
 }

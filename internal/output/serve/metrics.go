@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
@@ -116,10 +117,9 @@ func (r registry) addDevices(now *query.Job, view query.View) {
 
 var metricsFormat = expfmt.NewFormat(expfmt.TypeTextPlain)
 
-func (h *handler) metrics(a *answer, r *http.Request) (err error) {
-	a.header.Set("Content-Type", string(metricsFormat))
-	a.body, err = h.totals.share(r.Context(), r.Pattern, h.writeMetrics)
-	return err
+func (h *handler) metrics(header http.Header, r *http.Request) ([]byte, error) {
+	header.Set("Content-Type", string(metricsFormat))
+	return h.totals.share(r.Context(), r.Pattern, h.writeMetrics)
 }
 
 func (h *handler) writeMetrics(ctx context.Context, w io.Writer) error {
@@ -134,13 +134,7 @@ func (h *handler) writeMetrics(ctx context.Context, w io.Writer) error {
 	families, err := r.Gather()
 	for _, family := range families {
 		for _, series := range family.Metric {
-			labels := series.Label[:0:0]
-			for _, label := range series.Label {
-				if label.GetName() != migLabel || label.GetValue() != "" {
-					labels = append(labels, label)
-				}
-			}
-			series.Label = labels
+			series.Label = slices.DeleteFunc(series.Label, func(l *dto.LabelPair) bool { return l.GetName() == migLabel && l.GetValue() == "" })
 		}
 		err = errors.Join(err, expfmt.NewEncoder(w, metricsFormat).Encode(family))
 	}

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,16 +19,15 @@ import (
 // allocs is the heap profile under the name that Go programs have for it.
 const allocs = "allocs"
 
-func index(a *answer, _ *http.Request) error {
-	a.header.Set("Content-Type", "text/html; charset=utf-8")
-	a.body = fmt.Append(nil, `<!doctype html><html lang="en"><title>vramprof</title><h1>GPU memory profiles</h1>
+func index(header http.Header, _ *http.Request) ([]byte, error) {
+	header.Set("Content-Type", htmlType)
+	body := fmt.Append(nil, `<!doctype html><html lang="en"><title>vramprof</title><h1>GPU memory profiles</h1>
 <p>Open one with <code>go tool pprof URL</code>. Add <code>?pid=N</code> for one process.<dl>`)
 	for _, p := range slices.Concat(query.Profiles, []query.Profile{{Name: allocs, About: "The heap profile, but it opens on all that was ever allocated."}}) {
-		a.body = fmt.Appendf(a.body, "\n<dt><a href=%q>%s</a><dd>%s", p.Name, p.Name, p.About)
+		body = fmt.Appendf(body, "\n<dt><a href=%q>%s</a><dd>%s", p.Name, p.Name, p.About)
 	}
-	a.body = fmt.Appendln(a.body, `</dl><p>See also the <a href="../../">report</a>, as <a href="../../report.json">JSON</a> too,
-and the <a href="../../metrics">metrics</a>.`)
-	return nil
+	return fmt.Appendln(body, `</dl><p>See also the <a href="../../">report</a>, as <a href="../../report.json">JSON</a> too,
+and the <a href="../../metrics">metrics</a>.`), nil
 }
 
 const maxSeconds = 3600
@@ -47,40 +47,34 @@ func number(r *http.Request, name string, most int) (int, error) {
 
 const maxPID = 1 << 22
 
-func (h *handler) profile(a *answer, r *http.Request) error {
+func (h *handler) profile(header http.Header, r *http.Request) (body []byte, err error) {
 	name := r.PathValue("name")
 	p, found := query.ProfileNamed(name)
 	if name == allocs {
 		p = query.HeapProfile
 	} else if !found {
-		return refuse(http.StatusNotFound, "there is no such profile; /debug/pprof/ lists them")
+		return nil, refuse(http.StatusNotFound, "there is no such profile; /debug/pprof/ lists them")
 	}
-	pid, err := number(r, "pid", maxPID)
-	if err != nil {
-		return err
-	}
-	seconds, err := number(r, "seconds", maxSeconds)
-	if err != nil {
-		return err
+	pid, pidErr := number(r, "pid", maxPID)
+	seconds, secondsErr := number(r, "seconds", maxSeconds)
+	if err := cmp.Or(pidErr, secondsErr); err != nil {
+		return nil, err
 	}
 	debug, _ := strconv.Atoi(r.URL.Query().Get("debug"))
 	q := question{name: name, at: p.At, space: p.Space, pid: uint32(pid), asText: debug > 0, languages: r.URL.Query().Has("languages")}
 	if seconds == 0 {
-		a.body, err = h.encoded(r.Context(), q)
+		body, err = h.encoded(r.Context(), q)
 	} else {
-		a.body, err = h.delta(r.Context(), q, time.Duration(seconds)*time.Second)
+		body, err = h.delta(r.Context(), q, time.Duration(seconds)*time.Second)
 		name += "-delta"
 	}
-	if err != nil {
-		return err
-	}
 	if q.asText {
-		a.header.Set("Content-Type", "text/plain; charset=utf-8")
-		return nil
+		header.Set("Content-Type", "text/plain; charset=utf-8")
+	} else if err == nil {
+		header.Set("Content-Type", "application/octet-stream")
+		header.Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
 	}
-	a.header.Set("Content-Type", "application/octet-stream")
-	a.header.Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
-	return nil
+	return body, err
 }
 
 // question is all that a profile of one moment depends on.

@@ -20,15 +20,14 @@ func writeFailures(w io.Writer, r *report.Report, room length) {
 	}
 	fmt.Fprint(w, "\nFailed allocations:\n")
 	for _, f := range failures[max(len(failures)-room.failures, 0):] {
-		times := ""
-		if f.Count > 1 {
-			times = fmt.Sprintf(", the last of %s", quantity.Count(f.Count, "failure"))
-		}
-		size := ""
+		call, reason := text.Printable(f.Function), event.ErrorName(f.Code)
 		if f.Size > 0 {
-			size = fmt.Sprintf(" of %s (%d bytes)", quantity.Size(f.Size), f.Size)
+			call += fmt.Sprintf(" of %s (%d bytes)", quantity.Size(f.Size), f.Size)
 		}
-		fmt.Fprintf(w, "  %s%s in process %d: %s%s\n", text.Printable(f.Function), size, f.Process.PID, event.ErrorName(f.Code), times)
+		if f.Count > 1 {
+			reason += ", the last of " + quantity.Count(f.Count, "failure")
+		}
+		fmt.Fprintf(w, "  %s in process %d: %s\n", call, f.Process.PID, reason)
 		writeStack(w, r.Stacks.Stack(f.Stack), room)
 	}
 	if more := len(failures) - room.failures; more > 0 {

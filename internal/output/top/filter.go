@@ -26,12 +26,7 @@ func wordMatcher(word string) func(site, *stack) bool {
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
 	inProcess := remember(func(p process) bool { return has(p.String()) })
 	inLocation := remember(func(l *stacks.Location) bool {
-		for _, frame := range l.Frames {
-			if has(fmt.Sprintf("%s %s:%d", frame.Function, frame.File, frame.Line)) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(l.Frames, func(f stacks.Frame) bool { return has(fmt.Sprintf("%s %s:%d", f.Function, f.File, f.Line)) })
 	})
 	inStack := remember(func(s *stack) bool {
 		return slices.ContainsFunc(s.labels(), func(l [2]string) bool { return has(l[1]) }) || slices.ContainsFunc(s.Locations, inLocation)

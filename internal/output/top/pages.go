@@ -55,12 +55,11 @@ func (m *model) frameLines(s *stack) []string {
 		if place != "" && frame.Line > 0 {
 			place += fmt.Sprint(":", frame.Line)
 		}
+		lines = append(lines, m.breakUp(name)...)
 		if place == "" || len(m.breakUp(name+gutter+place)) == 1 {
-			lines = append(lines, m.breakUp(name)...)
 			lines[len(lines)-1] += gutter + faint.Styled(place)
 			continue
 		}
-		lines = append(lines, m.breakUp(name)...)
 		for _, line := range m.breakUp("      " + place) {
 			lines = append(lines, faint.Styled(line))
 		}

@@ -1,7 +1,6 @@
 package top
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/base/quantity"
@@ -35,9 +34,8 @@ func (m *model) plain() string {
 			lines = append(lines, t.row("", r))
 		}
 	}
-	var b strings.Builder
-	for _, line := range lines {
-		fmt.Fprintln(&b, strings.TrimRight(line, " "))
+	for i := range lines {
+		lines[i] = strings.TrimRight(lines[i], " ")
 	}
-	return b.String()
+	return strings.Join(lines, "\n") + "\n"
 }

@@ -26,8 +26,8 @@ type row struct {
 
 func (r *row) bytes() int64 { return r.history[len(r.history)-1] }
 
-// sum groups the sites that pass a test. The rows have no names or order yet.
-func (h *history) sum(keep func(site, *stack) bool, keyOf func(site) any) []*row {
+// sum groups the sites that pass a test, and returns the named rows in no order.
+func (h *history) sum(keep func(site, *stack) bool, keyOf func(site) any, nameOf func(*row) string) []*row {
 	rows := map[any]*row{}
 	for where, s := range h.series {
 		if !keep(where, s.stack) {
@@ -47,6 +47,9 @@ func (h *history) sum(keep func(site, *stack) bool, keyOf func(site) any) []*row
 		if query.CountsAsGrowth(where.stack.state) {
 			r.growth += now - s.bytes[0]
 		}
+	}
+	for _, r := range rows {
+		r.name = nameOf(r)
 	}
 	return slices.Collect(maps.Values(rows))
 }
@@ -80,33 +83,24 @@ func compareNames(a, b string) int {
 }
 
 func (h *history) devices(models map[device]deviceModel) []*row {
-	rows := h.sum(func(site, *stack) bool { return true }, func(h site) any { return h.device })
-	for _, r := range rows {
+	return byName.sort(h.sum(func(site, *stack) bool { return true }, func(s site) any { return s.device }, func(r *row) string {
 		d := r.key.(device)
-		r.name = d.index
-		if capacity := models[d].capacity; capacity > 0 {
-			r.name += fmt.Sprintf(" %3.0f%% of %s", 100*float64(r.bytes())/float64(capacity), quantity.Bytes(capacity))
+		name, model := d.index, models[d]
+		if model.capacity > 0 {
+			name += fmt.Sprintf(" %3.0f%% of %s", 100*float64(r.bytes())/float64(model.capacity), quantity.Bytes(model.capacity))
 		}
-		r.name = text.Printable(strings.TrimSpace(r.name + "  " + models[d].name))
-		if reserved := models[d].reserved; reserved > 0 {
-			r.name += ", " + quantity.Bytes(reserved) + " reserved by the driver"
+		name = text.Printable(strings.TrimSpace(name + "  " + model.name))
+		if model.reserved > 0 {
+			name += ", " + quantity.Bytes(model.reserved) + " reserved by the driver"
 		}
-	}
-	return byName.sort(rows)
+		return name
+	}))
 }
 
 func (h *history) processes(keep func(site, *stack) bool, o order) []*row {
-	rows := h.sum(keep, func(h site) any { return h.process })
-	for _, r := range rows {
-		r.name = r.key.(process).String()
-	}
-	return o.sort(rows)
+	return o.sort(h.sum(keep, func(s site) any { return s.process }, func(r *row) string { return r.key.(process).String() }))
 }
 
 func (h *history) stacks(keep func(site, *stack) bool, o order) []*row {
-	rows := h.sum(keep, func(h site) any { return h.stack })
-	for _, r := range rows {
-		r.name = r.stack.title()
-	}
-	return o.sort(rows)
+	return o.sort(h.sum(keep, func(s site) any { return s.stack }, func(r *row) string { return r.stack.title() }))
 }

@@ -159,12 +159,12 @@ func isDeviceHeap(p *pprof.Profile) bool {
 // learnModels asks for the report, ever less often, while a device has no
 // model. The report is behind the profile, so it lacks a device at first.
 func (s *server) learnModels(ctx context.Context, r *reading) {
-	isLacking := false
+	isMissing := false
 	for h := range r.held {
 		_, known := s.models[h.device]
-		isLacking = isLacking || !known
+		isMissing = isMissing || !known
 	}
-	if !isLacking || time.Since(s.reportedAt) < s.reportWait {
+	if !isMissing || time.Since(s.reportedAt) < s.reportWait {
 		return
 	}
 	s.reportedAt, s.reportWait = time.Now(), min(max(2*s.reportWait, minReportWait), maxReportWait)
