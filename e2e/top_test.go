@@ -99,7 +99,7 @@ func TestTopOnAServer(t *testing.T) {
 		token := j.write("token", "sesame\n")
 		web, s := j.serveService("--token-file", token)
 		_, complaint := j.invoke(1, "top", web.url)
-		wantMatches(t, "the error", complaint, "wants a token")
+		wantMatches(t, "the error", complaint, "needs a token")
 
 		w := j.openWindow(120, 30, vramprof(), "top", "--token-file", token, strings.TrimPrefix(web.url, "http://127.0.0.1:"))
 		w.expect(`: live; `, `^  0 +\d+% of 8.0 GiB  Simulated GPU, 64 MiB reserved .* 164 MiB `, `^  \d+ service +164 MiB `)

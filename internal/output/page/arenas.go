@@ -7,7 +7,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
-// addMaps takes the failures' maps before the peaks', as far as the budget goes.
+// addMaps adds the maps of failures and then those of peaks, until the budget is used up.
 func (b *builder) addMaps() {
 	left := b.budget.pieces
 	for _, atFailure := range []bool{true, false} {
@@ -23,7 +23,7 @@ func (b *builder) addMaps() {
 	}
 }
 
-// addMap returns how many arenas and pieces that took.
+// addMap returns how many arenas and pieces it added.
 func (b *builder) addMap(m *snapshot.ArenaMap) (spent int) {
 	described := arenaMap{
 		Process: b.process(m.Process), Device: b.device(m.Device), Allocator: m.Allocator.Name(),

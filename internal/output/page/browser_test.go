@@ -183,10 +183,10 @@ func (p *tab) click(selector string) {
 	p.clickAt(selector, 0.5)
 }
 
-func (p *tab) drag(selector string, from, to float64) {
+func (p *tab) drag(from, to float64) {
 	p.t.Helper()
-	start, y := p.point(selector, from)
-	end, _ := p.point(selector, to)
+	start, y := p.point(plot, from)
+	end, _ := p.point(plot, to)
 	p.do(chromedp.DragAndDropXY(start, y, end, y, 3))
 }
 

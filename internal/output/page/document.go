@@ -43,7 +43,7 @@ type document struct {
 	MoreMaps     int          `json:"moreMaps"`
 }
 
-// none stands for a reference to nothing.
+// none is the position of a missing item.
 const none = -1
 
 type run struct {
@@ -77,7 +77,7 @@ type process struct {
 	Resident []int64 `json:"resident"`
 }
 
-// occupancy is snapshot.Occupancy with names for JSON.
+// occupancy is snapshot.Occupancy with names for JSON. That type describes the fields.
 type occupancy struct {
 	Capacity int64  `json:"capacity"`
 	Others   int64  `json:"others"`

@@ -18,7 +18,7 @@ func (t Tab) Choose(moment string) { t.tab.choose(moment) }
 
 // Drag selects a range of the timeline, given as shares of its width, and returns the times that it snapped to.
 func (t Tab) Drag(from, to float64) (start, end time.Duration) {
-	t.tab.drag(plot, from, to)
+	t.tab.drag(from, to)
 	times := t.tab.numbers("#selection")
 	return time.Duration(times[0]), time.Duration(times[len(times)-1])
 }

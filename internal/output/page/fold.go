@@ -12,7 +12,7 @@ import (
 // budget bounds the page's size and the script's work.
 type budget struct {
 	rows, changes, nodes, textBytes, pieces int
-	// packedBytes is the limit that the others give way to.
+	// packedBytes is the final limit. The others are halved until the page fits it.
 	packedBytes int
 }
 

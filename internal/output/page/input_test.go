@@ -44,7 +44,7 @@ func TestHostileNamesStayText(t *testing.T) {
 	p.choose("end")
 	const shown = markup + "��[2J�����"
 	for selector, want := range map[string]string{
-		"title": "train.py", "header p": "node" + shown, "#remarks": "a reason</script>" + shown,
+		"title": "train.py", "header p": "node" + shown, "#warnings": "a reason</script>" + shown,
 		"#findings": "merge" + shown, "#process": "python" + shown, "#rank": "1" + shown, "#devices": "A GPU" + shown,
 		"#memory": "load" + shown, "#flame": "load" + shown, "#lines": "an op" + shown, "#arenas": "read_shard" + shown,
 	} {
@@ -103,7 +103,7 @@ func TestOnlyAFailure(t *testing.T) {
 	s := newStudio(t, "")
 	s.apply(event.Event{Op: event.Fail, Size: 1 << 40, Code: event.OutOfMemory, Origin: event.Origin{Stack: s.stack("greedy", 1)}})
 	p := open(t, s.report())
-	p.wantText("main", "Out of memory", "greedy", "Nothing is held", "NVML gave no figures")
+	p.wantText("main", "Out of memory", "greedy", "Nothing is in use", "NVML gave no figures")
 }
 
 func TestGapsAreShown(t *testing.T) {

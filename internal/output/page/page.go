@@ -40,7 +40,7 @@ func Write(w io.Writer, r *report.Report) error { return write(w, r, fullBudget)
 func write(w io.Writer, r *report.Report, b budget) error {
 	s := newSurvey(r)
 	packed, err := pack(s.document(b))
-	// How well names and amounts compress shows only now.
+	// The size is known only after compression.
 	for ; err == nil && len(packed) > b.packedBytes && b.rows > 1; packed, err = pack(s.document(b)) {
 		b = b.halved()
 	}

@@ -86,7 +86,7 @@ func TestClickAndDrag(t *testing.T) {
 	}
 
 	// Backward, and across a drop of the sawtooth.
-	p.drag(plot, 0.52, 0.3)
+	p.drag(0.52, 0.3)
 	p.wantTimes(0.3*length, 0.52*length)
 	p.wantStacks(p.export(p.selected()))
 	p.wantText("#held", "Growth from", "others shrank by")
@@ -235,13 +235,13 @@ func TestArenaMaps(t *testing.T) {
 	}
 	wantMap(query.OOM)
 	p.wantText(".map", "at the failure", "7 arenas", "largest piece is 1020 MiB")
-	p.wantText(".pins tbody tr:first-child", "keep_result train.py:41")
-	if got, want := p.numbers(".pins tbody tr:first-child"), []int64{6, 24 * mib, 6 * 1020 * mib}; !slices.Equal(got, want) {
-		t.Errorf("the pins are %d, want %d", got, want)
+	p.wantText(".blockers tbody tr:first-child", "keep_result train.py:41")
+	if got, want := p.numbers(".blockers tbody tr:first-child"), []int64{6, 24 * mib, 6 * 1020 * mib}; !slices.Equal(got, want) {
+		t.Errorf("the blockers are %d, want %d", got, want)
 	}
 	lefts := each[float64](p, ".arena i:not(.dimmed)", `e.offsetLeft / e.parentElement.offsetWidth`)
 	if len(lefts) != 6 || slices.Min(lefts) < 0.95 {
-		t.Errorf("the pinning blocks lie at %v of their arenas, want six at the end", lefts)
+		t.Errorf("the blockers lie at %v of their arenas, want six at the end", lefts)
 	}
 	p.choose("peak")
 	wantMap(query.Peak)
@@ -259,11 +259,11 @@ func TestSeveralRecordings(t *testing.T) {
 	p := open(t, report.New(query.Merge(other.recording(), job(t, "").recording())))
 	p.wantStacks(p.export(query.Selection{At: query.OOM}))
 	p.wantText("#devices", "Device 0 on node", "Recordings with no failure are left out")
-	p.wantText(".pins", "keep_result")
+	p.wantText(".blockers", "keep_result")
 	p.choose("peak")
 	p.wantStacks(p.export(query.Selection{At: query.Peak}))
-	p.wantText("#remarks", "Peaks are approximate")
-	p.drag(plot, 0.1, 0.6)
+	p.wantText("#warnings", "Peaks are approximate")
+	p.drag(0.1, 0.6)
 	p.wantStacks(p.export(p.selected()))
 	p.press("#rank", kb.End)
 	p.wantStacks(p.export(p.selected(), "host", "far"))
@@ -288,7 +288,7 @@ func TestFoldingKeepsTotalsExact(t *testing.T) {
 		s.free(1 << 41)
 	}
 	p := openWithin(t, s.report(), budget{rows: 60, changes: 2000, nodes: 1000, textBytes: 1 << 20, packedBytes: 1 << 20})
-	p.wantText("#remarks", "[other] stands for")
+	p.wantText("#warnings", "[other] combines")
 	p.wantText("#timeline", "Of 3,002 recorded moments")
 	check := func(samples []*pprof.Sample) map[string]int64 {
 		t.Helper()
@@ -311,7 +311,7 @@ func TestFoldingKeepsTotalsExact(t *testing.T) {
 	if got := check(p.export(query.Selection{At: query.End})); got["tiny_leak train.py:1"] != seconds || got["f399 train.py:1399"] == 0 {
 		t.Errorf("the leak or the largest stack was folded: %v", got)
 	}
-	p.drag(plot, 0.05, 0.9)
+	p.drag(0.05, 0.9)
 	check(p.export(p.selected()))
 
 	// The one tick that has the spike must be among the columns.

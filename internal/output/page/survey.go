@@ -83,10 +83,10 @@ func (s *survey) readTicks() {
 	}
 }
 
-// A timeline has between so many columns, if the recording has the ticks.
+// A timeline has a number of columns in this range, if the recording has enough ticks.
 const fewestColumns, mostColumns = 500, 8000
 
-// columns chooses the ticks to show. It gives up resolution before stacks.
+// columns chooses the ticks to show. To save space it drops ticks before it drops stacks.
 func (s *survey) columns(b budget) []time.Duration {
 	count := mostColumns
 	for count > fewestColumns && s.changesIn(count) > b.changes {
@@ -114,7 +114,7 @@ func (s *survey) changesIn(columns int) (changes int) {
 }
 
 // extremes keeps the ends, and the lowest and the highest of each equal span of
-// time. Evenly spaced ticks could miss a spike, or make a ramp of a sawtooth.
+// time. Evenly spaced ticks could miss a spike, or make repeated rises and falls look like steady growth.
 func extremes(levels []level, spans int) []level {
 	last := levels[len(levels)-1]
 	width := last.time/time.Duration(spans) + 1

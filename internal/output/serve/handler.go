@@ -22,7 +22,7 @@ import (
 type Backend interface {
 	// Totals is Now with all stacks as one. It does not wait for their names.
 	Totals(context.Context) (*query.Job, error)
-	// Now returns what is held at this moment. It has no timeline.
+	// Now returns what is in use at this moment. It has no timeline.
 	Now(context.Context) (*query.Job, error)
 	// History returns a copy of the recording so far.
 	History(context.Context) (*query.Job, error)
@@ -33,8 +33,8 @@ type Backend interface {
 }
 
 const (
-	// MaxRequests is how many answers may be in the making or on their way.
-	// The metrics have as many places again, which other clients cannot take.
+	// MaxRequests is how many requests may be in progress at once.
+	// The metrics have a separate limit of the same size, so other clients cannot block them.
 	MaxRequests = 32
 	// maxDeltas leaves room for others beside requests that take minutes.
 	maxDeltas = MaxRequests / 4
@@ -45,7 +45,7 @@ const (
 type handler struct {
 	backend                   Backend
 	requests, scrapes, deltas limit
-	// Cheap answers do not wait for costly ones.
+	// Cheap requests do not wait for expensive ones.
 	reports, profiles, totals *lane
 }
 
@@ -71,15 +71,15 @@ func newHandler(b Backend, o Options) http.Handler {
 		"/{$}": h.report(htmlType, page.Write), "/report.json": h.report("application/json", jsonreport.Write),
 		"/metrics": h.metrics, "/debug/pprof/{$}": index, "/debug/pprof/{name}": h.profile,
 	} {
-		places := h.requests
+		slots := h.requests
 		if pattern == "/metrics" {
-			places = h.scrapes
+			slots = h.scrapes
 		}
 		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, request *http.Request) {
 			if err := o.admit(request); err != nil {
 				fail(w, err)
 			} else {
-				respond(w, request, r, places)
+				respond(w, request, r, slots)
 			}
 		})
 	}
@@ -116,7 +116,7 @@ func (o Options) admit(r *http.Request) error {
 	return nil
 }
 
-// limit is a number of places.
+// limit is a semaphore that rejects a request instead of making it wait.
 type limit chan struct{}
 
 func (l limit) enter(what string) error {
@@ -130,18 +130,18 @@ func (l limit) enter(what string) error {
 
 func (l limit) leave() { <-l }
 
-func respond(w http.ResponseWriter, r *http.Request, makeBody route, places limit) {
-	if err := places.enter("requests"); err != nil {
+func respond(w http.ResponseWriter, r *http.Request, makeBody route, slots limit) {
+	if err := slots.enter("requests"); err != nil {
 		fail(w, err)
 		return
 	}
-	defer places.leave()
-	// The deadline would end a request that waits for minutes. That for reading stays:
-	// net/http lifts it once a request is whole, and waits for any body before it answers.
+	defer slots.leave()
+	// The deadline would end a request that waits for minutes. The read deadline stays:
+	// net/http removes it once a request is complete, and waits for any body before it answers.
 	connection := http.NewResponseController(w)
 	_ = connection.SetWriteDeadline(time.Time{})
 	body, err := makeBody(w.Header(), r)
-	_ = connection.SetWriteDeadline(time.Now().Add(writePatience))
+	_ = connection.SetWriteDeadline(time.Now().Add(writeTimeout))
 	if err != nil {
 		fail(w, err)
 		return

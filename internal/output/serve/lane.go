@@ -8,9 +8,9 @@ import (
 	"sync"
 )
 
-// lane makes one answer at a time, so that more clients bring no more work at once.
-// Those who wait for the same answer share it. Nobody joins one that is already
-// being made, which could miss a call from before the request.
+// lane makes one answer at a time, so that more clients do not cause more load.
+// Clients that wait for the same answer share it. A client never shares an answer that
+// is already being made, because that could miss a call from before its request.
 type lane struct {
 	turn chan struct{} // is full while an answer is being made
 

@@ -18,20 +18,20 @@ import (
 	"github.com/vramprof/vramprof/internal/base/descriptors"
 )
 
-// Options say where to listen, and who may ask.
+// Options say where to listen, and which clients are allowed.
 type Options struct {
 	Address string
 	Token   string
-	// Open lets anyone ask who can reach the address.
+	// Open allows every client that can reach the address.
 	Open bool
 }
 
 const (
 	maxConnections = 256
-	readPatience   = 10 * time.Second
-	// writePatience starts once an answer is ready.
-	writePatience = 30 * time.Second
-	idlePatience  = 2 * time.Minute
+	readTimeout    = 10 * time.Second
+	// writeTimeout starts once an answer is ready.
+	writeTimeout = 30 * time.Second
+	idleTimeout  = 2 * time.Minute
 )
 
 // Server answers requests from Start until Close.
@@ -53,7 +53,7 @@ func Listen(o Options) (*Server, error) {
 	}
 	if !address.IP.IsLoopback() && o.Token == "" && !o.Open {
 		return nil, fmt.Errorf("--listen %s can be reached from other machines, and profiles show file and function names; "+
-			"add --token-file FILE, or --no-token to go without, or give just the port to stay on this machine", o.Address)
+			"add --token-file FILE, or --no-token to allow everyone, or give only the port to listen on localhost", o.Address)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -64,13 +64,13 @@ func Listen(o Options) (*Server, error) {
 	return &Server{listener: netutil.LimitListener(listener, descriptors.Share(maxConnections)), options: o}, nil
 }
 
-// URL returns that of the root.
+// URL returns the address of the report.
 func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/" }
 
-// Start returns at once.
+// Start serves requests in the background.
 func (s *Server) Start(b Backend) {
 	s.http.Handler = newHandler(b, s.options)
-	s.http.ReadTimeout, s.http.WriteTimeout, s.http.IdleTimeout = readPatience, writePatience, idlePatience
+	s.http.ReadTimeout, s.http.WriteTimeout, s.http.IdleTimeout = readTimeout, writeTimeout, idleTimeout
 	s.http.MaxHeaderBytes = 16 << 10
 	// Standard error may be the traced program's terminal.
 	s.http.ErrorLog = log.New(io.Discard, "", 0)

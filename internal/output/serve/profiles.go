@@ -142,7 +142,7 @@ func (h *handler) delta(ctx context.Context, q question, wait time.Duration) ([]
 		return nil, err
 	}
 	defer h.deltas.leave()
-	// These two keys are this request's own, so it shares nothing and only takes its turns.
+	// These two keys are unique to this request, so it shares no answer but still waits for its turn.
 	var before reading
 	if _, err := h.profiles.share(ctx, &before, func(ctx context.Context, _ io.Writer) (err error) {
 		before, err = h.read(ctx, q)

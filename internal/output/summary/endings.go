@@ -15,14 +15,14 @@ import (
 	"github.com/vramprof/vramprof/internal/base/text"
 )
 
-// crashes are the signals that a program's own fault brings on.
+// crashes are the signals that a bug in the program causes.
 var crashes = []syscall.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGFPE, unix.SIGABRT, unix.SIGTRAP, unix.SIGSYS}
 
 // mostNamed is how many of the commands that ended in the same way are named.
 const mostNamed = 4
 
 // Endings says how the commands ended, with one line for each way but success.
-// Crashes come first, since they usually bring the other ranks down.
+// Crashes come first, since they usually make the other ranks fail.
 func Endings(recordings []*recording.Recording) []string {
 	var ways []recording.Exit
 	names := map[recording.Exit][]string{}

@@ -12,7 +12,7 @@ import (
 	"github.com/vramprof/vramprof/internal/base/text"
 )
 
-// writeFindings leads with the verdict, and reports whether it was a finding.
+// writeFindings writes the findings, or the verdict if there are none. It reports whether there were any.
 func writeFindings(w io.Writer, r *report.Report, prefix string, room length) bool {
 	all := r.Notable()
 	for i := range all[:min(len(all), room.findings)] {

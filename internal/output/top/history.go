@@ -82,7 +82,7 @@ func (h *history) span() time.Duration { return h.times[len(h.times)-1].Sub(h.ti
 
 var bars = []rune("▁▂▃▄▅▆▇█")
 
-// sparkline draws a value for each of the times in at most so many columns,
+// sparkline draws a value for each of the times in at most the given number of columns,
 // which are evenly spaced in time. It scales from the lowest value to the highest.
 func (h *history) sparkline(values []int64, columns int) string {
 	if columns = min(columns, len(values)); columns < 2 || h.span() <= 0 {

@@ -13,11 +13,11 @@ import (
 var keyHelp = [][2]string{
 	{"↑ ↓ j k", "Move; also PgUp, PgDn, Home and End"},
 	{"tab", "Go to the next table"},
-	{"enter", "Open a stack, or narrow the view to a device or process"},
+	{"enter", "Open a stack, or show only one device or process"},
 	{"s", "Sort by bytes, growth, blocks or name"},
 	{"/", "Filter by words in frames, files, labels and processes"},
-	{"esc", "Go back, or drop the filter and the narrowing"},
-	{"b", "Make this moment the baseline of growth and trend"},
+	{"esc", "Go back, or clear the filter and the chosen device or process"},
+	{"b", "Measure growth and trend from now on (set the baseline)"},
 	{"w", "Save the whole profile in the current folder"},
 	{"q", "Quit"},
 }

@@ -21,16 +21,16 @@ type model struct {
 	focus         pane
 	// cursor has the key of a row, so that it stays with it as rows move. Nil is the first.
 	cursor [panes]any
-	// chosen has the device and the process that the tables below are narrowed to.
+	// chosen has the device and the process that the tables below are limited to.
 	chosen [panes]any
 	order  int
 	filter string
 	typing bool
 	marked bool // the user has set the baseline
-	// page returns the lines that take the tables' place, if any do.
+	// page returns the lines that replace the tables. It is nil while the tables are shown.
 	page   func() []string
 	scroll int
-	// message answers the last key.
+	// message is the result of the last key.
 	message string
 }
 
@@ -75,7 +75,7 @@ func (m *model) take(u update) {
 	m.refresh()
 }
 
-// refresh makes the rows. The devices are never narrowed, so that their totals
+// refresh makes the rows. The devices are never filtered, so that their totals
 // always mean the same.
 func (m *model) refresh() {
 	m.rows[devicePane] = m.history.devices(m.now.models)

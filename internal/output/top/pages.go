@@ -11,7 +11,7 @@ import (
 	"github.com/vramprof/vramprof/internal/base/text"
 )
 
-// stackPage shows one stack in full, and who holds memory from it.
+// stackPage shows one stack in full, and the processes that have memory from it.
 func (m *model) stackPage(s *stack) []string {
 	shown := m.shownIn(stackPane)
 	keep := func(h site, other *stack) bool { return h.stack == s.key && shown(h, other) }
@@ -69,14 +69,14 @@ func (m *model) frameLines(s *stack) []string {
 
 func (m *model) helpPage() []string {
 	var lines []string
-	if remarks := slices.Concat(m.warnings(), m.now.notes); len(remarks) > 0 {
-		lines = append([]string{"", bold.Styled("WARNINGS AND NOTES")}, m.wrap(remarks...)...)
+	if all := slices.Concat(m.warnings(), m.now.notes); len(all) > 0 {
+		lines = append([]string{"", bold.Styled("WARNINGS AND NOTES")}, m.wrap(all...)...)
 	}
 	lines = append(lines, "", bold.Styled("KEYS"))
 	for _, key := range keyHelp {
 		lines = append(lines, fit(key[0], cellWidth)+key[1])
 	}
 	return slices.Concat(lines, []string{"", bold.Styled("COLUMNS")}, m.wrap(
-		"BYTES is what is USED and CACHED, with the context and what predates an attach.",
+		"BYTES is the sum of USED, CACHED, the CUDA context and memory from before an attach.",
 		"GROWTH and TREND run from the baseline to now. Each trend has its own scale."))
 }

@@ -23,7 +23,7 @@ type deviceModel struct {
 
 type process event.Process
 
-// site is the finest part of memory that the view tells apart.
+// site is one stack in one process on one device. It is the smallest unit that top shows.
 type site struct {
 	device  device
 	process process
@@ -35,19 +35,19 @@ type holding struct {
 	bytes, blocks int64
 }
 
-// reading is who held what at one moment. It does not change once it is made.
+// reading is the memory of each site at one moment. It does not change once it is made.
 type reading struct {
 	// profile returns what the user can save.
 	profile func() *pprof.Profile
 	at      time.Time
 	held    map[site]holding
 	models  map[device]deviceModel
-	// state says in a few words whether the source goes on.
+	// state says in a few words whether the run is still going.
 	state           string
 	warnings, notes []string
 	// isFirst says that earlier readings were of another run.
 	isFirst bool
-	// endedAt has when each process ended that appears with what it held before.
+	// endedAt has the end time of each process that is shown with the memory that it had before it ended.
 	endedAt map[process]time.Time
 }
 

@@ -20,7 +20,7 @@ import (
 const (
 	earlierMoments = 24
 	// A run appends every second, unless it changes very much.
-	silence = 10 * time.Second
+	maxSilence = 10 * time.Second
 )
 
 // recordingFile is a run.vram, or all those below a folder. They may still be growing.
@@ -50,7 +50,7 @@ func (f *recordingFile) read(context.Context) ([]*reading, error) {
 	}
 	now := *f.last
 	for _, path := range f.unfinished {
-		if info := files[path]; info != nil && time.Since(info.ModTime()) > silence {
+		if info := files[path]; info != nil && time.Since(info.ModTime()) > maxSilence {
 			which := "the recording"
 			if path != f.path {
 				which += " in " + text.Printable(path)
@@ -77,7 +77,7 @@ func (f *recordingFile) stat() (map[string]os.FileInfo, error) {
 			continue
 		}
 		if !info.Mode().IsRegular() && !info.IsDir() {
-			return nil, fmt.Errorf("%s is not a file that can be read again and again; name a folder that `vramprof run` wrote", path)
+			return nil, fmt.Errorf("%s is not a regular file, so top cannot read it repeatedly; name a folder that `vramprof run` wrote", path)
 		}
 		files[path] = info
 	}

@@ -14,10 +14,10 @@ import (
 
 // The terminal's own colours suit both light and dark themes.
 var (
-	bold     = ansi.Style{}.Bold()
-	faint    = ansi.Style{}.Faint()
-	selected = ansi.Style{}.Reverse(true)
-	alarming = ansi.Style{}.Bold().ForegroundColor(ansi.Red)
+	bold         = ansi.Style{}.Bold()
+	faint        = ansi.Style{}.Faint()
+	selected     = ansi.Style{}.Reverse(true)
+	warningStyle = ansi.Style{}.Bold().ForegroundColor(ansi.Red)
 )
 
 func (m *model) View() tea.View {
@@ -55,11 +55,11 @@ func (m *model) head() []string {
 		title = ansi.TruncateLeft(title, excess+1, "…")
 	}
 	lines := []string{bold.Styled(title) + state}
-	for _, line := range m.alarms() {
-		lines = append(lines, alarming.Styled(line))
+	for _, line := range m.shortWarnings() {
+		lines = append(lines, warningStyle.Styled(line))
 	}
-	if narrowing := m.narrowing(); narrowing != "" {
-		lines = append(lines, narrowing)
+	if restrictions := m.restrictions(); restrictions != "" {
+		lines = append(lines, restrictions)
 	}
 	return lines
 }
@@ -82,8 +82,8 @@ func (m *model) warnings() []string {
 	return append([]string{"not live, trying again: " + text.Printable(m.problem.Error())}, m.now.warnings...)
 }
 
-// alarms returns the warnings in at most a sixth of the screen.
-func (m *model) alarms() []string {
+// shortWarnings returns the warnings in at most a sixth of the screen.
+func (m *model) shortWarnings() []string {
 	warnings, room := m.warnings(), max(m.height/6, 2)
 	if lines := m.wrap(warnings...); len(lines) <= room {
 		return lines
@@ -115,7 +115,7 @@ func (m *model) breakUp(line string) []string {
 	return strings.Split(ansi.Hardwrap(line, m.width, true), "\n")
 }
 
-func (m *model) narrowing() string {
+func (m *model) restrictions() string {
 	var parts []string
 	if d, ok := m.chosen[devicePane].(device); ok {
 		parts = append(parts, "device "+text.Printable(d.index))
@@ -135,7 +135,7 @@ func (m *model) narrowing() string {
 func (m *model) foot() string {
 	switch {
 	case m.typing:
-		return "Filter: " + m.filter + selected.Styled(" ") + faint.Styled("  enter keep  esc drop")
+		return "Filter: " + m.filter + selected.Styled(" ") + faint.Styled("  enter apply  esc clear")
 	case m.message != "":
 		return bold.Styled(m.message)
 	case m.page != nil:
@@ -156,7 +156,7 @@ func (m *model) paneHeights() (heights [panes]int) {
 	return heights
 }
 
-// spacing is the empty lines above a table, which a crowded screen does without.
+// spacing is the empty lines above a table, which are left out on a small screen.
 func (m *model) spacing() int {
 	const wantedStacks = 8
 	needed := 2*int(panes) + len(m.rows[devicePane]) + len(m.rows[processPane]) + wantedStacks

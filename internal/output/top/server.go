@@ -31,7 +31,7 @@ const (
 	minReportWait = 2 * time.Second
 	maxReportWait = 5 * time.Minute
 	maxAnswer     = 256 << 20
-	maxComplaint  = 200
+	maxErrorBytes = 200
 )
 
 var errBusy = errors.New("the server is busy")
@@ -54,7 +54,7 @@ func newServer(address, tokenFile string) (*server, error) {
 		return nil, fmt.Errorf("%q is not a server's address; write it as 6262, host:6262 or http://host:6262", address)
 	}
 	s := &server{base: url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host}, models: map[device]deviceModel{}}
-	// The address that was given to pprof will do too, and so will a proxy's prefix.
+	// The address that was given to pprof works too, and so does one with a proxy's prefix.
 	prefix, _, _ := strings.Cut(u.Path, "/debug/pprof")
 	s.base.Path = strings.TrimSuffix(prefix, "/")
 	if pids := u.Query()["pid"]; pids != nil {
@@ -117,34 +117,34 @@ func (s *server) refusal(response *http.Response) error {
 	case code == http.StatusServiceUnavailable:
 		return errBusy
 	case code == http.StatusUnauthorized && s.token == "":
-		return errors.New("the server wants a token; give it with --token-file")
+		return errors.New("the server needs a token; give it with --token-file")
 	case code == http.StatusUnauthorized:
 		return errors.New("the server refused the token")
 	case code == http.StatusNotFound && s.query == "":
 		return errors.New("it has no /debug/pprof/heap, so it is not a vramprof server")
 	default:
-		body, _ := io.ReadAll(io.LimitReader(response.Body, maxComplaint))
+		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
 		line, _, _ := strings.Cut(strings.TrimSpace(string(body)), "\n")
 		return errors.New(text.Printable(strings.TrimSuffix("it answered "+response.Status+": "+line, ": ")))
 	}
 }
 
 func parseProfile(body io.Reader) (*pprof.Profile, error) {
-	errForeign := errors.New("its answer is not a profile of GPU memory, so it is not a vramprof server")
+	errNotVramprof := errors.New("its answer is not a profile of GPU memory, so it is not a vramprof server")
 	unzipped, err := gzip.NewReader(body)
 	if err != nil {
-		return nil, errForeign
+		return nil, errNotVramprof
 	}
 	data, err := io.ReadAll(io.LimitReader(unzipped, maxAnswer+1))
 	if err != nil {
-		return nil, fmt.Errorf("its answer broke off: %w", err)
+		return nil, fmt.Errorf("its answer was incomplete: %w", err)
 	}
 	if len(data) > maxAnswer {
 		return nil, fmt.Errorf("its profile is larger than %s; choose one process with ?pid=", quantity.Bytes(maxAnswer))
 	}
 	p, err := pprof.ParseUncompressed(data)
 	if err != nil || p.CheckValid() != nil || !isDeviceHeap(p) {
-		return nil, errForeign
+		return nil, errNotVramprof
 	}
 	return p, nil
 }
@@ -156,7 +156,7 @@ func isDeviceHeap(p *pprof.Profile) bool {
 		!slices.ContainsFunc(p.Sample, func(s *pprof.Sample) bool { return s.Label["device"] == nil })
 }
 
-// learnModels asks for the report, ever less often, while a device has no
+// learnModels asks for the report, at growing intervals, while a device has no
 // model. The report is behind the profile, so it lacks a device at first.
 func (s *server) learnModels(ctx context.Context, r *reading) {
 	isMissing := false

@@ -88,7 +88,7 @@ func TestToken(t *testing.T) {
 	})
 	for file, pattern := range map[string]string{
 		fileWith(t, "sesame\n"): `A GPU`,
-		"":                      `wants a token; give it with --token-file`,
+		"":                      `needs a token; give it with --token-file`,
 		fileWith(t, "wrong"):    `refused the token`,
 		fileWith(t, "\n"):       `must hold one word`,
 		t.TempDir() + "/none":   `--token-file.*no such file`,
@@ -112,7 +112,7 @@ func TestBadTargets(t *testing.T) {
 		closed.URL:                              `nothing listens there`,
 		listen(t, http.NotFound).URL:            `no /debug/pprof/heap, so it is not a vramprof server`,
 		saying("<html>"):                        `not a vramprof server`,
-		saying(whole.String()[:whole.Len()-12]): `broke off`,
+		saying(whole.String()[:whole.Len()-12]): `was incomplete`,
 		goServer.URL:                            `not a profile of GPU memory`,
 		failing.URL:                             `502 Bad Gateway: bad�\[2J$`,
 		redirecting.URL:                         `302 Found`,
@@ -121,7 +121,7 @@ func TestBadTargets(t *testing.T) {
 		"http://":                               `not a server's address`,
 		t.TempDir() + "/none":                   `does not exist`,
 		fileWith(t, "some other file's text"):   `not a .*recording`,
-		os.DevNull:                              `not a file that can be read again`,
+		os.DevNull:                              `not a regular file`,
 	}
 	closed.Close()
 	for target, pattern := range cases {

@@ -21,8 +21,7 @@ var (
 	hostAndPort = regexp.MustCompile(`^([\w.-]+|\[[\w:.%]+\]):\d+(/|\?|$)`)
 )
 
-// open takes what could be either a folder or an address for the folder, if
-// there is one.
+// open treats a name that could be a folder or an address as a folder, if that exists.
 func open(target, tokenFile string) (source, error) {
 	_, err := os.Stat(target)
 	switch {

@@ -25,13 +25,13 @@ var paneNames = [panes]string{"DEVICE", "PROCESS", "STACK"}
 type column struct {
 	heading string
 	cell    func(*row) string
-	// optional columns give way in a narrow terminal.
+	// optional columns are hidden in a narrow terminal.
 	optional bool
 }
 
 const (
 	cellWidth = 10
-	// fullWidth is the least that has room for all columns.
+	// fullWidth is the smallest width that has room for all columns.
 	fullWidth = 72
 )
 
@@ -48,7 +48,7 @@ var (
 
 func blocks(r *row) string {
 	if r.Used.Objects == 0 && r.bytes() != 0 {
-		return "-" // a cache or the context is not made of any
+		return "-" // a cache or the context has no blocks
 	}
 	return humanize.Comma(r.Used.Objects)
 }

@@ -44,8 +44,8 @@ func Run(ctx context.Context, target, tokenFile string, in, out *os.File) error 
 const (
 	framesPerSecond = 20
 	interval        = time.Second
-	// restRatio keeps a large recording, or a server under load, at work for us
-	// only a fifth of the time.
+	// restRatio limits reading to a fifth of the time, which matters for a large
+	// recording or a busy server.
 	restRatio = 4
 	// busyRetries is how often a busy server is asked again before there is
 	// anything to show.

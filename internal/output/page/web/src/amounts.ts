@@ -1,4 +1,4 @@
-// What rows held, and when.
+// How much each row had in use at a moment, and over time.
 
 import { at, cached, data, groupBy, type Row, sum } from "./data";
 import { duration, type Moment, type Selection } from "./state";
@@ -23,7 +23,7 @@ function replay(row: Row, visit: (column: number, objects: number, bytes: number
   let objects = 0;
   let beyond = 0;
   let allocated = 0;
-  // This loop is most of the time that a large page takes, so it does without at's check.
+  // This loop takes most of the time on a large page, so it skips the bounds check of at().
   for (let i = 0; i < changes.length; i += 4) {
     column += changes[i] as number;
     objects += changes[i + 1] as number;
@@ -104,7 +104,7 @@ export const mostHeld = cached((row: Row) => {
   return most;
 });
 
-/** Returns the last column that is not after a time, which is how `export --at` snaps. */
+/** Returns the last column that is not after a time, as `export --at` does. */
 export function columnAt(time: number): number {
   let [low, high] = [0, data.times.length - 1];
   while (low < high) {
@@ -125,8 +125,8 @@ function timeOf(row: Row, moment: Moment): number {
 }
 
 /**
- * Returns an age that a row's oldest block has reached. No single allocation is recorded, but of n blocks
- * the oldest is no younger than the nth latest allocation.
+ * Returns the minimum age of a row's oldest block. Single allocations are not recorded, but if n blocks are
+ * in use, the oldest is at least as old as the nth latest allocation.
  */
 export function age(row: Row, moment: Moment): number {
   const { objects } = heldAt(row, moment);
@@ -146,7 +146,7 @@ export function age(row: Row, moment: Moment): number {
   return Math.max(Math.min(now, at(data.processes, row.process).ended) - born, 0);
 }
 
-/** Once a stack has very many sizes, the rest are bucketed. */
+/** A size is not exact if its stack had so many sizes that the recording rounded them. */
 export const hasExactSize = ({ row, objects, bytes }: Holding) => row.size > 0 && objects * row.size === bytes;
 
 /** Returns the blocks of the one size that holds the most bytes, if there are several. */

@@ -2,7 +2,7 @@
 
 import { type Amount, totalOf } from "./amounts";
 import { requestBox, share } from "./bars";
-import { lineColour, pinColour } from "./colours";
+import { blockerColour, lineColour } from "./colours";
 import { type ArenaMap, data, groupBy, sum } from "./data";
 import { type Child, fill, h, muted, number, section, size } from "./dom";
 import * as format from "./format";
@@ -12,8 +12,8 @@ import { filters, passes, state, watch } from "./state";
 import { lineCell } from "./table";
 
 const maxMaps = 4;
-const maxPins = 5;
-/** Arenas are laid out in about so many rows. */
+const maxBlockers = 5;
+/** Arenas are laid out in about this many rows. */
 const rowsOfArenas = 5;
 
 type Arena = ArenaMap["arenas"][number];
@@ -21,13 +21,13 @@ type Arena = ArenaMap["arenas"][number];
 const usedOf = (arena: Arena) => sum(arena.pieces, ([, , , bytes]) => bytes);
 
 /** The blocks from one line that keep arenas from being released. */
-interface Pin extends Amount {
+interface Blocker extends Amount {
   line: Line;
   stranded: number;
 }
 
 /** Shares each arena's free bytes evenly among its blocks, as the finding does. */
-function pins(map: ArenaMap): Pin[] {
+function blockers(map: ArenaMap): Blocker[] {
   const blocks = map.arenas.flatMap((arena) => {
     const free = arena.size - usedOf(arena);
     const each = Math.floor(free / sum(arena.pieces, ([, , objects]) => objects));
@@ -37,20 +37,20 @@ function pins(map: ArenaMap): Pin[] {
   return [...groupBy(blocks, ({ stack }) => lineOf(stack))]
     .map(([line, own]) => ({ line, ...totalOf(own), stranded: sum(own, ({ stranded }) => stranded) }))
     .sort((a, b) => b.stranded - a.stranded)
-    .slice(0, maxPins);
+    .slice(0, maxBlockers);
 }
 
 type Paint = (line: Line) => string;
 
-function pinTable(all: Pin[], paint: Paint): HTMLElement {
-  const headings = ["Blocks that keep arenas", "Count", "Bytes", "Cache kept"].map((name) =>
+function blockerTable(all: Blocker[], paint: Paint): HTMLElement {
+  const headings = ["Blocks that prevent release", "Count", "Bytes", "Cache not released"].map((name) =>
     h("th", { scope: "col" }, name),
   );
   const rows = all.map(({ line, objects, bytes, stranded }) => {
     const cells = [number(objects), size(bytes), size(stranded)].map((n) => h("td", {}, n));
     return h("tr", {}, lineCell(line, paint(line)), cells);
   });
-  return h("table", { class: "pins" }, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows));
+  return h("table", { class: "blockers" }, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows));
 }
 
 function drawArena(arena: Arena, scale: number, paint: Paint, found: Matches | undefined): HTMLElement {
@@ -67,10 +67,10 @@ function drawArena(arena: Arena, scale: number, paint: Paint, found: Matches | u
   return h("div", { class: "arena hatched", style: `width:calc(${share(arena.size, scale)} - 4px)`, title }, pieces);
 }
 
-/** Naming blocks would then blame them for nothing. */
+/** If nearly all of the cache is in one piece, no block causes fragmentation, so none is listed. */
 function isInOnePiece({ largestGap, reserved, blocks, process }: ArenaMap): boolean {
-  const blamed = data.findings.some((f) => f.kind === "fragmentation" && f.process === process);
-  return !blamed && largestGap >= 0.9 * (reserved[1] - blocks[1]);
+  const hasFinding = data.findings.some((f) => f.kind === "fragmentation" && f.process === process);
+  return !hasFinding && largestGap >= 0.9 * (reserved[1] - blocks[1]);
 }
 
 function inWords(map: ArenaMap): Child[] {
@@ -84,7 +84,7 @@ function inWords(map: ArenaMap): Child[] {
     size(reserved - used),
     " cached (hatched), of which the largest piece is ",
     size(map.largestGap),
-    isInOnePiece(map) ? ": the cache is hardly fragmented." : ".",
+    isInOnePiece(map) ? ": the cache is not very fragmented." : ".",
     data.attached && " Arenas from before the attach are not known.",
     unlisted > 0 && ` The smallest arenas, ${format.bytes(unlisted)} in all, are not drawn.`,
   ];
@@ -95,9 +95,9 @@ function drawMap(map: ArenaMap, found: Matches | undefined): HTMLElement {
   const request = map.atFailure && !map.stale && data.ooms.find((s) => s.process === map.process && !s.pinned)?.size;
   const reserved = map.reserved[1];
   const scale = Math.max(map.arenas[0]?.size ?? 1, reserved / rowsOfArenas, Math.min(request || 0, reserved));
-  const pinning = isInOnePiece(map) ? [] : pins(map);
-  const culprit = pinning.find(({ stranded, bytes }) => stranded > bytes && stranded > reserved / 4)?.line;
-  const paint = (line: Line) => (line === culprit ? pinColour : lineColour(line));
+  const listed = isInOnePiece(map) ? [] : blockers(map);
+  const worst = listed.find(({ stranded, bytes }) => stranded > bytes && stranded > reserved / 4)?.line;
+  const paint = (line: Line) => (line === worst ? blockerColour : lineColour(line));
   const drawn = map.arenas.map((arena) => drawArena(arena, scale, paint, found));
   return h(
     "div",
@@ -111,7 +111,7 @@ function drawMap(map: ArenaMap, found: Matches | undefined): HTMLElement {
     h("p", {}, inWords(map)),
     h(
       "div",
-      { class: pinning.length > 0 ? "beside" : undefined },
+      { class: listed.length > 0 ? "beside" : undefined },
       h(
         "div",
         {},
@@ -119,7 +119,7 @@ function drawMap(map: ArenaMap, found: Matches | undefined): HTMLElement {
         !!request &&
           requestBox(`width:${share(Math.min(request, scale), scale)}`, request, request > scale ? " →" : ", to scale"),
       ),
-      pinning.length > 0 && h("div", {}, pinTable(pinning, paint)),
+      listed.length > 0 && h("div", {}, blockerTable(listed, paint)),
     ),
   );
 }
@@ -137,7 +137,7 @@ export function arenas(): HTMLElement {
       chosen.slice(0, maxMaps).map((map) => drawMap(map, found)),
       chosen.length > maxMaps &&
         muted(`Choose a process or a device to see ${format.count(chosen.length - maxMaps, "more map")}.`),
-      data.moreMaps > 0 && muted(`The page had no room for ${format.count(data.moreMaps, "more map")}.`),
+      data.moreMaps > 0 && muted(`The page leaves out ${format.count(data.moreMaps, "more map")} to stay small.`),
     );
     if (hadFocus) element.focus({ preventScroll: true });
   });

@@ -30,7 +30,7 @@ const legendItem = ({ name, bytes, colour, pattern }: Part) =>
 function bar(device: number, moment: Moment, { parts, used, capacity, oom, caveat }: Split): HTMLElement {
   const total = sum(parts, ({ bytes }) => bytes);
   const taken = sum(parts, ({ bytes, pattern }) => (pattern === "empty" ? 0 : bytes));
-  // A request for many times the card would leave the card too small to read.
+  // A request that is much larger than the GPU would make the GPU's bar too small to read.
   const request = Math.min(oom?.size ?? 0, 2 * total - taken);
   const scale = Math.max(total, taken + request, 1);
   const { name } = at(data.devices, device);
@@ -72,7 +72,7 @@ export function bars(): HTMLElement {
       const failed = data.ooms.some((s) => s.device === device && passes(s));
       // A device with only a context has no peak, and is not empty either.
       const own: Moment = moment.kind === "peak" && peak === 0 ? { kind: "end" } : moment;
-      // A recording with no failure has no such moment, and must not read as an empty device.
+      // A recording with no failure has no such moment, and must not look like an empty device.
       const unrecorded = moment.kind === "failure" && !failed && rows.every((row) => row.failure[1] === 0);
       return (failed || rows.some(passes)) && !unrecorded ? [bar(device, own, split(device, rows, own))] : [];
     });

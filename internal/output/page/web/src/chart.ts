@@ -1,4 +1,4 @@
-// One chart of the timeline, with a legend that reads out the column under the pointer.
+// One chart of the timeline, with a legend that shows the values under the pointer.
 
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
@@ -37,7 +37,7 @@ function ceiling(highest: number, marks: Marks | undefined): number {
   const [from, to] = state.zoom;
   let top = Math.max(highest, 1);
   for (const { time, level } of marks?.events ?? []) if (time >= from && time <= to) top = Math.max(top, level ?? 0);
-  // A card that is far from full would flatten the curve.
+  // On a GPU that is mostly empty, showing the capacity would flatten the curve.
   return 1.06 * (marks && top > marks.capacity / 2.5 ? Math.max(top, marks.capacity) : top);
 }
 
@@ -98,7 +98,7 @@ export class Chart {
       series: [
         {},
         ...drawn.map(({ colour, style }) => ({
-          // An amount stands until the next tick. A slope would make up what was not recorded.
+          // A value is drawn flat until the next tick. A slope would show values that were not recorded.
           paths: uPlot.paths.stepped?.({ align: 1 }),
           points: { show: false },
           ...(style === "band"

@@ -1,4 +1,4 @@
-// Which colour stands for what. No pair depends on telling red from green, and all take dark text.
+// The colours. Readers never have to tell red from green, and dark text is readable on all of them.
 
 import { mostHeld } from "./amounts";
 import { at, data, groupBy, none, type Row, sum } from "./data";
@@ -15,7 +15,7 @@ const shades: Record<string, string[]> = {
   other: ["#62c3bd", "#b4e5e1", "#45a8a3", "#8fd6d1"],
 };
 
-/** Where no stack has a category, the hues are free to tell lines apart. */
+/** If no stack has a category, each line gets a different hue. */
 const hues = ["#5a9fe0", "#f2992e", "#ac8be0", "#e8d348", "#62c3bd", "#d99cb8", "#a9d2f5", "#fbd09a"];
 
 export const categories = Object.keys(shades);
@@ -61,8 +61,8 @@ export function largestLines(): Map<Line, string> {
   return colours;
 }
 
-/** For the line that pins the most arenas, whose blocks may be a few pixels wide. */
-export const pinColour = "#ff7a1a";
+/** For the line that keeps the most cache from being released. Its blocks may be only a few pixels wide. */
+export const blockerColour = "#ff7a1a";
 
 export function lineColour(line: Line): string {
   return state.stackBy === "category" ? categoryColour(line.category) : (largestLines().get(line) ?? restColour);

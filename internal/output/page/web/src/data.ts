@@ -145,7 +145,7 @@ export async function load(): Promise<void> {
   Object.assign(data, parsed);
 }
 
-/** Follows a reference. One that leads nowhere must stop the page, and not become a zero. */
+/** Returns an item of a list. A bad index must stop the page, so that it never shows as a zero. */
 export function at<T>(list: ArrayLike<T>, index: number): T {
   const item = list[index];
   if (item === undefined) throw new RangeError(`no item ${index} among ${list.length}`);

@@ -6,13 +6,13 @@ import { label, lineOf } from "./names";
 import type { Selection, State } from "./state";
 
 export interface Evidence {
-  invitation: string;
+  linkText: string;
   section: string;
   view: Pick<State, "selection" | "space" | "search">;
 }
 
-/** Selects the largest climb, which for a sawtooth is one tooth. */
-function climb(values: Float64Array, floor = 0): Selection {
+/** Selects the largest rise. If memory rises and falls repeatedly, that is one of the rises. */
+function largestRise(values: Float64Array, floor = 0): Selection {
   let [low, from, to] = [none, 0, 0];
   values.forEach((value, column) => {
     if (value < floor) return;
@@ -30,11 +30,11 @@ function rowsOf(f: Finding): Row[] {
   return own.filter((row) => at(data.stacks, row.stack).shown === at(data.stacks, f.stack).shown);
 }
 
-/** A refused free has no evidence but its stack. */
+/** An invalid free has no evidence but its stack. */
 export function evidenceOf(f: Finding): Evidence | undefined {
   const search = f.stack === none ? "" : label(lineOf(f.stack).frame);
-  const show = (invitation: string, section: string, selection: Selection, term = search): Evidence => ({
-    invitation,
+  const show = (linkText: string, section: string, selection: Selection, term = search): Evidence => ({
+    linkText,
     section,
     view: { selection, space: f.space, search: term },
   });
@@ -42,19 +42,19 @@ export function evidenceOf(f: Finding): Evidence | undefined {
     case "invalid_free":
       return undefined;
     case "oom":
-      return show("Show what held the memory", f.space === "device" ? "devices" : "stacks", { kind: "failure" }, "");
+      return show("Show what used the memory", f.space === "device" ? "devices" : "stacks", { kind: "failure" }, "");
     case "fragmentation":
       return data.ooms.some(({ process, device }) => process === f.process && device === f.device)
-        ? show("Show the blocks that keep the arenas", "arenas", { kind: "failure" })
+        ? show("Show the blocks that prevent release", "arenas", { kind: "failure" })
         : show("Show the cache at the end", "devices", { kind: "end" });
     case "host_growth":
-      if (f.stack !== none) return show("Show the pinned memory", "timeline", climb(history(rowsOf(f))));
-      return show("Show host against GPU memory", "timeline", climb(residentHistory([f.process]), 1));
+      if (f.stack !== none) return show("Show the pinned memory", "timeline", largestRise(history(rowsOf(f))));
+      return show("Compare host and GPU memory", "timeline", largestRise(residentHistory([f.process]), 1));
     case "unexplained_growth":
-      return show("Show the growth", "timeline", climb(history(rowsOf(f)), 1));
+      return show("Show the growth", "timeline", largestRise(history(rowsOf(f)), 1));
     case "freed_late":
-      return show("Show one build-up", "timeline", climb(history(rowsOf(f))));
+      return show("Show one period of growth", "timeline", largestRise(history(rowsOf(f))));
     default:
-      return show("Show the growth", "timeline", climb(history(rowsOf(f))));
+      return show("Show the growth", "timeline", largestRise(history(rowsOf(f))));
   }
 }

@@ -1,11 +1,11 @@
-// The answer, in words.
+// The findings, as text at the top of the page.
 
 import { at, data, type Finding, none } from "./data";
 import { button, type Child, h, section } from "./dom";
 import { type Evidence, evidenceOf } from "./evidence";
 import * as format from "./format";
 import { deviceName, frameOf, fullLabel, outward, processName, source } from "./names";
-import { holders, peakInWords } from "./outline";
+import { largestSites, peakInWords } from "./outline";
 import { set } from "./state";
 
 const openFrames = 3;
@@ -15,7 +15,7 @@ function frameItem(node: number): HTMLElement {
   return h("li", { title: fullLabel(frame) }, h("b", {}, frame.name), " ", source(frame));
 }
 
-/** Starts at the user's own line. The rest is a click away. */
+/** Starts at the user's own line. A click shows the other frames. */
 function stackOf(number: number, caption: string | false): HTMLElement {
   const { shown, own, op } = at(data.stacks, number);
   const all = [...outward(shown)];
@@ -38,14 +38,14 @@ function stackOf(number: number, caption: string | false): HTMLElement {
 }
 
 /** Shows the evidence, for one process and device or for all. */
-function link({ invitation, section, view }: Evidence, process: number, device: number): HTMLElement {
+function link({ linkText, section, view }: Evidence, process: number, device: number): HTMLElement {
   const follow = () => {
     set({ ...view, process, device, rank: "" });
     const target = document.getElementById(section);
     target?.scrollIntoView({ block: "start" });
     target?.focus({ preventScroll: true });
   };
-  return button(`${invitation} ↓`, follow, { class: "link" });
+  return button(`${linkText} ↓`, follow, { class: "link" });
 }
 
 /** Sets the request and its cause in bold, since the figures between them are in the bar too. */
@@ -56,7 +56,7 @@ function emphasised(text: string): Child[] {
     .flatMap((part, i) => [i > 0 && " ", i === 0 || part.startsWith("The cause") ? h("strong", {}, part) : part]);
 }
 
-/** Returns the fragmentation behind a failure. What was used is then beside the point. */
+/** Returns the fragmentation behind a failure. The largest allocation sites do not matter then. */
 function causeOf({ kind, process, device }: Finding): Finding | undefined {
   if (kind !== "oom") return undefined;
   return data.findings.find((f) => f.kind === "fragmentation" && f.process === process && f.device === device);
@@ -65,7 +65,7 @@ function causeOf({ kind, process, device }: Finding): Finding | undefined {
 function card(f: Finding): HTMLElement {
   const evidence = evidenceOf(f);
   const where = processName(f.process) + (f.device === none ? "" : `, ${deviceName(f.device)}`);
-  // A failure may be another process's doing, so that must stay in view.
+  // Another process may have caused a failure, so all processes stay visible.
   const process = f.kind === "oom" ? none : f.process;
   return h(
     "article",
@@ -78,7 +78,7 @@ function card(f: Finding): HTMLElement {
       h("p", {}, `${f.advice} `, evidence && link(evidence, process, f.device)),
     ),
     f.stack !== none && stackOf(f.stack, f.kind === "oom" && "The request came from"),
-    f.kind === "oom" && f.device !== none && !causeOf(f) && holders(f.device, "failure"),
+    f.kind === "oom" && f.device !== none && !causeOf(f) && largestSites(f.device, "failure"),
   );
 }
 
@@ -95,14 +95,9 @@ function verdict(): HTMLElement {
       {},
       h("h2", {}, title),
       device !== none &&
-        h(
-          "p",
-          {},
-          peakInWords(device),
-          link({ invitation: "Show what held it", section: "stacks", view }, none, device),
-        ),
+        h("p", {}, peakInWords(device), link({ linkText: "Show what used it", section: "stacks", view }, none, device)),
     ),
-    device !== none && holders(device, "peak"),
+    device !== none && largestSites(device, "peak"),
   );
 }
 

@@ -29,7 +29,7 @@ export class Flame {
     const width = this.graph.clientWidth;
     const root = tree(held, found, this.focus, narrowestPixels / width);
     if (!root) {
-      fill(this.graph, muted(state.selection.kind === "range" ? "No stack grew." : "Nothing is held."));
+      fill(this.graph, muted(state.selection.kind === "range" ? "No stack grew." : "Nothing is in use."));
       return;
     }
     const amount = state.space === "objects" ? format.whole : format.bytes;
@@ -44,7 +44,7 @@ export class Flame {
       .color(({ data }) => data.colour ?? "#c6d3e4");
     const cells = select(this.graph).datum(root).call(chart).selectAll<SVGGElement, Cell<Branch>>("g");
 
-    // The library sets widths and labels a frame later, and knows no keyboard.
+    // The library sets widths and labels a frame later, and has no keyboard support.
     cells.selectAll("*").interrupt();
     cells.select("rect").attr("width", ({ x0, x1 }) => (x1 - x0) * width);
     cells.select("div").text(({ data }) => `${data.name} · ${amount(data.total)}`);
@@ -58,7 +58,7 @@ export class Flame {
       .on("click", (_, cell) => this.zoom(cell))
       .on("mouseover focus", (_, cell) => fill(this.detail, describe(cell)))
       .on("keydown", (event: KeyboardEvent, cell) => this.press(event, cell));
-    fill(this.detail, "Click a frame to widen it. Arrows move, Enter widens, Escape goes back.");
+    fill(this.detail, "Click a frame to zoom in. Arrows move, Enter zooms in, Escape zooms out.");
   }
 
   private zoom(cell: Cell<Branch>): void {

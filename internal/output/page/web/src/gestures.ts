@@ -34,7 +34,7 @@ function zoomBy(factor: number, centre: number): void {
   zoomTo(centre - (centre - from) * factor, centre + (to - centre) * factor);
 }
 
-/** Fits a selected range, and otherwise closes in on the selected moment. */
+/** Fits a selected range, and otherwise zooms in on the selected moment. */
 export function zoomIn(): void {
   const [first, last] = selectedColumns();
   const [from, to] = [at(data.times, first), at(data.times, last)];

@@ -41,18 +41,18 @@ export function header(): HTMLElement {
 
 export const endings = () => h("div", { id: "endings" }, data.endings.map(warning));
 
-export function remarks(): HTMLElement {
+export function warnings(): HTMLElement {
   const notes = data.notes.map(format.sentence);
   if (data.live) notes.unshift("The recording is in progress. Reload the page to see more");
   if (data.foldedStacks > 0) {
     notes.push(
-      `[other] stands for ${format.count(data.foldedStacks, "stack")} that the page had no room for. Totals are exact, and ` +
+      `[other] combines ${format.count(data.foldedStacks, "stack")} to keep the page small. Totals are exact, and ` +
         "`vramprof export` has them all",
     );
   }
   return h(
     "div",
-    { id: "remarks" },
+    { id: "warnings" },
     data.warnings.map(warning),
     notes.map((note) => h("p", { class: "note" }, `${note}.`)),
   );

@@ -8,7 +8,7 @@ import { data, load } from "./data";
 import { fill, muted, warning } from "./dom";
 import { evidenceOf } from "./evidence";
 import { findings, leading } from "./findings";
-import { endings, header, remarks } from "./header";
+import { endings, header, warnings } from "./header";
 import { stacks } from "./stacks";
 import { type State, set, state } from "./state";
 import { busySpan, timeline } from "./timeline";
@@ -31,7 +31,7 @@ function evidence(): HTMLElement[] {
 }
 
 function draw(main: HTMLElement): void {
-  fill(main, header(), endings(), findings(), remarks(), evidence());
+  fill(main, header(), endings(), findings(), warnings(), evidence());
   const dark = matchMedia("(prefers-color-scheme: dark)");
   const theme = () => (dark.matches ? "dark" : "light");
   set({ ...state, ...firstView(), zoom: busySpan(), theme: theme(), width: main.clientWidth });

@@ -7,7 +7,7 @@ import { type Child, h, size } from "./dom";
 import * as format from "./format";
 import { asideOf, deviceName, fullLabel, isFolded, label, lineOf } from "./names";
 
-const maxHolders = 3;
+const maxSites = 3;
 
 function heldOn(device: number, state: "used" | "cached", kind: "peak" | "failure"): Holding[] {
   const rows = data.rows.filter((row) => row.device === device && row.space === "device" && row.state === state);
@@ -48,11 +48,11 @@ export function peakInWords(device: number): Child[] {
   ];
 }
 
-/** Lists the lines that held the most. */
-export function holders(device: number, kind: "peak" | "failure"): Child {
+/** Lists the lines with the most memory in use. */
+export function largestSites(device: number, kind: "peak" | "failure"): Child {
   const lines = largest(heldOn(device, "used", kind), ({ row }) => lineOf(row.stack))
     .filter(([line]) => !isFolded(line))
-    .slice(0, maxHolders);
+    .slice(0, maxSites);
   const items = lines.map(([line, own]) => {
     const { objects, bytes } = totalOf(own);
     const aside = asideOf(line, own);
@@ -60,10 +60,10 @@ export function holders(device: number, kind: "peak" | "failure"): Child {
       "li",
       { title: fullLabel(line.frame) },
       size(bytes),
-      "held by ",
+      "allocated by ",
       h("code", {}, label(line.frame)),
       h("small", {}, ` · ${format.count(objects, "block")}${aside && `, ${aside}`}`),
     );
   });
-  return items.length > 0 && h("ol", { class: "holders", "aria-label": `Largest lines at the ${kind}` }, items);
+  return items.length > 0 && h("ol", { class: "sites", "aria-label": `Largest lines at the ${kind}` }, items);
 }

@@ -33,7 +33,7 @@ function usedBands(rows: Row[]): Series[] {
   const groups = groupBy(rows, (row) => (largest.has(lineOf(row.stack)) ? lineOf(row.stack) : undefined));
   const rest = groups.get(undefined);
   const names = [...largest.keys()].map((line) => label(line.frame));
-  // In the order of the categories, weights lie under what comes and goes.
+  // In the order of the categories, weights lie under short-lived memory.
   const bands = [...largest]
     .sort(([a], [b]) => categories.indexOf(a.category) - categories.indexOf(b.category))
     .map(([line, colour]) => {

@@ -18,14 +18,14 @@ export interface Split {
   used: number;
   capacity: number;
   oom: OOM | undefined;
-  /** Why the parts are not all there is, or add up to more. */
+  /** Why the parts add up to less or more than the capacity. */
   caveat: string;
 }
 
 export function split(device: number, rows: Row[], moment: Moment): Split {
   const oom = moment.kind === "failure" ? data.ooms.findLast((s) => s.device === device && !s.pinned) : undefined;
   const capacity = oom?.capacity || at(data.devices, device).capacity;
-  // Each of several recordings takes the others' processes for strangers.
+  // Each recording counts the processes of the other recordings as untraced.
   const { others, doubtful } = oom && data.runs.length === 1 ? oom : at(data.devices, device);
   const reserved = (oom ?? at(data.devices, device)).reserved;
   const all = holdings(rows, moment);
@@ -49,7 +49,7 @@ export function split(device: number, rows: Row[], moment: Moment): Split {
       pattern: "dotted",
     },
   ];
-  // Managed memory makes way for other allocations.
+  // The driver moves managed memory to the host when other allocations need the space.
   const managed = total(all, (row) => row.managed);
   const left = capacity - sum(parts, ({ bytes }) => bytes) - doubtful - reserved + managed;
   const measured =
@@ -72,7 +72,7 @@ export function split(device: number, rows: Row[], moment: Moment): Split {
   let caveat = "";
   if (capacity === 0) caveat = "NVML gave no figures for this device, so only what was allocated is shown.";
   else if (left < 0) caveat = "The parts exceed the capacity: NVML's figures are from another moment.";
-  else if (managed > 0) caveat = "Managed memory makes way for other allocations, so it is also counted as free.";
+  else if (managed > 0) caveat = "The driver can move managed memory to the host, so it is also counted as free.";
   else if (unknown) caveat = `There is no figure for ${unknown}.`;
   else if (oom && free === null) caveat = "NVML was not read at this failure, so the free memory is approximate.";
   return { parts: parts.filter(({ bytes }) => bytes > 0), used: inState("used"), capacity, oom, caveat };

@@ -1,4 +1,4 @@
-// Who holds the selection: the flame graph and the table, with their search.
+// The stacks of the selection: the flame graph and the table, with their search.
 
 import { type Holding, holdings, measure } from "./amounts";
 import { describe } from "./controls";
@@ -15,7 +15,7 @@ const amount = (n: number, signed = false) => (state.space === "objects" ? numbe
 function heading(held: Holding[]): Child[] {
   const { selection } = state;
   const total = sum(held, measure);
-  if (selection.kind !== "range") return ["Held ", ...describe(selection), ": ", amount(total)];
+  if (selection.kind !== "range") return ["Total ", ...describe(selection), ": ", amount(total)];
   const byStack = groupBy(held, ({ row }) => leafOf(row.stack));
   const shrunk = sum(byStack.values(), (all) => Math.min(sum(all, measure), 0));
   return [

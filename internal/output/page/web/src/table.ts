@@ -20,7 +20,7 @@ interface Entry extends Amount {
 type Column = "line" | "bytes" | "objects" | "size" | "age";
 
 const columns: [Column, string, string][] = [
-  ["line", "Line", "The innermost line of your own code, or else the op or the stack's leaf"],
+  ["line", "Line", "The innermost line of your own code, or else the op or the innermost frame"],
   ["bytes", "Bytes", "Bytes in use"],
   ["objects", "Count", "Blocks or objects in use"],
   ["size", "Size", "The size of each block, or the smallest and the largest"],

@@ -43,7 +43,8 @@ function caveats(): string {
   if (data.ooms.length === 0 && data.failedCalls.some(({ error }) => error === "")) {
     said.push("Some allocations ran out of memory, but every retry succeeded.");
   }
-  if (data.untimedCalls > 0) said.push(`${format.count(data.untimedCalls, "more failure")} came between those marked.`);
+  if (data.untimedCalls > 0)
+    said.push(`${format.count(data.untimedCalls, "more failure")} happened between the marked ones.`);
   return said.join(" ");
 }
 
@@ -83,7 +84,7 @@ export function timeline(): HTMLElement {
       "div",
       { class: "tools" },
       title,
-      h("span", { class: "muted grow" }, "Click for a moment, drag for the growth across a range"),
+      h("span", { class: "muted grow" }, "Click to select a moment, or drag to see the growth in a range"),
       span,
       h(
         "div",

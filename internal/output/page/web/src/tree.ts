@@ -75,7 +75,7 @@ export function tree(held: Holding[], found: Matches | undefined, wanted: number
     found: node !== none && (found?.frame(node) ?? false),
   });
   const grow = (node: number): Branch => {
-    // The callees of a sliver could not be read, and may be a hundred rows deep.
+    // The callees of a very narrow frame could not be read, and may be a hundred rows deep.
     if (of(node).total < 3 * width * least) return branch(node, of(node).total, []);
     const sorted = of(node).children.sort((a, b) => of(b).total - of(a).total || a - b);
     const children = sorted.filter((child) => of(child).total >= width * least).map(grow);
