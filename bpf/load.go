@@ -174,7 +174,7 @@ func checkPrivileges() error {
 	if has(unix.CAP_SYS_ADMIN) || has(unix.CAP_BPF) && has(unix.CAP_PERFMON) {
 		return nil
 	}
-	return fmt.Errorf("%w; %s", ErrPrivileges, privilegeFix)
+	return source.Obstacle{Message: ErrPrivileges.Error(), Fix: privilegeFix, Cause: ErrPrivileges}
 }
 
 // isTooOld only chooses the error message. An old kernel with backported features still loads the probes.
@@ -188,15 +188,16 @@ func explain(err error) error {
 	var system unix.Utsname
 	_ = unix.Uname(&system)
 	if release := unix.ByteSliceToString(system.Release[:]); isTooOld(release) {
-		return fmt.Errorf("eBPF needs Linux 6.1 or later, and this is %s; use `vramprof run --source shim`", release)
+		return source.Obstacle{Message: "eBPF needs Linux 6.1 or later, and this is " + release, Fix: "use `vramprof run --source shim`"}
 	}
 	if rejected, ok := errors.AsType[*ebpf.VerifierError](err); ok && len(rejected.Log) > 0 {
-		return fmt.Errorf("the kernel rejected the probes; please report this with its log: %+v", rejected) //nolint:errorlint // only %+v prints the whole log
+		return source.Obstacle{Message: "the kernel rejected the probes", Fix: fmt.Sprintf("please report this with its log: %+v", rejected)}
 	}
 	if errors.Is(err, os.ErrPermission) {
-		return errors.New("the kernel refuses eBPF although vramprof has the capabilities, " +
-			"as it does in a user namespace or a container with a seccomp profile; " +
-			"use `--source shim`, or a privileged container")
+		return source.Obstacle{
+			Message: "the kernel refuses eBPF although vramprof has the capabilities, as it does in a user namespace or a container with a seccomp profile",
+			Fix:     "use `--source shim`, or a privileged container",
+		}
 	}
 	return fmt.Errorf("cannot load the eBPF probes: %w", err)
 }

@@ -94,18 +94,16 @@ func Open(options source.Options) (source.Source, error) {
 	return t, nil
 }
 
-func (t *tracer) Limits() []string {
-	var limits []string
+func (t *tracer) Limits() (limits []source.Obstacle) {
+	add := func(message, fix string) { limits = append(limits, source.Obstacle{Message: message, Fix: fix}) }
 	if t.killsUnderSeccomp {
-		limits = append(limits, "on this kernel a return probe kills a process under a seccomp filter, "+
-			"so such processes are not traced; update the kernel")
+		add("on this kernel a return probe kills a process under a seccomp filter, so such processes are not traced", "update the kernel")
 	}
 	if _, slow := t.linker.(*perfLinker); slow && t.options.Scope == nil {
-		limits = append(limits, "this kernel places probes one by one, so processes start slowly; "+
-			"use Linux 6.10 or later, or 6.6 from 6.6.35 on")
+		add("this kernel places probes one by one, so processes start slowly", "use Linux 6.10 or later, or 6.6 from 6.6.35 on")
 	}
 	if t.options.Scope != nil && !has(unix.CAP_SYS_PTRACE) {
-		limits = append(limits, "without CAP_SYS_PTRACE the agent cannot see other users' processes, so it does not trace them")
+		add("without CAP_SYS_PTRACE the agent cannot see other users' processes, so it does not trace them", "")
 	}
 	return limits
 }

@@ -70,10 +70,10 @@ func Open(options source.Options) (source.Source, error) {
 	return t, nil
 }
 
-func (t *tracer) Limits() []string {
+func (t *tracer) Limits() []source.Obstacle {
 	if t.library.memfd != nil {
-		return []string{"no folder is both writable and executable, so the shim is loaded from vramprof's memory; " +
-			"programs that start after vramprof has ended will print a warning from the loader"}
+		return []source.Obstacle{{Message: "no folder is both writable and executable, so the shim is loaded from vramprof's memory; " +
+			"programs that start after vramprof has ended will print a warning from the loader"}}
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func agentCommand() *cobra.Command {
 }
 
 func (o *agentOptions) run() (err error) {
-	options := session.Options{Source: session.EBPF, Command: []string{"vramprof", "agent"}, ArenasOnly: !o.tensors}
+	options := session.Options{Source: session.EBPF, Command: []string{"vramprof", "agent"}, Options: source.Options{ArenasOnly: !o.tensors}}
 	if options.Listen, err = o.listen.options(); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (o *agentOptions) run() (err error) {
 	if err != nil {
 		return needsEBPF("the agent", err)
 	}
-	describe(agent)
+	describe(agent.Describe())
 	return agent.Run(ctx)
 }
 

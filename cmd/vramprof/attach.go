@@ -60,7 +60,7 @@ func (o *attachOptions) run(pid int) (err error) {
 			return errors.New("--duration is 0; leave it out to stay attached until Ctrl-C")
 		}
 	}
-	options := session.Options{Source: session.EBPF, Lossless: o.lossless, Command: source.CommandLine(uint32(pid))}
+	options := session.Options{Source: session.EBPF, Options: source.Options{Lossless: o.lossless}, Command: source.CommandLine(uint32(pid))}
 	if options.Listen, err = o.listen.options(); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (o *attachOptions) run(pid int) (err error) {
 		return err
 	}
 	dir.Begin()
-	describe(tracer)
+	describe(tracer.Describe())
 	say("attached to %s %d; Ctrl-C detaches", text.Printable(name), pid)
 	attached := ctx
 	if duration > 0 {

@@ -86,7 +86,7 @@ func (o *runOptions) run(args []string) error {
 		say("warning: sudo has dropped variables such as PATH and CUDA_VISIBLE_DEVICES; "+
 			"the command runs as user %d without them. `vramprof run --sudo` keeps them", user.UID)
 	}
-	describe(tracer)
+	describe(tracer.Describe())
 	if warning := launch.TaskLimitWarning(); warning != "" {
 		say("warning: %s", warning)
 	}

@@ -18,9 +18,13 @@ import (
 
 const losslessHelp = "make the program wait when the eBPF ring buffer is full, instead of losing events"
 
-func describe(tracer session.Describer) {
-	say("%s", tracer.Describe())
-	for _, limit := range tracer.Limits() {
+func describe(d session.Description) {
+	// The URL comes last, so that it can be clicked.
+	if d.URL != "" {
+		d.Source += "; serving " + d.URL
+	}
+	say("%s", d.Source)
+	for _, limit := range d.Limits {
 		say("warning: %s", limit)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
@@ -17,9 +16,9 @@ import (
 
 type client struct {
 	*channel
-	opened  reply
-	replies chan reply
-	output  chan session.Output
+	description session.Description
+	replies     chan reply
+	output      chan session.Output
 }
 
 // Open starts a tracer through sudo, which may ask for a password.
@@ -33,10 +32,13 @@ func Open(options session.Options) (session.Tracer, error) {
 	}
 	c := &client{channel: newChannel(conn), replies: make(chan reply, 1), output: make(chan session.Output, 1)}
 	go c.receive()
-	if c.opened, err = c.ask(request{Open: &options}); err != nil {
+	opened, err := c.ask(request{Open: &options})
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
+	c.description = opened.Description
+	c.description.Source += ", through sudo"
 	return c, nil
 }
 
@@ -90,11 +92,7 @@ func (c *client) receive() {
 			out = <-c.output
 		}
 		// A piece of the recording arrives every second, so the tracer learns of a change soon.
-		var now fault
-		if err := out.Fault(); err != nil {
-			now.Cause = err.Error()
-		}
-		if now != told {
+		if now := (fault{textOf(out.Fault())}); now != told {
 			told = now
 			_ = c.send(request{Fault: &now}) // the next Decode fails too
 		}
@@ -109,22 +107,13 @@ func (c *client) receive() {
 func (c *client) ask(r request) (reply, error) {
 	if c.send(r) == nil {
 		if answer, ok := <-c.replies; ok {
-			return answer, answer.err()
+			return answer, errorFrom(answer.Error)
 		}
 	}
 	return reply{}, errors.New("the tracer that sudo started has ended unexpectedly")
 }
 
-// Describe leaves a server's URL last, so that it can be clicked.
-func (c *client) Describe() string {
-	const served = "; serving "
-	if source, url, found := strings.Cut(c.opened.Text, served); found {
-		return source + ", through sudo" + served + url
-	}
-	return c.opened.Text + ", through sudo"
-}
-
-func (c *client) Limits() []string { return c.opened.Limits }
+func (c *client) Describe() session.Description { return c.description }
 
 func (c *client) Environment(user []string) []string { return user }
 
@@ -135,8 +124,8 @@ func (c *client) Follow(pid int, program string, out session.Output) error {
 }
 
 func (c *client) Finish(exit *recording.Exit) (session.Result, error) {
-	summary, err := c.ask(request{Finish: &finish{exit}})
-	return session.Result{Summary: summary.Text, Profile: summary.Profile}, err
+	answer, err := c.ask(request{Finish: &finish{exit}})
+	return answer.Result, err
 }
 
 // Close waits for the tracer to remove its probes.

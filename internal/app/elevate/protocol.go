@@ -39,25 +39,26 @@ type fault struct{ Cause string }
 
 // reply answers a request or, with a Name or a Draft, brings a file at any time.
 type reply struct {
-	Text, Error string
-	Limits      []string // in the answer to Open
-	Profile     string   // in the answer to Finish
+	Error       string
+	Description session.Description // in the answer to Open
+	Result      session.Result      // in the answer to Finish
 	Name        string
 	Data, Draft []byte
 }
 
-func answer(text string, err error) reply {
-	if err != nil {
-		return reply{Text: text, Error: err.Error()}
+// textOf and errorFrom carry an error, which gob cannot encode. An empty text stands for nil.
+func textOf(err error) string {
+	if err == nil {
+		return ""
 	}
-	return reply{Text: text}
+	return err.Error()
 }
 
-func (r reply) err() error {
-	if r.Error != "" {
-		return errors.New(r.Error)
+func errorFrom(text string) error {
+	if text == "" {
+		return nil
 	}
-	return nil
+	return errors.New(text)
 }
 
 type channel struct {

@@ -55,24 +55,22 @@ func serve(c *channel) {
 	}
 	tracer, err := session.Open(*first.Open)
 	if err != nil {
-		_ = c.send(answer("", err))
+		_ = c.send(reply{Error: err.Error()})
 		return
 	}
 	defer tracer.Close()
 	out := &output{channel: c}
-	for err = c.send(reply{Text: tracer.Describe(), Limits: tracer.Limits()}); err == nil; {
+	for err = c.send(reply{Description: tracer.Describe()}); err == nil; {
 		var r request
 		switch err = c.in.Decode(&r); {
 		case err != nil:
 		case r.Fault != nil:
 			out.fault.Store(r.Fault)
 		case r.Follow != nil:
-			err = c.send(answer("", tracer.Follow(r.Follow.PID, r.Follow.Program, out)))
+			err = c.send(reply{Error: textOf(tracer.Follow(r.Follow.PID, r.Follow.Program, out))})
 		case r.Finish != nil:
 			result, failure := tracer.Finish(r.Finish.Exit)
-			last := answer(result.Summary, failure)
-			last.Profile = result.Profile
-			err = c.send(last)
+			err = c.send(reply{Result: result, Error: textOf(failure)})
 		}
 	}
 }
@@ -88,8 +86,8 @@ func (o *output) Write(name string, data []byte) { _ = o.send(reply{Name: name, 
 func (o *output) WriteDraft(data []byte)         { _ = o.send(reply{Draft: data}) }
 
 func (o *output) Fault() error {
-	if f := o.fault.Load(); f != nil && f.Cause != "" {
-		return errors.New(f.Cause)
+	if f := o.fault.Load(); f != nil {
+		return errorFrom(f.Cause)
 	}
 	return nil
 }

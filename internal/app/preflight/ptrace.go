@@ -1,13 +1,11 @@
 package preflight
 
 import (
-	"errors"
-	"fmt"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/app/launch"
 	"github.com/vramprof/vramprof/internal/base/procstatus"
+	"github.com/vramprof/vramprof/internal/capture/source"
 )
 
 // CheckPtrace tries ptrace on a child, as the eBPF source will on the command.
@@ -18,8 +16,10 @@ func CheckPtrace() error {
 		return nil
 	}
 	if procstatus.Read(unix.Gettid()).Number("TracerPid") > 0 {
-		return errors.New("eBPF needs ptrace, but a debugger or another vramprof already traces this one; use `--source shim`")
+		return source.Obstacle{Message: "eBPF needs ptrace, but a debugger or another vramprof already traces this one", Fix: "use `--source shim`"}
 	}
-	return fmt.Errorf("eBPF needs ptrace, which is refused: %w; check kernel.yama.ptrace_scope, seccomp, "+
-		"and that no debugger or other vramprof follows this one, or use `--source shim`", errno)
+	return source.Obstacle{
+		Message: "eBPF needs ptrace, which is refused: " + errno.Error(),
+		Fix:     "check kernel.yama.ptrace_scope, seccomp, and that no debugger or other vramprof follows this one, or use `--source shim`",
+	}
 }

@@ -24,7 +24,7 @@ const (
 	longestReading  = time.Second
 )
 
-// pipelines is the set oall pipelines that an engine feeds.
+// pipelines is the set of all pipelines that an engine feeds.
 type pipelines interface {
 	source.Sink
 	// running returns the pipelines that get calls.
@@ -75,7 +75,8 @@ func (e *engine) open(options Options) (err error) {
 	e.gpus.known, e.gpus.monitor, e.gpus.query = options.GPUs, gpu.NewMonitor(), gpu.Query
 	e.run = recording.Run{Command: options.Command}
 	e.run.Host, _ = os.Hostname()
-	if e.source, e.run.Source, e.description, err = openSource(options, e.gpus.readUsable); err != nil {
+	options.Usage = e.gpus.readUsable
+	if e.source, e.run.Source, e.description, err = openSource(options.Source, options.Options); err != nil {
 		e.server.Close()
 		return err
 	}
@@ -84,16 +85,14 @@ func (e *engine) open(options Options) (err error) {
 	return nil
 }
 
-// Describe implements Describer.
-func (e *engine) Describe() string {
+// Describe implements Tracer.
+func (e *engine) Describe() Description {
+	d := Description{Source: e.description, Limits: e.source.Limits()}
 	if e.server != nil {
-		return e.description + "; serving " + e.server.URL()
+		d.URL = e.server.URL()
 	}
-	return e.description
+	return d
 }
-
-// Limits implements Describer.
-func (e *engine) Limits() []string { return e.source.Limits() }
 
 func (e *engine) start(all pipelines) {
 	e.idle.Store(true)

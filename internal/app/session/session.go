@@ -28,17 +28,19 @@ type Result struct {
 	Profile string
 }
 
-// Describer is what the user is told at the start.
-type Describer interface {
-	// Describe says which source is used and, if that is not the preferred one, why.
-	Describe() string
-	// Limits says what that source cannot do on this machine.
-	Limits() []string
+// Description is what the user is told at the start.
+type Description struct {
+	// Source says which source is used and, if that is not the preferred one, why.
+	Source string
+	// URL is that of the server, if there is one.
+	URL string
+	// Limits says what the source cannot do on this machine.
+	Limits []source.Obstacle
 }
 
 // Tracer profiles one command. Its methods are called in this order.
 type Tracer interface {
-	Describer
+	Describe() Description
 	// Environment returns the command's environment, given the user's.
 	Environment(user []string) []string
 	// Follow starts tracing a process that is about to exec a program.

@@ -1,8 +1,8 @@
 package session
 
 import (
+	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/vramprof/vramprof/bpf"
 	"github.com/vramprof/vramprof/internal/app/preflight"
@@ -21,17 +21,12 @@ const (
 
 // Options are the user's choices.
 type Options struct {
-	Source   string
-	Lossless bool
-	Command  []string
-	// User is the ID of the user that the command runs as.
-	User int
+	source.Options
+	Source  string
+	Command []string
 	// GPUs, if not nil, is used instead of asking NVML.
 	GPUs   *gpu.Inventory
 	Listen serve.Options
-	// Scope and ArenasOnly are those of source.Options.
-	Scope      func(pid uint32) bool
-	ArenasOnly bool
 }
 
 const withEBPF, withShim = "tracing with eBPF", "tracing with the shim"
@@ -49,11 +44,9 @@ func OpenEBPF(settings source.Options) (source.Source, error) {
 	return s, nil
 }
 
-func openSource(options Options, usage func([]string) gpu.Usage) (s source.Source, name, description string, err error) {
-	settings := source.Options{
-		Lossless: options.Lossless, User: options.User, Usage: usage, Scope: options.Scope, ArenasOnly: options.ArenasOnly,
-	}
-	switch options.Source {
+// openSource returns the source, its name, and a description for the user.
+func openSource(choice string, settings source.Options) (s source.Source, name, description string, err error) {
+	switch choice {
 	case EBPF:
 		s, err = bpf.Open(settings)
 		return s, EBPF, withEBPF, err
@@ -62,22 +55,22 @@ func openSource(options Options, usage func([]string) gpu.Usage) (s source.Sourc
 		return s, Shim, withShim, err
 	case Auto:
 	default:
-		return nil, "", "", fmt.Errorf("--source is %q; it must be auto, ebpf or shim", options.Source)
+		return nil, "", "", fmt.Errorf("--source is %q; it must be auto, ebpf or shim", choice)
 	}
 
-	var obstacle string
-	if s, err = OpenEBPF(settings); err != nil {
-		obstacle = err.Error()
-	} else if limits := s.Limits(); len(limits) > 0 {
-		obstacle = limits[0]
+	var obstacle source.Obstacle
+	if s, err = OpenEBPF(settings); err == nil {
+		if len(s.Limits()) == 0 {
+			return s, EBPF, withEBPF, nil
+		}
+		obstacle = s.Limits()[0]
 		s.Close()
-	} else {
-		return s, EBPF, withEBPF, nil
+	} else if !errors.As(err, &obstacle) {
+		obstacle.Message = err.Error()
 	}
 	if s, err = shim.Open(settings); err != nil {
-		return nil, "", "", fmt.Errorf("neither source works: %s. And %w", obstacle, err)
+		return nil, "", "", fmt.Errorf("neither source works: %w. And %w", obstacle, err)
 	}
-	// The text after the semicolon is advice, which is not needed because the shim works.
-	obstacle, _, _ = strings.Cut(obstacle, ";")
-	return s, Shim, fmt.Sprintf("%s (%s)", withShim, obstacle), nil
+	// The fix is not needed, because the shim works.
+	return s, Shim, fmt.Sprintf("%s (%s)", withShim, obstacle.Message), nil
 }

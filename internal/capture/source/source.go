@@ -15,8 +15,8 @@ import (
 
 // Source captures the hooked calls of one process tree.
 type Source interface {
-	// Limits returns sentences for the user about what works less well on this machine.
-	Limits() []string
+	// Limits returns what works less well on this machine.
+	Limits() []Obstacle
 	// Environment returns the command's environment, given the user's.
 	Environment(user []string) []string
 	// Follow names the tree's root, a process that is about to exec a program.
@@ -29,6 +29,15 @@ type Source interface {
 	Finish(Sink) error
 	Close() error
 }
+
+// Obstacle is a reason why a source does not work, or works less well, and what the user can do about it.
+type Obstacle struct {
+	Message, Fix string // Fix may be empty
+	Cause        error  // for errors.Is; it may be nil
+}
+
+func (o Obstacle) Error() string { return warnings.Warning{Message: o.Message, Fix: o.Fix}.Text() }
+func (o Obstacle) Unwrap() error { return o.Cause }
 
 // Attacher is a Source that can also follow what is already running.
 type Attacher interface {
