@@ -54,7 +54,7 @@ func (t *tracer) confirmBeforeInit(p *process, parent uint32) {
 		return
 	}
 	inherited, _ := deviceFiles(p.PID)
-	t.confirming.Go(func() {
+	t.sleepers.Go(func() {
 		if !t.sleep(initTime) {
 			return
 		}

@@ -43,7 +43,7 @@ func (p *process) mayWait() bool {
 	// LeakSanitizer needs ptrace for itself as the process exits.
 	hasSanitizer := func(m *space.Mapping) bool { return m.Module != nil && m.Module.HasLeakSanitizer() }
 	// A debugger needs it for its children too, so only programs with an allocator qualify.
-	s := p.SharedSpace()
+	s := p.Space()
 	return p.usesLibc.Load() && s.Any((*space.Mapping).HasAllocator) && !s.Any(hasSanitizer)
 }
 

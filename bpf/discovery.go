@@ -37,7 +37,6 @@ type discoveryProbe struct {
 type discovery struct {
 	sync.Mutex
 	byDriver map[*space.Module]*discoveryProbe
-	scanning sync.WaitGroup
 }
 
 // addDiscoveryProbe makes sure that a module has a discovery probe, if it is a driver.
@@ -124,7 +123,7 @@ func (t *tracer) watch() {
 		time.Sleep(source.ClockTick)
 	}
 	seen := t.scan(nil)
-	t.discovery.scanning.Go(func() {
+	t.sleepers.Go(func() {
 		for t.sleep(scanInterval) {
 			seen = t.scan(seen)
 		}

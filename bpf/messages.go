@@ -95,8 +95,13 @@ func (t *tracer) serve(msg *probesMessage) {
 	case msg.Kind == probesMessageKindMESSAGE_FORK || msg.Kind == probesMessageKindMESSAGE_EXEC:
 		t.start(msg, p)
 	case p == nil:
+	case heldAt(msg) == calls.Load:
+		p.serveLoad(msg.Order)
+	case heldAt(msg) == calls.Init:
+		p.trace(msg.Order)
+		p.ServeEntry(msg.Order, calls.Init)
 	case msg.Kind == probesMessageKindMESSAGE_HOLD:
-		t.serveHold(msg, p)
+		p.ServeEntry(msg.Order, heldAt(msg))
 	case msg.Kind == probesMessageKindMESSAGE_MEASURE:
 		p.Measure(msg.Order, hooks.Table[msg.Argument].Op, msg.Tid, msg.Fingerprint != 0)
 	case msg.Kind == probesMessageKindMESSAGE_RULE:
@@ -116,18 +121,6 @@ func (t *tracer) end(order uint64, p *process) {
 	delete(t.processes, p.PID)
 	t.mu.Unlock()
 	t.detachAfterBurst(p)
-}
-
-func (t *tracer) serveHold(msg *probesMessage, p *process) {
-	switch op := heldAt(msg); op {
-	default:
-		p.ServeEntry(msg.Order, op)
-	case calls.Init:
-		p.trace(msg.Order)
-		p.ServeEntry(msg.Order, op)
-	case calls.Load:
-		p.serveLoad(msg.Order)
-	}
 }
 
 // begin announces a process. carried has the probes that it keeps from before an exec.

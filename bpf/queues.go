@@ -26,9 +26,6 @@ func (q *queues) reserve(pid uint32, job func()) (run func(), finished <-chan st
 	done := make(chan struct{})
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.last == nil {
-		q.last = map[uint32]chan struct{}{}
-	}
 	previous := q.last[pid]
 	q.last[pid] = done
 	return func() {

@@ -25,11 +25,11 @@ type releasable struct {
 const busyTicks = 5
 
 func newReleasable(p *process) releasable {
-	l := releasable{p, map[int]uint{}}
+	r := releasable{p, map[int]uint{}}
 	for _, thread := range threadsOf(p.PID) {
-		l.ticks[thread.PID] = thread.UTime + thread.STime
+		r.ticks[thread.PID] = thread.UTime + thread.STime
 	}
-	return l
+	return r
 }
 
 func threadsOf(pid uint32) (stats []procfs.ProcStat) {
@@ -44,15 +44,15 @@ func threadsOf(pid uint32) (stats []procfs.ProcStat) {
 
 // canRelease reports whether no thread can be in such a call: each sleeps in another call, or has used too
 // much CPU time since the probes were placed.
-func (l releasable) canRelease() bool {
-	threads := threadsOf(l.PID)
+func (r releasable) canRelease() bool {
+	threads := threadsOf(r.PID)
 	for _, thread := range threads {
-		isBusy := thread.State == "R" && thread.UTime+thread.STime >= l.ticks[thread.PID]+busyTicks
-		if !isBusy && (thread.State != "S" || sleepsInForkOrExec(l.PID, thread.PID)) {
+		isBusy := thread.State == "R" && thread.UTime+thread.STime >= r.ticks[thread.PID]+busyTicks
+		if !isBusy && (thread.State != "S" || sleepsInForkOrExec(r.PID, thread.PID)) {
 			return false
 		}
 	}
-	return len(threads) > 0 && l.hasReadableMemory()
+	return len(threads) > 0 && r.hasReadableMemory()
 }
 
 // These calls are in an interruptible sleep only on some file systems, such as FUSE.
@@ -65,11 +65,11 @@ func sleepsInForkOrExec(pid uint32, tid int) bool {
 
 // hasReadableMemory is false while an exec frees the memory, which can take seconds. If a fork is copying the
 // memory, it waits for that.
-func (l releasable) hasReadableMemory() bool {
-	s := l.SharedSpace()
+func (r releasable) hasReadableMemory() bool {
+	s := r.Space()
 	if s == nil || len(s.Mappings) == 0 {
 		return false
 	}
-	_, err := l.Memory.ReadAt(make([]byte, 1), int64(s.Mappings[0].Start))
+	_, err := r.Memory.ReadAt(make([]byte, 1), int64(s.Mappings[0].Start))
 	return !errors.Is(err, unix.EFAULT)
 }

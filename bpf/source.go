@@ -36,14 +36,13 @@ type tracer struct {
 	records  *ringbuf.Reader
 	messages *ringbuf.Reader
 
-	queues     queues
-	flushMu    sync.Mutex
-	flushed    chan struct{}
-	served     chan struct{} // closed when the last message has been read
-	stopping   chan struct{}
-	heartbeats sync.WaitGroup
-	// confirming has the goroutines of confirmBeforeInit.
-	confirming sync.WaitGroup
+	queues   queues
+	flushMu  sync.Mutex
+	flushed  chan struct{}
+	served   chan struct{} // closed when the last message has been read
+	stopping chan struct{}
+	// sleepers are the goroutines of sendHeartbeats, watch and confirmBeforeInit, which end when stopping is closed.
+	sleepers sync.WaitGroup
 	// attachedAt is the order at which an attach had all its probes in place.
 	attachedAt atomic.Uint64
 
@@ -75,7 +74,7 @@ func Open(options source.Options) (source.Source, error) {
 		return nil, err
 	}
 	t := &tracer{
-		kernel: k, options: options, processes: map[uint32]*process{},
+		kernel: k, options: options, processes: map[uint32]*process{}, queues: queues{last: map[uint32]chan struct{}{}},
 		flushed: make(chan struct{}, 1), served: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	if t.records, err = ringbuf.NewReader(k.Records); err == nil {
@@ -86,7 +85,7 @@ func Open(options source.Options) (source.Source, error) {
 		return nil, fmt.Errorf("cannot map the eBPF rings: %w", err)
 	}
 	go t.serveMessages()
-	t.heartbeats.Go(t.sendHeartbeats)
+	t.sleepers.Go(t.sendHeartbeats)
 	if options.Scope != nil {
 		source.AnswerPromptly()
 		t.watch()
@@ -240,9 +239,8 @@ func (t *tracer) stop() {
 	close(t.stopping)
 	t.messages.Close()
 	<-t.served
-	t.discovery.scanning.Wait()
+	t.sleepers.Wait()
 	t.bursts.wait()
-	t.confirming.Wait()
 	t.queues.wait()
 	t.queues.wait() // an adoption may have added the end of its process
 	t.bursts.detaching.Wait()
@@ -258,6 +256,5 @@ func (t *tracer) stop() {
 func (t *tracer) Close() error {
 	t.stop()
 	t.records.Close()
-	t.heartbeats.Wait()
 	return t.close()
 }

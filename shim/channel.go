@@ -5,6 +5,7 @@ package shim
 import "C"
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -30,7 +31,9 @@ type channel struct {
 	token  string
 	header *C.struct_header
 	rules  *wire.RuleCache
-	closed chan struct{}
+	// alive ends when abandon calls cancel.
+	alive  context.Context
+	cancel context.CancelFunc
 }
 
 func word32(field *C.u32) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(field)) }
@@ -45,7 +48,8 @@ func openChannel() (*channel, error) {
 	if err != nil {
 		return nil, fmt.Errorf("memfd_create: %w", err)
 	}
-	c := &channel{file: os.NewFile(uintptr(fd), "channel"), token: rand.Text()[:C.TOKEN_BYTES], closed: make(chan struct{})}
+	c := &channel{file: os.NewFile(uintptr(fd), "channel"), token: rand.Text()[:C.TOKEN_BYTES]}
+	c.alive, c.cancel = context.WithCancel(context.Background())
 	memory, err := c.extend(0, C.RINGS_OFFSET)
 	if err == nil {
 		// If the file shrank, every process that maps it would get SIGBUS.
@@ -92,7 +96,7 @@ func (c *channel) holdRobustFutex() error {
 			return
 		}
 		result <- nil
-		<-c.closed
+		<-c.alive.Done()
 	}()
 	return <-result
 }
@@ -105,17 +109,10 @@ var robustList struct{ first, offset, pending, entry uintptr }
 // abandon tells the shims to continue unobserved.
 func (c *channel) abandon() {
 	word32(&c.header.owner).Store(C.OWNER_DIED)
-	close(c.closed)
+	c.cancel()
 }
 
-func (c *channel) isClosed() bool {
-	select {
-	case <-c.closed:
-		return true
-	default:
-		return false
-	}
-}
+func (c *channel) isClosed() bool { return c.alive.Err() != nil }
 
 const silenceLimit = C.SILENCE_LIMIT_SECONDS
 

@@ -54,12 +54,6 @@ var toolsWithoutGPU = []string{
 	"cc", "gcc", "ld", "objdump", "file", "git", "uname", "lscpu",
 }
 
-func (e *execs) expectCommand(pid uint32, program string) {
-	if obstacle, runs := obstacleFor(pid, program); runs {
-		e.await(pid, program, obstacle, true, true)
-	}
-}
-
 // expect serves a thread that waits at the entry of execve.
 func (e *execs) expect(q *request, pid uint32) {
 	path := source.ReadString(q, q.arguments[1])
@@ -109,9 +103,6 @@ func (e *execs) await(pid uint32, path, obstacle string, keepsEnvironment, canRe
 	defer e.mu.Unlock()
 	if e.closed {
 		return
-	}
-	if e.awaited == nil {
-		e.awaited = map[uint32]awaitedExec{}
 	}
 	warning := warnings.MissedCalls.New("the shim could not see %s, which %s", name, obstacle).WithFix(fix)
 	if earlier, ok := e.awaited[pid]; ok {

@@ -35,7 +35,7 @@ func TestAProgramIsLookedUpInItsOwnRoot(t *testing.T) {
 }
 
 func TestUnseenProgramsDoNotPileUp(t *testing.T) {
-	var e execs
+	e := execs{awaited: map[uint32]awaitedExec{}}
 	for pid := range uint32(maxAwaited + 1) {
 		e.await(pid, "app", string(rune(pid)), true, false)
 	}

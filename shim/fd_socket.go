@@ -45,8 +45,5 @@ func (t *tracer) isAllowed(conn *net.UnixConn) bool {
 	}
 	var peer *unix.Ucred
 	_ = raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if peer == nil || err != nil {
-		return false
-	}
-	return int(peer.Uid) == os.Geteuid() || int(peer.Uid) == t.user
+	return peer != nil && err == nil && (int(peer.Uid) == os.Geteuid() || int(peer.Uid) == t.user)
 }

@@ -34,20 +34,14 @@ type request struct {
 
 	// isGone says whether the thread has died. Where that cannot be told, it says no.
 	isGone func() bool
-	died   bool // a command has found that it has
+	died   bool // a command has found that the thread has died
 	// pid is the thread's process, or 0 if that is not certain.
 	pid   uint32
 	pages source.Pages
 }
 
-// answeredRequest is kept from the answer until the slot is free again.
-type answeredRequest struct {
-	order  uint64
-	isGone func() bool
-}
-
-// answeredRequests has one entry for each slot.
-type answeredRequests [C.REQUEST_SLOTS]atomic.Pointer[answeredRequest]
+// answeredRequests has the request of each slot, from its answer until the slot is free again.
+type answeredRequests [C.REQUEST_SLOTS]atomic.Pointer[request]
 
 // serveRequests runs until the channel is closed.
 func (t *tracer) serveRequests() {
@@ -67,7 +61,7 @@ func (t *tracer) serveRequests() {
 			copy(bytesOf(&q.arguments), bytesOf(&slot.arguments))
 			t.serving.Go(func() {
 				answer := t.serve(q)
-				t.answered[i].Store(&answeredRequest{q.order, q.isGone})
+				t.answered[i].Store(q)
 				q.answer(answer)
 			})
 		}

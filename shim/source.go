@@ -64,7 +64,7 @@ func Open(options source.Options) (source.Source, error) {
 		return nil, fmt.Errorf("the shim cannot share memory with the program: %w", err)
 	}
 	t := &tracer{channel: channel, library: library, user: options.User, usage: options.Usage}
-	t.execs.address, t.execs.library = t.address(), library.path
+	t.execs = execs{address: t.address(), library: library.path, awaited: map[uint32]awaitedExec{}}
 	t.fdSocket = t.openFDSocket()
 	t.serving.Go(t.serveRequests)
 	return t, nil
@@ -80,7 +80,9 @@ func (t *tracer) Limits() []source.Obstacle {
 
 func (t *tracer) Follow(pid int, program string) error {
 	source.AnswerPromptly()
-	t.execs.expectCommand(uint32(pid), program)
+	if obstacle, runs := obstacleFor(uint32(pid), program); runs {
+		t.execs.await(uint32(pid), program, obstacle, true, true)
+	}
 	return nil
 }
 

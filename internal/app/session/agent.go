@@ -41,7 +41,7 @@ func OpenAgent(options Options) (*Agent, error) {
 func (a *Agent) Run(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
-	case <-a.failed:
+	case <-a.ended:
 	}
 	a.halt()
 	a.source.Close()

@@ -54,15 +54,15 @@ type engine struct {
 	idle        atomic.Bool // no states are being published
 	requests    chan chan []state
 
-	stop    chan struct{}
-	workers sync.WaitGroup
-	failed  chan struct{} // closed once err is set
-	err     error
-	lost    atomic.Uint64
+	stopping atomic.Bool
+	workers  sync.WaitGroup
+	ended    chan struct{} // closed once readCalls has returned, and err is set
+	err      error
+	lost     atomic.Uint64
 }
 
 func (e *engine) open(options Options) (err error) {
-	e.stop, e.failed = make(chan struct{}), make(chan struct{})
+	e.ended = make(chan struct{})
 	e.requests, e.files = make(chan chan []state, serve.MaxRequests), symbolizer.Files{}
 	if err := descriptors.CheckLimit(); err != nil {
 		return err
@@ -105,23 +105,19 @@ func (e *engine) start(all pipelines) {
 	})
 	e.workers.Go(func() {
 		defer close(updates)
-		if e.err = e.readCalls(all, updates); e.err != nil {
-			close(e.failed)
-		}
+		e.err = e.readCalls(all, updates)
+		close(e.ended)
 	})
 	if e.server != nil {
 		e.server.Start(e)
 	}
 }
 
+// halt may be called again, until the source is closed.
 func (e *engine) halt() {
-	select {
-	case <-e.stop:
-	default:
-		close(e.stop)
-		e.source.Wake()
-		e.server.Close()
-	}
+	e.server.Close()
+	e.stopping.Store(true)
+	e.source.Wake()
 	e.workers.Wait()
 }
 
@@ -131,12 +127,7 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 	var clients waitingClients
 	started := time.Now()
 	readAt, updatedAt := started, started
-	for {
-		select {
-		case <-e.stop:
-			return nil
-		default:
-		}
+	for !e.stopping.Load() {
 		sampler.collect()
 		clients.accept(e.requests)
 		if err := e.source.Poll(all); err != nil {
@@ -166,4 +157,5 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 		}
 		clients.reply(all)
 	}
+	return nil
 }

@@ -50,9 +50,7 @@ func (e *engine) current(ctx context.Context) ([]state, error) {
 			requests = nil
 		case states := <-answer:
 			return states, nil
-		case <-e.failed:
-			return nil, errEnded
-		case <-e.stop:
+		case <-e.ended:
 			return nil, errEnded
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
@@ -63,7 +61,7 @@ func (e *engine) current(ctx context.Context) ([]state, error) {
 // Health implements serve.Backend.
 func (e *engine) Health() error {
 	select {
-	case <-e.failed:
+	case <-e.ended: // halt closes the server first, so this was not asked for
 		return errors.New("capturing has failed")
 	default:
 	}
@@ -113,12 +111,7 @@ func (e *engine) Now(ctx context.Context) (*query.Job, error) {
 
 // History implements serve.Backend.
 func (e *engine) History(ctx context.Context) (*query.Job, error) {
-	return e.merge(ctx, func(s state) *recording.Recording {
-		e.symbolizing.Lock()
-		recorded := s.writer.Freeze()
-		e.symbolizing.Unlock()
-		return recorded()
-	})
+	return e.merge(ctx, state.history)
 }
 
 func (e *engine) merge(ctx context.Context, part func(state) *recording.Recording) (*query.Job, error) {

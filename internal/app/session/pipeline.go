@@ -159,6 +159,14 @@ func (s state) record() ([]byte, error) {
 	return data, s.encodeErr
 }
 
+// history returns what has been recorded so far.
+func (p *pipeline) history() *recording.Recording {
+	p.symbolizing.Lock()
+	recorded := p.writer.Freeze()
+	p.symbolizing.Unlock()
+	return recorded()
+}
+
 // copyStacks adds the new symbolized stacks to a set. The caller must hold the symbolizing lock.
 func (p *pipeline) copyStacks(to *stacks.Set) {
 	to.AddFrom(p.symbolizer.Set, to.Len())

@@ -77,10 +77,7 @@ func (p *tree) writeFinal(s state) (Result, error) {
 	defer p.rendering.Unlock()
 	err = cmp.Or(err, p.writeProfiles(s))
 	// The report is made from the recording, so it matches what `vramprof report` prints later.
-	p.symbolizing.Lock()
-	recorded := p.writer.Freeze()
-	p.symbolizing.Unlock()
-	r := report.New(query.Merge(recorded()))
+	r := report.New(query.Merge(p.history()))
 	var data bytes.Buffer
 	if pageErr := page.Write(&data, r); pageErr != nil {
 		err = cmp.Or(err, pageErr)

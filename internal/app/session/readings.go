@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,15 +19,10 @@ type gpus struct {
 	// outdated says that MIG instances may have been created or removed since the last query.
 	outdated atomic.Bool
 
-	mu     sync.Mutex
-	known  *gpu.Inventory
-	asking *pendingQuery // nil unless a query is under way
-}
-
-// pendingQuery is one query for the list of GPUs.
-type pendingQuery struct {
-	done  chan struct{}
-	until time.Time // after this, callers use the previous list
+	mu    sync.Mutex
+	known *gpu.Inventory
+	// asking is nil unless a query is under way. It is closed when callers should stop waiting for that query.
+	asking <-chan struct{}
 }
 
 // inventory returns the list of GPUs. It queries NVML again if the list is outdated or the last query failed,
@@ -35,28 +31,26 @@ func (g *gpus) inventory() *gpu.Inventory {
 	g.mu.Lock()
 	isUsable := g.known != nil && g.known.Problem == ""
 	if g.asking == nil && (g.outdated.Swap(false) || !isUsable) {
-		g.asking = &pendingQuery{make(chan struct{}), time.Now().Add(gpu.Timeout)}
-		go g.refresh()
+		ctx, stopWaiting := context.WithCancel(context.Background())
+		if isUsable {
+			time.AfterFunc(gpu.Timeout, stopWaiting) // callers then use the previous list
+		}
+		g.asking = ctx.Done()
+		go g.refresh(stopWaiting)
 	}
 	asking := g.asking
 	g.mu.Unlock()
 
 	if asking != nil {
-		var timeout <-chan time.Time
-		if isUsable {
-			timeout = time.After(time.Until(asking.until))
-		}
-		select {
-		case <-asking.done:
-		case <-timeout:
-		}
+		<-asking
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.known
 }
 
-func (g *gpus) refresh() {
+func (g *gpus) refresh(done func()) {
+	defer done()
 	found := g.query()
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -66,7 +60,6 @@ func (g *gpus) refresh() {
 		found.Keep(g.known)
 		g.known = found
 	}
-	close(g.asking.done)
 	g.asking = nil
 }
 

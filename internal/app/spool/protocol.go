@@ -12,7 +12,7 @@ const Subcommand = "output-writer"
 
 // request goes to the writer. The first request has Claim set.
 type request struct {
-	Claim *claim
+	Claim *Options // gob leaves out its functions
 	// Name and Data are the arguments of outdir.Dir.Put. With IsDraft, Data is for PutDraft.
 	Name    string
 	Data    []byte
@@ -22,17 +22,11 @@ type request struct {
 }
 
 // replaces reports whether this request makes an earlier, unsent one unnecessary.
-func (o request) replaces(earlier request) bool {
-	if o.IsDraft || o.Name == outdir.Recording {
+func (r request) replaces(earlier request) bool {
+	if r.IsDraft || r.Name == outdir.Recording {
 		return earlier.IsDraft
 	}
-	return o.Name != "" && o.Name == earlier.Name
-}
-
-type claim struct {
-	Path  string
-	Force bool
-	Owner *outdir.Owner
+	return r.Name != "" && r.Name == earlier.Name
 }
 
 // progress is sent back whenever the file system has responded. The first one only says that the writer has

@@ -62,7 +62,7 @@ func newSpool(l *link, o Options) *Spool {
 
 func claimThrough(l *link, o Options) (*Spool, error) {
 	s := newSpool(l, o)
-	s.enqueue(request{Claim: &claim{o.Path, o.Force, o.Owner}})
+	s.enqueue(request{Claim: &o})
 	if err := s.wait(false); err != nil {
 		s.disconnect()
 		return nil, err
@@ -77,7 +77,7 @@ func notify(token chan struct{}) {
 	}
 }
 
-func (s *Spool) enqueue(o request) {
+func (s *Spool) enqueue(r request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.last.Done >= s.requested {
@@ -85,8 +85,8 @@ func (s *Spool) enqueue(o request) {
 	}
 	// Requests pile up here only if the writer itself is stopped.
 	before := len(s.unsent)
-	s.unsent = slices.DeleteFunc(s.unsent, o.replaces)
-	s.unsent = append(s.unsent, o)
+	s.unsent = slices.DeleteFunc(s.unsent, r.replaces)
+	s.unsent = append(s.unsent, r)
 	s.requested += len(s.unsent) - before
 	notify(s.queued)
 }
@@ -99,8 +99,8 @@ func (s *Spool) send() {
 		requests, closing := s.unsent, s.closing
 		s.unsent = nil
 		s.mu.Unlock()
-		for _, o := range requests {
-			_ = out.Encode(o) // receive notices that the writer has ended
+		for _, r := range requests {
+			_ = out.Encode(r) // receive notices that the writer has ended
 		}
 		if closing {
 			return

@@ -48,7 +48,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, slow time.Duration) *fixture {
 	f := &fixture{t: t, dir: &stallable{thaw: make(chan struct{}), slow: slow}}
-	l := startHere(func(c claim) (_ folder, err error) {
+	l := startHere(func(c Options) (_ folder, err error) {
 		f.dir.Dir, err = outdir.Claim(c.Path, c.Force, c.Owner)
 		return f.dir, err
 	})

@@ -30,7 +30,7 @@ func start(inProcess bool) *link {
 	return startHere(claimDir)
 }
 
-func startHere(open func(claim) (folder, error)) *link {
+func startHere(open func(Options) (folder, error)) *link {
 	ours, theirs := net.Pipe()
 	go serve(theirs, open)
 	l, _ := awaitStart(ours, 0) // a pipe does not fail

@@ -53,7 +53,7 @@ type folder interface {
 	Close()
 }
 
-func claimDir(c claim) (folder, error) { return outdir.Claim(c.Path, c.Force, c.Owner) }
+func claimDir(o Options) (folder, error) { return outdir.Claim(o.Path, o.Force, o.Owner) }
 
 // received summarizes the requests so far, apart from the files.
 type received struct {
@@ -62,7 +62,7 @@ type received struct {
 }
 
 // serve returns after a Close request, or after it has written everything that arrived before a disconnect.
-func serve(conn io.ReadWriteCloser, open func(claim) (folder, error)) {
+func serve(conn io.ReadWriteCloser, open func(Options) (folder, error)) {
 	defer conn.Close()
 	in, out := gob.NewDecoder(conn), gob.NewEncoder(conn)
 	var first request
@@ -82,18 +82,18 @@ func serve(conn io.ReadWriteCloser, open func(claim) (folder, error)) {
 	arrived, changed := received{requests: 1}, make(chan struct{}, 1)
 	go func() {
 		for disconnected := false; !disconnected; {
-			var o request
-			switch disconnected = in.Decode(&o) != nil; {
+			var r request
+			switch disconnected = in.Decode(&r) != nil; {
 			case disconnected:
-			case o.IsDraft:
-				dir.PutDraft(o.Data)
-			case o.Name != "":
-				dir.Put(o.Name, o.Data)
-			case o.Begin:
+			case r.IsDraft:
+				dir.PutDraft(r.Data)
+			case r.Name != "":
+				dir.Put(r.Name, r.Data)
+			case r.Begin:
 				dir.Begin()
 			}
 			mu.Lock()
-			arrived = received{arrived.requests + 1, arrived.last || o.Last, arrived.close || o.Close, disconnected}
+			arrived = received{arrived.requests + 1, arrived.last || r.Last, arrived.close || r.Close, disconnected}
 			mu.Unlock()
 			notify(changed)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -67,10 +68,19 @@ func Reopen(handle *os.File) (*os.File, error) {
 
 // Open is Find and then Reopen.
 func Open(root *os.File, path string) (*os.File, error) {
+	return OpenIf(root, path, func(*syscall.Stat_t) bool { return true })
+}
+
+// OpenIf is like Open, but returns os.ErrNotExist for a file that fails the test.
+func OpenIf(root *os.File, path string, test func(*syscall.Stat_t) bool) (*os.File, error) {
 	handle, err := Find(root, path)
 	if err != nil {
 		return nil, err
 	}
 	defer handle.Close()
+	var stat syscall.Stat_t
+	if syscall.Fstat(int(handle.Fd()), &stat) != nil || !test(&stat) {
+		return nil, os.ErrNotExist
+	}
 	return Reopen(handle)
 }

@@ -33,12 +33,6 @@ func (t *thread) pop() {
 	}
 }
 
-func (t *thread) popIfCurrent(c *context) {
-	if n := len(t.contexts); n > 0 && t.contexts[n-1] == c {
-		t.pop()
-	}
-}
-
 // current returns the thread's context. If a call succeeds without one, the runtime has set up the default
 // context.
 func (p *process) current(t *thread) *context {
@@ -100,7 +94,9 @@ func (p *process) detachContext(t *thread, c *wire.Call) {
 func (p *process) destroyContext(t *thread, c *wire.Call) {
 	ctx := p.contextOf(c)
 	p.emitDestroy(ctx)
-	t.popIfCurrent(ctx)
+	if n := len(t.contexts); n > 0 && t.contexts[n-1] == ctx {
+		t.pop()
+	}
 	delete(p.contexts, c.Values[calls.Handle])
 }
 

@@ -27,19 +27,18 @@ const maxWarnings = 20
 type Decoder struct {
 	host string
 	nvmlState
-	apply      func(*event.Event)
-	stacks     *symbolizer.Table
-	inventory  func() *gpu.Inventory
-	unknown    map[int]*event.Device // by ordinal
-	callers    []caller              // by stack
-	processes  map[uint32]*process
-	latest     *process // of the last call
-	ended      int      // processes that had used a GPU
-	refused    bool     // a process was left out because of a limit
-	seenBytes  int
-	stacksFull bool
-	status     snapshot.Status
-	event      event.Event
+	apply     func(*event.Event)
+	stacks    *symbolizer.Table
+	inventory func() *gpu.Inventory
+	unknown   map[int]*event.Device // by ordinal
+	callers   []caller              // by stack
+	processes map[uint32]*process
+	latest    *process // of the last call
+	ended     int      // processes that had used a GPU
+	refused   bool     // a process was left out because of a limit
+	seenBytes int
+	status    snapshot.Status
+	event     event.Event
 }
 
 // New returns a decoder that hands its events to apply, which must not keep
@@ -47,7 +46,7 @@ type Decoder struct {
 func New(apply func(*event.Event), table *symbolizer.Table, inventory func() *gpu.Inventory) *Decoder {
 	host, _ := os.Hostname()
 	return &Decoder{
-		host:  host,
+		host: host, nvmlState: nvmlState{lastMade: map[*event.Device]*contextCost{}},
 		apply: apply, stacks: table, inventory: inventory,
 		unknown: map[int]*event.Device{}, processes: map[uint32]*process{},
 	}
@@ -72,7 +71,8 @@ func (d *Decoder) Start(started source.Process) {
 	}
 	d.processes[started.PID] = p
 	if started.Preexisting {
-		p.markPreexisting()
+		p.preexisting, d.status.Attached = &preexisting{}, true
+		p.emit(event.Event{Op: event.Attach})
 	}
 }
 
@@ -168,14 +168,12 @@ func (d *Decoder) Call(c *wire.Call) {
 	if c.Hook.Library.IsCUDA() {
 		d.status.SawCall = true
 	}
+	t := p.thread(c)
 	// The entry of such a call is reported only so that NVML can be read before it.
 	if c.Hook.Op.MakesContext() && !c.Returned {
-		p.thread(c)
 		return
 	}
-	rule := handlers[c.Hook.Op]
-	t := p.thread(c)
-	if rule.always || c.Result == 0 {
+	if rule := handlers[c.Hook.Op]; rule.always || c.Result == 0 {
 		rule.handle(p, t, c)
 	}
 	if c.Hook.Op.MakesContext() {

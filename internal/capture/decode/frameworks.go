@@ -103,7 +103,7 @@ func (p *process) explain(c *caller, f *framework) {
 		p.apply(&event.Event{Op: event.HidePool, Process: p.identity})
 	}
 	switch {
-	case p.arenasOnly:
+	case p.started.ArenasOnly:
 	case c.Schemes == nil:
 		note("%s can keep a pool of its own, which vramprof does not track, so the whole pool counts as in use", c.Name)
 	case !f.followed:

@@ -46,8 +46,8 @@ type contextCost struct {
 const maxCreations = 1024
 
 func (p *process) noteContextReading(r source.Reading) {
-	if p.creations == nil || len(p.creations) >= maxCreations {
-		p.creations = map[uint32]*creation{}
+	if len(p.creations) >= maxCreations {
+		clear(p.creations)
 	}
 	p.readings++
 	if r.Occasion == source.BeforeContext {
@@ -114,12 +114,6 @@ func (p *process) noteCost(ctx *context, m *creation) {
 	// The fall cannot be divided between two contexts that were made at the same time.
 	if last := p.lastMade[cost.device]; last != nil && m.before != nil && last.ended > m.began {
 		last.bytes, cost.bytes = 0, 0
-	}
-	if p.lastMade == nil {
-		p.lastMade = map[*event.Device]*contextCost{}
-	}
-	if p.costs == nil {
-		p.costs = map[*context]*contextCost{}
 	}
 	p.lastMade[cost.device], p.costs[ctx] = cost, cost
 }

@@ -23,11 +23,6 @@ type preexisting struct {
 	mayUse []*event.Device // those that may have such a context
 }
 
-func (p *process) markPreexisting() {
-	p.preexisting, p.status.Attached = &preexisting{}, true
-	p.emit(event.Event{Op: event.Attach})
-}
-
 // applyAttachReading uses the reading of NVML that was made at the attach.
 func (p *process) applyAttachReading(usage gpu.Usage) {
 	p.preexisting.hasReading = true

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/vramprof/vramprof/internal/model/calls"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
-	"github.com/vramprof/vramprof/internal/target/cpython"
 	"github.com/vramprof/vramprof/internal/target/gpu"
 	"github.com/vramprof/vramprof/internal/target/jit"
 	"github.com/vramprof/vramprof/internal/target/space"
@@ -22,15 +22,12 @@ type process struct {
 	identity    *event.Process
 	allocated   bool
 	preexisting *preexisting // nil unless it was running before it was traced
-	arenasOnly  bool
+	started     source.Process
 	frameworks  []framework // by library
 	space       *space.Space
-	python      *cpython.Process
-	generated   *jit.Names
 
 	seen         map[uint64]*seenStack // by digest
 	generation   uint32                // of the mappings, from 1
-	abbreviate   func(digest uint64)
 	ownSeenBytes int
 
 	untilLimitCheck int // calls
@@ -63,18 +60,16 @@ type process struct {
 }
 
 func newProcess(d *Decoder, started source.Process) *process {
+	started.Generated = cmp.Or(started.Generated, &jit.Names{})
 	return &process{
-		Decoder: d,
+		Decoder: d, started: started,
 		identity: &event.Process{
 			PID: started.PID, Name: started.Name, Host: d.host,
 			Container: started.Container, Pod: started.Pod, Namespace: started.Namespace,
 		},
-		listing:      listing{listedAs: started.PID},
-		arenasOnly:   started.ArenasOnly,
-		python:       started.Python,
-		generated:    started.Generated,
+		listing:      listing{listedAs: started.PID, creations: map[uint32]*creation{}, costs: map[*context]*contextCost{}},
 		defaultPools: map[int]uint32{}, chosenPools: map[int]place{}, bfcPlaces: map[uint64]place{},
-		seen: map[uint64]*seenStack{}, generation: 1, abbreviate: started.Abbreviate,
+		seen: map[uint64]*seenStack{}, generation: 1,
 		frameworks: make([]framework, int(calls.FirstFramework)+len(allocators.Frameworks)),
 		identified: map[int]*event.Device{},
 		threads:    map[uint32]*thread{},
@@ -82,6 +77,7 @@ func newProcess(d *Decoder, started source.Process) *process {
 		primaries:  map[int]*context{},
 		pools:      map[uint64]place{},
 		streams:    map[uint64]int{},
+		capture:    captures{map[stream]stream{}, map[uint64]stream{}},
 	}
 }
 

@@ -35,9 +35,7 @@ func (p *process) stack(c *wire.Call) event.StackID {
 		c.Truncated = true // the program before an exec had the same stack
 		seen = &seenStack{}
 	case c.Abbreviated:
-	case seen == nil && p.seenBytes >= maxSeenBytes:
-		seen = &seenStack{words: string(c.Stack)}
-	case seen == nil:
+	case seen == nil && p.seenBytes < maxSeenBytes:
 		p.seenBytes += seenOverhead + len(c.Stack)
 		p.ownSeenBytes += seenOverhead + len(c.Stack)
 		seen = &seenStack{words: string(c.Stack)}
@@ -45,7 +43,7 @@ func (p *process) stack(c *wire.Call) event.StackID {
 			seen.untilReminder = -1
 		}
 		fallthrough
-	case seen.words == string(c.Stack):
+	case seen != nil && seen.words == string(c.Stack):
 		p.remind(seen, c.Digest)
 	default:
 		seen = &seenStack{words: string(c.Stack)}
@@ -58,8 +56,8 @@ func (p *process) stack(c *wire.Call) event.StackID {
 }
 
 func (p *process) remind(seen *seenStack, digest uint64) {
-	if seen.untilReminder == 0 && p.abbreviate != nil {
-		p.abbreviate(digest)
+	if seen.untilReminder == 0 && p.started.Abbreviate != nil {
+		p.started.Abbreviate(digest)
 		seen.untilReminder = reminderInterval
 	}
 	if seen.untilReminder > 0 {
@@ -69,14 +67,13 @@ func (p *process) remind(seen *seenStack, digest uint64) {
 
 func (p *process) intern(c *wire.Call, seen *seenStack) {
 	words, op := c.SplitOpName()
-	frames, truncated := p.python.Merge(p.space, wire.SplitStack(words, c.Truncated))
-	volatile := p.generated.Update()
-	seen.id, seen.validIn = p.stacks.Intern(p.space, p.generated, frames, truncated, op), 0
-	if !p.stacksFull && p.stacks.Overflowed() {
-		p.stacksFull = true
+	frames, truncated := p.started.Python.Merge(p.space, wire.SplitStack(words, c.Truncated))
+	volatile := p.started.Generated.Update()
+	seen.id, seen.validIn = p.stacks.Intern(p.space, p.started.Generated, frames, truncated, op), 0
+	if p.stacks.Overflowed() {
 		p.Exceed("there were too many distinct stacks, and the rest count under " + stacks.Overflow)
 	}
-	for _, note := range []string{p.python.Note(), p.generated.Note()} {
+	for _, note := range []string{p.started.Python.Note(), p.started.Generated.Note()} {
 		if note != "" {
 			p.warn(warnings.MissingFrames.New("%s", note).About(p.identity.Name))
 		}

@@ -46,9 +46,6 @@ func (p *process) capturing(t *thread, c *wire.Call) bool {
 }
 
 func (p *process) beginCapture(t *thread, c *wire.Call) {
-	if p.capture.streams == nil {
-		p.capture = captures{map[stream]stream{}, map[uint64]stream{}}
-	}
 	p.capture.streams[streamOf(t, c)] = streamOf(t, c)
 }
 

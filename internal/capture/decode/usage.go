@@ -197,8 +197,5 @@ func (p *process) hasContextOn(device *event.Device) bool {
 
 // mayUse is true of every device until a reading has shown where the process is.
 func (p *process) mayUse(device *event.Device) bool {
-	if p.hasContextOn(device) || slices.Contains(p.listedOn, device) {
-		return true
-	}
-	return len(p.listedOn) == 0 && len(p.costs) == 0
+	return p.hasContextOn(device) || slices.Contains(p.listedOn, device) || len(p.listedOn) == 0 && len(p.costs) == 0
 }

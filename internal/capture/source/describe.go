@@ -73,7 +73,7 @@ func nulSeparated(pid uint32, file string) []string {
 // Programs often set CUDA_VISIBLE_DEVICES themselves, which /proc does not
 // show, so this follows the C library's own pointer where it can.
 func (t *Tracee) environment() []string {
-	if t.space == nil {
+	if t.Space() == nil {
 		return nil // it has ended
 	}
 	exe, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", t.PID))
@@ -82,8 +82,8 @@ func (t *Tracee) environment() []string {
 		func(path string) bool { return path == strings.TrimSuffix(exe, " (deleted)") },
 		func(path string) bool { return hooks.IsCLibrary(filepath.Base(path)) },
 	} {
-		for i := range t.space.Mappings {
-			if m := &t.space.Mappings[i]; m.Module != nil && owns(m.Path) {
+		for i := range t.Space().Mappings {
+			if m := &t.Space().Mappings[i]; m.Module != nil && owns(m.Path) {
 				if env, found := environAt(&Pages{From: t.Memory}, m); found {
 					return env
 				}

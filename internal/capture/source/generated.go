@@ -4,16 +4,7 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/internal/binary/unwind"
-	"github.com/vramprof/vramprof/internal/target/jit"
 )
-
-func (t *Tracee) followGeneratedCode() {
-	pid, rules, follow := t.PID, t.rules, jit.NewProcess
-	if t.ParentPID != 0 {
-		follow = jit.NewChild
-	}
-	t.compilers, t.Generated = follow(pid, func(pc uint64) { rules.ForgetRule(pid, pc) })
-}
 
 // NoteForkTime reads the start time of a child that was not stopped at its fork.
 func (t *Tracee) NoteForkTime() {
@@ -25,8 +16,8 @@ func (t *Tracee) NoteForkTime() {
 // rule returns how to unwind the frame at an address. It also looks up the name of generated code, because that
 // code may be gone later.
 func (t *Tracee) rule(order uint64, pc uint64) unwind.Rule {
-	rule := t.space.Rule(pc)
-	if m := t.space.Find(pc); m == nil || !m.Generated() {
+	rule := t.Space().Rule(pc)
+	if m := t.Space().Find(pc); m == nil || !m.Generated() {
 		return t.compilers.Rule(pc, rule)
 	}
 	answer := t.compilers.Generated(t.Memory, pc)

@@ -111,9 +111,6 @@ func (t *Tracee) read(order uint64, op calls.Op, r Reading) bool {
 	if until.Before(began) {
 		until = began
 	}
-	if t.readings.spentUntil == nil {
-		t.readings.spentUntil = map[budgetKey]time.Time{}
-	}
 	r.Usage = t.Usage(t.readings.env)
 	t.readings.spentUntil[key] = until.Add(max(leastReadingCost, gpu.PauseAfter(time.Since(began))))
 	t.backlog.Add(order, func(s Sink) { s.Usage(t.PID, r) })

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/vramprof/vramprof/internal/base/descriptors"
 	"github.com/vramprof/vramprof/internal/base/safepath"
@@ -54,9 +55,8 @@ type Tracee struct {
 	readings readings
 	backlog  *Backlog
 	rules    *wire.RuleCache
-	space    *space.Space
-	// shared is a copy of space for the goroutines that serve its children.
-	shared atomic.Pointer[space.Space]
+	// space is atomic because the goroutines that serve its children read it too.
+	space atomic.Pointer[space.Space]
 	// inherited is the parent's space, whose files need not be opened again.
 	inherited *space.Space
 	// compilers knows what the process has said about its generated code.
@@ -75,20 +75,17 @@ func NewTracee(order uint64, p Process, backlog *Backlog, rules *wire.RuleCache)
 		p.Name, p.Identity = ProcessName(p.PID), container.Of(p.PID)
 	}
 	t := &Tracee{Process: p, began: order, backlog: backlog, rules: rules}
-	t.Abbreviate = t.abbreviate
-	t.followGeneratedCode()
+	t.Abbreviate, t.readings.spentUntil = t.abbreviate, map[budgetKey]time.Time{}
+	t.compilers, t.Generated = jit.NewProcess(p.PID, p.ParentPID != 0, func(pc uint64) { rules.ForgetRule(p.PID, pc) })
 	backlog.Add(order, func(s Sink) { s.Start(t.Process) })
 	return t
 }
 
-// Space returns the mappings as last read.
-func (t *Tracee) Space() *space.Space { return t.space }
-
-// SharedSpace is Space for any goroutine.
-func (t *Tracee) SharedSpace() *space.Space { return t.shared.Load() }
+// Space returns the mappings as last read. Any goroutine may call it.
+func (t *Tracee) Space() *space.Space { return t.space.Load() }
 
 // Inherit makes a forked child's first Refresh cheaper. The parent may be in use meanwhile.
-func (t *Tracee) Inherit(parent *Tracee) { t.inherited = parent.SharedSpace() }
+func (t *Tracee) Inherit(parent *Tracee) { t.inherited = parent.Space() }
 
 // End announces that the program is gone, by exit or by exec.
 func (t *Tracee) End(order uint64) {
@@ -101,7 +98,7 @@ func (t *Tracee) End(order uint64) {
 		s.Exit(t.PID)
 		t.exited = true
 		t.Generated.Close()
-		t.SharedSpace().Release()
+		t.Space().Release()
 		t.hooked.Release()
 	})
 }
@@ -134,7 +131,7 @@ func (t *Tracee) ServeEntry(order uint64, op calls.Op) {
 
 // Refresh reads the mappings again and hooks the new modules.
 func (t *Tracee) Refresh(order uint64) {
-	now, err := space.Read(t.PID, cmp.Or(t.space, t.inherited))
+	now, err := space.Read(t.PID, cmp.Or(t.Space(), t.inherited))
 	t.checkDescriptors(order)
 	if err == nil && len(now.Mappings) == 0 {
 		return // the process is exiting
@@ -147,7 +144,7 @@ func (t *Tracee) Refresh(order uint64) {
 		}
 		return
 	}
-	added, removed := now.Without(t.space), t.space.Without(now)
+	added, removed := now.Without(t.Space()), t.Space().Without(now)
 	for _, m := range removed {
 		if t.Unhook != nil && m.Module != nil && !now.Any(func(other *space.Mapping) bool { return other.Module == m.Module }) {
 			t.Unhook(m.Module)
@@ -158,7 +155,7 @@ func (t *Tracee) Refresh(order uint64) {
 
 // Extend is Refresh for when code has only been added, and only in a range.
 func (t *Tracee) Extend(order uint64, within space.Range) {
-	if now, added := t.space.Extend(t.PID, within); now != nil {
+	if now, added := t.Space().Extend(t.PID, within); now != nil {
 		t.checkDescriptors(order)
 		t.remap(order, now, added, false)
 	} else {
@@ -168,7 +165,7 @@ func (t *Tracee) Extend(order uint64, within space.Range) {
 
 // Rehook offers every module to Hook again.
 func (t *Tracee) Rehook(order uint64) {
-	for _, m := range t.space.Without(nil) {
+	for _, m := range t.Space().Without(nil) {
 		t.hookModule(order, m)
 	}
 }
@@ -182,9 +179,8 @@ func (t *Tracee) remap(order uint64, now *space.Space, added []*space.Mapping, r
 	if len(added) > 0 {
 		t.rules.ForgetLayout(t.PID) // one of them may be Python
 	}
-	previous := t.space
-	t.space, t.inherited = now, nil
-	t.shared.Store(now)
+	previous := t.space.Swap(now)
+	t.inherited = nil
 	t.backlog.Add(order, func(s Sink) {
 		s.Remap(t.PID, now, stale)
 		// The sink needed the previous files for the calls before this point.
@@ -243,13 +239,13 @@ func (t *Tracee) hookModule(order uint64, m *space.Mapping) {
 // SupplyRule serves a thread whose stack walk has reached an address with no unwind rule.
 func (t *Tracee) SupplyRule(order uint64, pc uint64) {
 	if caller, ok := wire.OpNameCaller(pc); ok {
-		t.supplyOpName(pc, t.space.Find(caller))
+		t.supplyOpName(pc, t.Space().Find(caller))
 		return
 	}
-	if t.space.Find(pc) == nil {
+	if t.Space().Find(pc) == nil {
 		t.Refresh(order)
 	}
-	if m := t.space.Find(pc); m == nil || m.Module == nil {
+	if m := t.Space().Find(pc); m == nil || m.Module == nil {
 		t.transient = true
 	}
 	t.rules.Store(t.PID, pc, t.rule(order, pc))
@@ -270,7 +266,7 @@ func (t *Tracee) supplyOpName(key uint64, m *space.Mapping) {
 // object. The code object is copied now, because it may be freed soon.
 func (t *Tracee) SupplyPython(key, fingerprint uint64) {
 	if key == wire.LayoutKey {
-		t.rules.StoreLayout(t.PID, t.Python.Locate(t.space))
+		t.rules.StoreLayout(t.PID, t.Python.Locate(t.Space()))
 	} else {
 		t.rules.StoreCode(t.PID, key, fingerprint, t.Python.Learn(t.Memory, wire.CodeAddress(key)))
 	}

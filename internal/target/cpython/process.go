@@ -1,6 +1,7 @@
 package cpython
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"path/filepath"
@@ -136,11 +137,8 @@ var errTooMuchCode = errors.New("it has run more distinct code objects than vram
 
 var errNoFrames = errors.New("the interpreter was running, but its frames were not found")
 
-func (p *Process) report(problem error) {
-	if p.problem == nil {
-		p.problem = problem
-	}
-}
+// report keeps the first problem.
+func (p *Process) report(problem error) { p.problem = cmp.Or(p.problem, problem) }
 
 // Note says why Python frames are missing, or is empty if none are.
 func (p *Process) Note() string {

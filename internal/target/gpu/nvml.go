@@ -70,20 +70,14 @@ func (v *Inventory) Keep(older *Inventory) {
 	}
 }
 
-// InstancesOn returns the MIG instances of a whole GPU. Any other device has none.
-func (v *Inventory) InstancesOn(device *event.Device) []*event.Device {
-	if !slices.Contains(v.Devices, device) {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(v.Instances), func(d *event.Device) bool { return d.Index != device.Index })
-}
-
 // Memories returns the devices that NVML has figures for: each GPU, or under MIG its instances.
 func (v *Inventory) Memories() []*event.Device { return v.memoriesOf(v.Devices) }
 
 func (v *Inventory) memoriesOf(devices []*event.Device) (all []*event.Device) {
 	for _, device := range devices {
-		if instances := v.InstancesOn(device); len(instances) > 0 {
+		instances := slices.DeleteFunc(slices.Clone(v.Instances), func(d *event.Device) bool { return d.Index != device.Index })
+		// Only a whole GPU has instances.
+		if len(instances) > 0 && slices.Contains(v.Devices, device) {
 			all = append(all, instances...)
 		} else {
 			all = append(all, device)

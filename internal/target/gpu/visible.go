@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"regexp"
@@ -96,8 +97,5 @@ func (v *Inventory) byPrefix(prefix string) *event.Device {
 func (v *Inventory) ByUUID(low, high uint64) *event.Device {
 	b := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, low), high)
 	text := fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-	if device := v.byPrefix("GPU-" + text); device != nil {
-		return device
-	}
-	return v.byPrefix("MIG-" + text)
+	return cmp.Or(v.byPrefix("GPU-"+text), v.byPrefix("MIG-"+text))
 }

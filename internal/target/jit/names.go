@@ -1,7 +1,7 @@
 package jit
 
 // Names holds a process's answers for the goroutine that reads its calls, which lags
-// behind the process. A nil Names knows nothing.
+// behind the process. The zero value knows nothing.
 type Names struct {
 	perf      *perfMap
 	askAgain  func(address uint64)
@@ -20,17 +20,12 @@ func (n *Names) Learn(address uint64, a Answer) {
 }
 
 // Note says, as a sentence for the user, why names are missing, or is "".
-func (n *Names) Note() string {
-	if n == nil {
-		return ""
-	}
-	return n.note
-}
+func (n *Names) Note() string { return n.note }
 
 // Update must come before the addresses of a call are looked up. It reports whether
 // names can change, in which case they are valid for this call only.
 func (n *Names) Update() (mayChange bool) {
-	if n == nil || !n.mayChange {
+	if !n.mayChange {
 		return false
 	}
 	n.perf.update()
@@ -39,9 +34,6 @@ func (n *Names) Update() (mayChange bool) {
 
 // At returns the code at an address.
 func (n *Names) At(address uint64) Code {
-	if n == nil {
-		return Code{}
-	}
 	a := n.answers[address]
 	if a.perfMatch != nil && !n.perf.isCurrent(a.perfMatch) {
 		// A perf map has no timestamps, so this call may be from the old code or the new.

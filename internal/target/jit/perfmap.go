@@ -35,8 +35,8 @@ func checkpointAt(file io.ReaderAt, offset int64) checkpoint {
 	return checkpoint{offset, before[:n]}
 }
 
-func (b checkpoint) matches(file io.ReaderAt) bool {
-	return bytes.Equal(b.before, checkpointAt(file, b.offset).before)
+func (c checkpoint) matches(file io.ReaderAt) bool {
+	return bytes.Equal(c.before, checkpointAt(file, c.offset).before)
 }
 
 // perfMap follows one process's perf map. It is safe for concurrent use.
@@ -68,17 +68,15 @@ type perfMatch struct {
 	generation, checked int
 }
 
-// newPerfMap skips what the file already contains. Nobody deletes these files, so
+// skipExisting skips what the file already contains. Nobody deletes these files, so
 // those lines are from an earlier process with this PID, or from before exec.
-func newPerfMap(pid uint32) *perfMap {
-	m := &perfMap{pid: pid, started: time.Now()}
+func (m *perfMap) skipExisting() {
 	if m.open(); m.file != nil {
 		if info, err := m.file.Stat(); err == nil {
 			m.read = checkpointAt(m.file, info.Size())
 		}
 		m.release()
 	}
-	return m
 }
 
 func (m *perfMap) open() {
@@ -187,7 +185,7 @@ func (m *perfMap) readLines(file io.ReaderAt, size int64) bool {
 }
 
 // find returns what the map says of an address now, or nil if there is no map.
-// The perfMatch has no name if no entry holds the address.
+// The match has no name if no entry holds the address.
 func (m *perfMap) find(address uint64) *perfMatch {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -199,8 +197,8 @@ func (m *perfMap) find(address uint64) *perfMatch {
 	}
 	for i, entry := range slices.Backward(m.entries) {
 		if entry.holds(address) {
-			if c := (perfMatch{entry, m.generation, i + 1}); m.verify(&c) {
-				return &c
+			if match := (perfMatch{entry, m.generation, i + 1}); m.verify(&match) {
+				return &match
 			}
 			break
 		}
@@ -208,19 +206,19 @@ func (m *perfMap) find(address uint64) *perfMatch {
 	return &perfMatch{perfEntry{span: span{address, address + 1}}, m.generation, len(m.entries)}
 }
 
-// isCurrent reports whether a perfMatch was still true at the last update.
-func (m *perfMap) isCurrent(c *perfMatch) bool {
+// isCurrent reports whether a match was still true at the last update.
+func (m *perfMap) isCurrent(match *perfMatch) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.verify(c)
+	return m.verify(match)
 }
 
-func (m *perfMap) verify(c *perfMatch) bool {
-	if c.generation != m.generation {
+func (m *perfMap) verify(match *perfMatch) bool {
+	if match.generation != m.generation {
 		return false
 	}
-	for ; c.checked < len(m.entries); c.checked++ {
-		if later := m.entries[c.checked]; later.overlaps(c.span) && later != c.perfEntry {
+	for ; match.checked < len(m.entries); match.checked++ {
+		if later := m.entries[match.checked]; later.overlaps(match.span) && later != match.perfEntry {
 			return false
 		}
 	}

@@ -42,7 +42,7 @@ func startCompiler(t *testing.T, leftover string) *compiler {
 	if leftover != "" {
 		c.write(os.O_APPEND, leftover)
 	}
-	c.process, c.names = NewProcess(uint32(cmd.Process.Pid), func(address uint64) { c.asked = append(c.asked, address) })
+	c.process, c.names = NewProcess(uint32(cmd.Process.Pid), false, func(address uint64) { c.asked = append(c.asked, address) })
 	t.Cleanup(func() {
 		c.names.Close()
 		_ = os.Remove(c.path)

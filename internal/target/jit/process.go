@@ -34,17 +34,14 @@ type Answer struct {
 // NewProcess must be called before the program generates code. If a name goes out of
 // date, Names calls askAgain, which must make the next stack walk that reaches the
 // address wait for a new Answer.
-func NewProcess(pid uint32, askAgain func(address uint64)) (*Process, *Names) {
-	return newProcess(newPerfMap(pid), askAgain)
-}
-
-// NewChild is NewProcess for a child that has just been forked. It reads nothing, and
-// recognizes an older perf map by its modification time.
-func NewChild(pid uint32, askAgain func(address uint64)) (*Process, *Names) {
-	return newProcess(&perfMap{pid: pid, started: time.Now()}, askAgain)
-}
-
-func newProcess(perf *perfMap, askAgain func(address uint64)) (*Process, *Names) {
+//
+// For a child that has just been forked, it reads nothing. An older perf map is then
+// recognized by its modification time.
+func NewProcess(pid uint32, forked bool, askAgain func(address uint64)) (*Process, *Names) {
+	perf := &perfMap{pid: pid, started: time.Now()}
+	if !forked {
+		perf.skipExisting()
+	}
 	return &Process{perf: perf}, &Names{perf: perf, askAgain: askAgain, answers: map[uint64]Answer{}}
 }
 
@@ -82,11 +79,11 @@ func (p *Process) Generated(memory io.ReaderAt, address uint64) Answer {
 			return Answer{Rule: rule, code: code}
 		}
 	}
-	c := p.perf.find(address)
-	if c == nil {
+	match := p.perf.find(address)
+	if match == nil {
 		return Answer{juliaRegistersNothing: p.isJulia() && (p.registry == nil || len(p.registry.seen) == 0)}
 	}
-	return Answer{code: c.code(), perfMatch: c}
+	return Answer{code: match.code(), perfMatch: match}
 }
 
 // Rule returns how to leave a frame in a file, given what the file says.
@@ -97,7 +94,7 @@ func (p *Process) Rule(address uint64, fromFile unwind.Rule) unwind.Rule {
 	}
 	// V8 links part of its generated code into the program, without tables.
 	if fromFile.Kind == unwind.Unknown {
-		if c := p.perf.find(address); c != nil && c.name != "" {
+		if match := p.perf.find(address); match != nil && match.name != "" {
 			return unwind.FramePointer
 		}
 	}

@@ -26,14 +26,14 @@ type root struct {
 	users  int
 }
 
-// Retain keeps the module's file readable until Release is called. It returns
-// false if the file has been closed, which cannot happen while it has a user.
-func (m *Module) Retain() bool {
+// Retain keeps the module's file readable until Release is called. The module must have a user already.
+func (m *Module) Retain() {
 	cache.Lock()
 	defer cache.Unlock()
-	return m.retainLocked()
+	m.retainLocked()
 }
 
+// retainLocked returns false if the module is nil, or its file has been closed.
 func (m *Module) retainLocked() bool {
 	if m == nil || m.File == nil {
 		return m != nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/vramprof/vramprof/internal/base/safepath"
@@ -61,8 +62,9 @@ func (m *Module) Open(path string) (*os.File, error) {
 // vdso is the kernel's library. Every 64-bit process has the same one, so it
 // is read from our own memory.
 var vdso = sync.OnceValue(func() *Module {
-	regions, err := readRegions("/proc/self/maps", everywhere)
-	if err != nil {
+	regions, _ := readRegions("/proc/self/maps", everywhere)
+	i := slices.IndexFunc(regions, func(r region) bool { return r.path == vdsoPath })
+	if i < 0 {
 		return nil
 	}
 	memory, err := os.Open("/proc/self/mem")
@@ -70,19 +72,13 @@ var vdso = sync.OnceValue(func() *Module {
 		return nil
 	}
 	defer memory.Close()
-	for _, r := range regions {
-		if r.path != vdsoPath {
-			continue
-		}
-		image := make([]byte, r.end-r.start)
-		if _, err := memory.ReadAt(image, int64(r.start)); err != nil {
-			return nil
-		}
-		if elf, err := elffile.Open(bytes.NewReader(image), int64(len(image))); err == nil {
-			return newModule(vdsoPath, elf)
-		}
+	image := make([]byte, regions[i].end-regions[i].start)
+	_, readErr := memory.ReadAt(image, int64(regions[i].start))
+	elf, err := elffile.Open(bytes.NewReader(image), int64(len(image)))
+	if readErr != nil || err != nil {
+		return nil
 	}
-	return nil
+	return newModule(vdsoPath, elf)
 })
 
 // Code returns the first bytes of a hooked function, as they are in the file.

@@ -110,7 +110,7 @@ func openMapped(pid uint32, r region) (*os.File, error) {
 		{nil, fmt.Sprintf("%smap_files/%x-%x", proc, r.start, r.end), func(*syscall.Stat_t) bool { return true }},
 		{root, r.path, sameInode}, {nil, r.path, inOurRoot}, {nil, proc + "exe", sameInode},
 	} {
-		file, err := openIf(place.root, place.path, place.isMapped)
+		file, err := safepath.OpenIf(place.root, place.path, place.isMapped)
 		if err == nil {
 			return file, nil
 		}
@@ -119,20 +119,6 @@ func openMapped(pid uint32, r region) (*os.File, error) {
 		}
 	}
 	return nil, cause
-}
-
-// openIf returns os.ErrNotExist for a file that fails the test.
-func openIf(root *os.File, path string, test func(*syscall.Stat_t) bool) (*os.File, error) {
-	handle, err := safepath.Find(root, path)
-	if err != nil {
-		return nil, err
-	}
-	defer handle.Close()
-	var stat syscall.Stat_t
-	if syscall.Fstat(int(handle.Fd()), &stat) != nil || !test(&stat) {
-		return nil, os.ErrNotExist
-	}
-	return safepath.Reopen(handle)
 }
 
 // rootOf opens the process's root folder, unless that is also ours.
