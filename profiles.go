@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/google/pprof/profile"
 
@@ -34,7 +35,7 @@ var ErrNoOOM = query.ErrNoOOM
 // Profile returns a heap profile. It returns an error if an option is not valid, or if the
 // recordings do not have the moment.
 func (r *Report) Profile(o ProfileOptions) (*profile.Profile, error) {
-	named, found := query.ProfileNamed(cmp.Or(o.Name, query.HeapProfile.Name))
+	named, found := query.ProfileNamed(cmp.Or(strings.ToLower(o.Name), query.HeapProfile.Name))
 	if !found {
 		return nil, fmt.Errorf("there is no profile named %q", o.Name)
 	}
@@ -44,7 +45,7 @@ func (r *Report) Profile(o ProfileOptions) (*profile.Profile, error) {
 	}
 	var atErr, sinceErr error
 	if o.At != "" {
-		s.At, atErr = query.ParseMoment(o.At)
+		s.At, atErr = query.ParseMoment(strings.ToLower(o.At))
 	}
 	if o.Since != "" {
 		since, err := quantity.ParseTime(o.Since)

@@ -92,7 +92,7 @@ func TestBadInputGetsAnError(t *testing.T) {
 		`"noon"`:                     profile(vramprof.ProfileOptions{At: "noon"}),
 		`"-1s"`:                      profile(vramprof.ProfileOptions{Since: "-1s"}),
 		"after the end":              profile(vramprof.ProfileOptions{At: "1h"}),
-		"which is after its end":     profile(vramprof.ProfileOptions{At: "0", Since: "1ms"}),
+		"which is after the moment":  profile(vramprof.ProfileOptions{At: "0", Since: "1ms"}),
 		"only GPU memory has a peak": profile(vramprof.ProfileOptions{Name: "pinned", At: "peak"}),
 		"matches every stack":        check(vramprof.Checks{Ignore: []*regexp.Regexp{regexp.MustCompile(".*")}}),
 		"is nil":                     check(vramprof.Checks{Ignore: []*regexp.Regexp{nil}}),

@@ -164,7 +164,7 @@ func TestBadRequestsForARecording(t *testing.T) {
 			"export -o p --at oom out":           "no allocation ran out of memory",
 			"export -o p --at 1:30 out":          "ambiguous",
 			"export -o p --at 1d out":            "after the end",
-			"export -o p --at 0 --since 1ms out": "is after its end",
+			"export -o p --at 0 --since 1ms out": "is after the moment",
 			"export -o p --layer torch out":      "default or driver",
 			"diff out":                           "two recordings",
 		} {

@@ -75,8 +75,8 @@ func ofOOM(r *recording.Recording) []Finding {
 		f.Advice = otherProcessAdvice
 	case r.Status.Attached && o.Allocator != allocators.CUDA && (split.Preexisting > 0 || split.Context == nil):
 		f.Evidence.Cause = ""
-		f.What += " What is cached in the arenas from before the attach cannot be seen, so the cause may be capacity or fragmentation."
-		f.Advice = "Start the program with `vramprof run` to tell which."
+		f.What += " vramprof cannot see how much is cached in the arenas from before the attach, so the cause may be capacity or fragmentation."
+		f.Advice = "Start the program with `vramprof run` to find out which it is."
 	case doubtDecides && doubtful*nearlyFull > o.Capacity:
 		f.Evidence.Cause = ""
 		f.What += fmt.Sprintf(" NVML does not list this process, so vramprof cannot tell whether %s is its own or another's.", quantity.Bytes(doubtful))

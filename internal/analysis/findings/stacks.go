@@ -187,6 +187,9 @@ func (h *history) leak(f Finding) Finding {
 	} else if f.Evidence.CommonSize*uint64(gain.Objects) == uint64(gain.Bytes) {
 		f.What += fmt.Sprintf(" Each is %s.", quantity.Bytes(int64(f.Evidence.CommonSize)))
 	}
+	if h.space == event.PinnedSpace {
+		f.Advice = "Look for a container that keeps these buffers, or for a missing free. Reuse one buffer if you can."
+	}
 	if h.held.Bytes < gain.Bytes/2 {
 		f.What += " It was freed only as the program ended."
 	}

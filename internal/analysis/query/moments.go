@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
@@ -85,4 +86,23 @@ func (j *Job) AtLayer(m Moment, layer snapshot.Layer) (view View) {
 		break
 	}
 	return view
+}
+
+// comparable returns a test for the entries whose process has a figure of its own at both ends of a growth.
+func (j *Job) comparable(from time.Duration, to Moment) func(*Entry) bool {
+	leftOut := map[*event.Process]bool{}
+	switch to {
+	case End:
+		// End has what a process held before its teardown, which would look like growth after that.
+		for process, ended := range j.Ends() {
+			leftOut[process] = ended <= from
+		}
+	case OOM:
+		for _, r := range j.Recordings {
+			for i := range r.Accounts {
+				leftOut[r.Accounts[i].Process] = r.OOM == nil
+			}
+		}
+	}
+	return func(e *Entry) bool { return !leftOut[e.Process] }
 }

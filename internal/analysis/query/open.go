@@ -21,7 +21,7 @@ func Open(paths []string) (*Job, error) {
 		}
 		for _, r := range found {
 			if slices.ContainsFunc(all, sameRunAs(r)) {
-				return nil, fmt.Errorf("%s holds a recording that was named before, which would count twice", path)
+				return nil, fmt.Errorf("a recording in %q was already given, and would count twice", path)
 			}
 		}
 		all = append(all, found...)

@@ -102,9 +102,9 @@ func (j *Job) Export(s Selection) (*pprof.Profile, error) {
 			return nil, err
 		}
 		if took = at - *s.Since; took < 0 {
-			return nil, fmt.Errorf("the growth cannot start at %v, which is after its end at %s", *s.Since, quantity.Duration(at))
+			return nil, fmt.Errorf("the growth would start at %v, which is after the moment that you chose (%s)", *s.Since, quantity.Duration(at))
 		}
-		view = view.Since(take(Moment(*s.Since)))
+		view = view.Since(take(Moment(*s.Since))).Where(j.comparable(*s.Since, s.At))
 	}
 	p := view.Profile(j.Started().Add(at), j.Warnings())
 	p.DurationNanos = int64(took)

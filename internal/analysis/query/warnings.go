@@ -61,7 +61,7 @@ func noCallWarning(s snapshot.Status) warnings.Warning {
 		return code.New(seen + ", though a CUDA library was loaded; the program may have found no GPU, or may not need one")
 	default:
 		return code.New(seen + ", and no process loaded a CUDA library").
-			WithFix("if the work runs in a daemon or a container that the command only talks to, start vramprof in there")
+			WithFix("if the command only sends the work to a daemon or a container, start vramprof there")
 	}
 }
 
@@ -80,5 +80,5 @@ func fallbackWarning(f snapshot.Fallback) warnings.Warning {
 	if f.Fault == snapshot.NoBlock {
 		return w
 	}
-	return warnings.AllocatorMismatch.New("%s, and its figures from before that report may be wrong", w.Message)
+	return warnings.AllocatorMismatch.New("%s, and the figures from before vramprof noticed this may be wrong", w.Message)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -75,7 +76,7 @@ func (r *Report) Check(g Gate) (outcome Outcome, results []Result) {
 		}
 	}
 	if g.NoUnfreed {
-		results = append(results, r.checkUnfreed(&g))
+		results = append(results, r.checkUnfreed(&g)...)
 	}
 	if g.MaxPeak != nil {
 		results = append(results, r.checkPeaks(&g)...)
@@ -108,16 +109,18 @@ func (r *Report) checkLeaks(g *Gate) (results []Result) {
 	return results
 }
 
-func (r *Report) checkUnfreed(g *Gate) Result {
+func (r *Report) checkUnfreed(g *Gate) (results []Result) {
 	if r.Status.Attached && r.Status.Running > 0 {
-		return Result{Outcome: CannotTell, Message: "vramprof detached before the exit"}
+		return []Result{{Outcome: CannotTell, Message: "vramprof detached before the exit"}}
 	}
 	left := g.counted(r.At(query.End))
-	if len(left) == 0 {
-		return Result{Outcome: Pass, Message: "nothing was left at exit"}
+	for _, group := range query.GroupBy(left, func(e *query.Entry) event.Space { return e.Space }) {
+		results = append(results, Result{Outcome: Fail, Blocks: left.In(group.Key), Message: fmt.Sprintf("%v of %v memory was left at exit", group.Used, group.Key)})
 	}
-	total := left.Totals().Used
-	return Result{Outcome: Fail, Blocks: left, Message: total.String() + " was left at exit"}
+	if results == nil {
+		return []Result{{Outcome: Pass, Message: "nothing was left at exit"}}
+	}
+	return results
 }
 
 func (r *Report) checkPeaks(g *Gate) (results []Result) {
@@ -130,6 +133,9 @@ func (r *Report) checkPeaks(g *Gate) (results []Result) {
 			result, relation = Result{Outcome: Fail, Blocks: blocks}, "above"
 		} else if r.Status.Attached {
 			result.Outcome, doubt = CannotTell, ", but that leaves out memory from before the attach"
+		}
+		if len(r.Recordings) > 1 {
+			doubt += "; this adds up each recording's own peak, and they may have come at different times"
 		}
 		result.Message = fmt.Sprintf("device %s peaked at %s (%s bytes), %s the limit of %s bytes%s",
 			d.Label(), quantity.Bytes(bytes), humanize.Comma(bytes), relation, humanize.Comma(*g.MaxPeak), doubt)

@@ -1,0 +1,64 @@
+package query_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/vramprof/vramprof/analyzer"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// leaking records a process that keeps size more bytes each second. Then the last event happens, and a second passes.
+func leaking(t *testing.T, size uint64, seconds int, last event.Event) *recording.Recording {
+	var a analyzer.Analyzer
+	var ticks []*snapshot.Tick
+	process, device, set := &event.Process{PID: uint32(size)}, &event.Device{}, stacks.NewSet()
+	set.Add(stacks.Whole{})
+	for second := 1; second <= seconds+1; second++ {
+		e := event.Event{Op: event.Alloc, Address: uint64(second) << 20, Size: size}
+		if second > seconds {
+			e = last
+		}
+		e.Process, e.Device = process, device
+		a.Apply(&event.Event{Op: event.Clock, Total: uint64(time.Duration(second) * time.Second)})
+		a.Apply(&e)
+		ticks = append(ticks, a.Tick())
+	}
+	w := recording.NewWriter(recording.Run{})
+	if _, err := w.Encode(recording.Update{Ticks: ticks, Snapshot: a.Snapshot(), Stacks: set, Final: true}); err != nil {
+		t.Fatal(err)
+	}
+	return w.Freeze()()
+}
+
+func TestGrowthOfProcessesThatEndAtDifferentTimes(t *testing.T) {
+	exit, failure := event.Event{Op: event.Exit}, event.Event{Op: event.Fail, Code: event.OutOfMemory, Size: 1 << 40}
+	j := query.Merge(leaking(t, 10_000, 3, exit), leaking(t, 100, 20, exit), leaking(t, 1, 9, failure))
+	for _, c := range []struct {
+		name  string
+		since time.Duration
+		at    query.Moment
+		want  int64
+	}{
+		{"all are running at the start", 2 * time.Second, query.End, 1*10_000 + 18*100 + 7},
+		{"one has ended before the start", 5 * time.Second, query.End, 15*100 + 4},
+		{"one ends between two times", 2 * time.Second, query.Moment(5 * time.Second), -2*10_000 + 3*100 + 3},
+		{"only one has a failure", 2 * time.Second, query.OOM, 7},
+	} {
+		p, err := j.Export(query.Selection{At: c.at, Since: &c.since})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got int64
+		for _, s := range p.Sample {
+			got += s.Value[3]
+		}
+		if got != c.want {
+			t.Errorf("%s: the growth is %d bytes, want %d", c.name, got, c.want)
+		}
+	}
+}
