@@ -127,7 +127,7 @@ func TestCheck(t *testing.T) {
 			{"--no-leaks sound", 0, "PASS: no leak found"},
 			{"--no-leaks sound leaky", 1, "FAIL: leak"},
 			{"--no-leaks --ignore keep_res leaky", 0, "PASS"},
-			{"--no-unfreed sound", 1, `(?s)64 MiB in 1 block was left at exit.*load_weights`},
+			{"--no-unfreed sound", 1, `(?s)64 MiB in 1 block of device memory was left at exit.*load_weights`},
 			{"--no-unfreed --ignore load_weights sound", 0, "PASS"},
 			{"--max-peak 72M sound", 0, "75,497,472 bytes"},
 			{"--max-peak 75497471 sound", 1, "above the limit"},

@@ -50,7 +50,7 @@ all checks pass, 1 if one fails, and 2 if vramprof cannot tell.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&gate.NoLeaks, "no-leaks", false, "no GPU or pinned memory, and no CUDA objects, may keep growing")
-	flags.BoolVar(&gate.NoUnfreed, "no-unfreed", false, "nothing may be left at exit")
+	flags.BoolVar(&gate.NoUnfreed, "no-unfreed", false, "fail if any memory is still allocated at exit")
 	flags.StringVar(&maxPeak, "max-peak", "", "no device's used memory may exceed `SIZE`, such as 8G")
 	flags.StringArrayVar(&ignore, "ignore", nil, "leave out stacks with a function or file that matches `REGEXP`; may be repeated")
 	return cmd

@@ -21,7 +21,7 @@ func exportCommand() *cobra.Command {
 	var at, since, frames, layer, name, output string
 	cmd := &cobra.Command{
 		Use:     "export [flags] -o FILE DIR...",
-		Short:   "Write any moment of recordings, or the growth between two, as pprof",
+		Short:   "Write a pprof profile of one moment of a run, or of the growth between two moments",
 		Example: "  vramprof export --at peak -o peak.pb.gz rank0 rank1\n  vramprof export --since 1m --at 10m -o growth.pb.gz out",
 		RunE: func(_ *cobra.Command, paths []string) error {
 			var s query.Selection

@@ -25,7 +25,7 @@ func reportCommand() *cobra.Command {
 	var format, output string
 	cmd := &cobra.Command{
 		Use:     "report [flags] DIR...",
-		Short:   "Explain recordings: findings, peaks and totals",
+		Short:   "Print the findings, peaks and totals of recorded runs",
 		Long:    "Explain one or more recordings. DIR is a folder that run wrote, the run.vram in it, or the parent of such folders.",
 		Example: "  vramprof report out\n  vramprof report --format json rank0 rank1\n  vramprof report -o job.html rank0 rank1",
 		RunE: func(_ *cobra.Command, paths []string) error {

@@ -30,8 +30,15 @@ func WriteDiff(w io.Writer, before, after *query.Job) {
 	}
 	writeRest(w, len(changes)-maxChanges, "smaller change")
 	for side, j := range []*query.Job{before, after} {
-		for _, warning := range j.Warnings().Serious() {
-			fmt.Fprintf(w, "%s: %s\n", [...]string{"before", "after"}[side], text.Printable(warning.String()))
+		name := [...]string{"before", "after"}[side]
+		if devices := len(j.UsedDevices()); devices > 1 {
+			fmt.Fprintf(w, "%s: note: this is the sum of the peaks of %d devices\n", name, devices)
+		}
+		if j.Status.Attached {
+			fmt.Fprintf(w, "%s: note: this counts only what was allocated after the attach\n", name)
+		}
+		for _, warning := range j.Warnings() {
+			fmt.Fprintf(w, "%s: %s\n", name, text.Printable(warning.String()))
 		}
 	}
 }

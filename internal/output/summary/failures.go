@@ -22,7 +22,7 @@ func writeFailures(w io.Writer, r *report.Report, room length) {
 	for _, f := range failures[max(len(failures)-room.failures, 0):] {
 		call, reason := text.Printable(f.Function), event.ErrorName(f.Code)
 		if f.Size > 0 {
-			call += fmt.Sprintf(" of %s (%d bytes)", quantity.Size(f.Size), f.Size)
+			call += fmt.Sprintf(" request for %s (%d bytes)", quantity.Size(f.Size), f.Size)
 		}
 		if f.Count > 1 {
 			reason += ", the last of " + quantity.Count(f.Count, "failure")

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/base/text"
@@ -111,12 +110,13 @@ func writeWarnings(b *strings.Builder, r *report.Report, prefix string) {
 func BestProfile(r *report.Report) string {
 	end := r.At(query.End)
 	usedDevice := slices.ContainsFunc(end, func(e query.Entry) bool { return e.OnDevice() && e.State() == snapshot.StateUsed })
+	notable := r.Notable()
 	switch {
 	case !r.HasMemory():
 		return ""
 	case r.HasFile(query.OOMProfile):
 		return query.OOMProfile.File()
-	case slices.ContainsFunc(r.Notable(), findings.Finding.IsPinnedLeak), r.HasFile(query.PinnedProfile) && !usedDevice:
+	case len(notable) > 0 && notable[0].Space() == event.PinnedSpace, r.HasFile(query.PinnedProfile) && !usedDevice:
 		return query.PinnedProfile.File()
 	case usedDevice && len(deviceBlocks(end)) == 0:
 		return query.PeakProfile.File()

@@ -95,7 +95,7 @@ Largest stacks:
       load  io.c:9
 
 Failed allocations:
-  cudaMalloc of 1.0 TiB (1099511627776 bytes) in process 42: error 1 (invalid value), the last of 2 failures
+  cudaMalloc request for 1.0 TiB (1099511627776 bytes) in process 42: error 1 (invalid value), the last of 2 failures
       load  io.c:9
 
 vramprof: incomplete: 1,200 events lost because vramprof could not keep up, so the numbers may be too high or too low; with eBPF, run again with --lossless

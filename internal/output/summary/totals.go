@@ -32,7 +32,7 @@ func writeTotals(w io.Writer, r *report.Report, prefix string, end query.View, r
 		}
 	}
 	if r.Status.Attached {
-		fmt.Fprint(w, ", of what was allocated since the attach")
+		fmt.Fprint(w, "; this counts only what was allocated after the attach")
 	}
 	fmt.Fprintln(w)
 
@@ -103,7 +103,7 @@ func writePeaks(w io.Writer, r *report.Report, peak query.View, room length) {
 		exact := []string{humanize.Comma(split.Used) + " used, " + quantity.Duration(d.Peaks[snapshot.Used].Time) + " into the run"}
 		for _, allocator := range slices.Sorted(maps.Keys(d.AllocatorPeaks)) {
 			if allocator != allocators.CUDA {
-				exact = append(exact, fmt.Sprintf("%s's own peak was %s", allocator.Name(), humanize.Comma(d.AllocatorPeaks[allocator])))
+				exact = append(exact, fmt.Sprintf("%s's blocks alone peaked at %s", allocator.Name(), humanize.Comma(d.AllocatorPeaks[allocator])))
 			}
 		}
 		writeWrapped(w, "In bytes: "+strings.Join(exact, "; ")+".")
