@@ -20,7 +20,7 @@ func Example() {
 		fmt.Printf("%s: %s\n", w.Level, w.Message)
 	}
 	for _, f := range report.Findings() {
-		if f.Kind == "leak" {
+		if f.Kind == vramprof.Leak {
 			fmt.Printf("%d MiB leaked in %s, line %d\n", f.Bytes>>20, f.Stack[0].Function, f.Stack[0].Line)
 		}
 	}

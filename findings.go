@@ -2,12 +2,31 @@ package vramprof
 
 import "github.com/vramprof/vramprof/internal/analysis/findings"
 
+// Kind is a sort of finding. The values are those of the JSON report. Later versions may add more.
+type Kind string
+
+// The kinds. The manual gives the rule for each.
+const (
+	OOM               Kind = "oom"
+	Leak              Kind = "leak"
+	ObjectLeak        Kind = "object_leak"
+	FreedLate         Kind = "freed_late"
+	Fragmentation     Kind = "fragmentation"
+	UnexplainedGrowth Kind = "unexplained_growth"
+	HostGrowth        Kind = "host_growth"
+	InvalidFree       Kind = "invalid_free"
+	// HeldAtExit is harmless, unless the finding is Uncertain.
+	HeldAtExit Kind = "held_at_exit"
+)
+
 // Finding is one conclusion about a run, such as a leak.
 type Finding struct {
-	// Kind is the same as in the JSON report, such as "leak" or "oom". Later versions may add more.
-	Kind string
-	// Bytes is how much memory it is about. For "oom" it is the size of the request.
+	Kind Kind
+	// Bytes is how much memory it is about. For OOM it is the size of the request.
 	Bytes int64
+	// Objects is how many blocks or objects it is about, and BytesPerSecond is how fast they grew. Either may be 0.
+	Objects        int64
+	BytesPerSecond float64
 	// Message says what happened and what to try. Its words may change in later versions.
 	Message string
 	Process Process
@@ -17,9 +36,9 @@ type Finding struct {
 	Stack []Frame
 	// Category and Op describe the stack, as the labels of the same names do in a profile.
 	Category, Op string
-	// Cause is only for "oom". It is "capacity", "fragmentation" or "other_process", or empty if vramprof cannot tell.
+	// Cause is only for OOM. It is "capacity", "fragmentation" or "other_process", or empty if vramprof cannot tell.
 	Cause string
-	// Split is only for "oom" on a GPU. It is the device's memory at the failure.
+	// Split is only for OOM on a GPU. It is the device's memory at the failure.
 	Split *Split
 	// Uncertain marks memory that was still growing, but for which there is too little evidence of a leak.
 	Uncertain bool
@@ -40,7 +59,7 @@ type Frame struct {
 }
 
 // Findings returns all findings, in the order of the JSON report: the largest first.
-// That includes the harmless kind "held_at_exit".
+// That includes the harmless kind HeldAtExit.
 func (r *Report) Findings() (all []Finding) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -53,7 +72,8 @@ func (r *Report) Findings() (all []Finding) {
 func findingOf(f *findings.Finding) Finding {
 	p := f.Process
 	public := Finding{
-		Kind: string(f.Kind), Bytes: f.Bytes, Message: f.Message(), Cause: f.Evidence.Cause, Uncertain: f.Evidence.Uncertain,
+		Kind: Kind(f.Kind), Bytes: f.Bytes, Objects: f.Evidence.Objects, BytesPerSecond: f.Evidence.BytesPerSecond,
+		Message: f.Message(), Cause: f.Evidence.Cause, Uncertain: f.Evidence.Uncertain,
 		Process: Process{int(p.PID), p.Name, p.Host, p.Rank, p.Container, p.Pod, p.Namespace},
 	}
 	if f.Device != nil {

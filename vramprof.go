@@ -31,11 +31,22 @@ func Open(paths ...string) (*Report, error) {
 	return &Report{report: r}, nil
 }
 
+// Level says how much a warning matters.
+type Level string
+
+// The levels.
+const (
+	// Incomplete means that the numbers may be wrong.
+	Incomplete Level = "incomplete"
+	// Suspect means that the numbers may not be of the work that you meant to profile.
+	Suspect Level = "warning"
+	// Note is anything else that is worth knowing.
+	Note Level = "note"
+)
+
 // Warning is something that you must know in order to read the numbers correctly.
 type Warning struct {
-	// Level is "incomplete" if the numbers may be wrong, "warning" if they may not be
-	// of the work that you meant to profile, and "note" for anything else.
-	Level string
+	Level Level
 	// Code names the reason, such as "lost_events". The manual lists the codes. Later versions may add more.
 	Code string
 	// Message says what happened, and Fix says what to do about it. Fix may be empty.
@@ -46,7 +57,7 @@ type Warning struct {
 // Warnings returns all warnings and notes, the most serious first.
 func (r *Report) Warnings() (all []Warning) {
 	for _, w := range r.report.Warnings() {
-		all = append(all, Warning{string(w.Level), string(w.Code), w.Message, w.Fix})
+		all = append(all, Warning{Level(w.Level), string(w.Code), w.Message, w.Fix})
 	}
 	return all
 }

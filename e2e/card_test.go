@@ -199,6 +199,6 @@ func TestExpectedRefusal(t *testing.T) {
 	onEachSource(t, func(_ *testing.T, j *job) {
 		j.run(program("card"), "refused", "4").wantNoStderr("Failed allocations")
 		j.out = "other-size"
-		j.run(program("card"), "refused", "2").wantStderr(`Failed allocations:\n  cuMemCreate of 4\.0 MiB`)
+		j.run(program("card"), "refused", "2").wantStderr(`Failed allocations:\n  cuMemCreate request for 4\.0 MiB`)
 	})
 }

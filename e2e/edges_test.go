@@ -21,7 +21,7 @@ func TestEdgeCases(t *testing.T) {
 		}},
 		"driver_failure": {check: func(_ *testing.T, r *result) {
 			r.wantStderr(hugeRequest + `driver_failure  edges\.c:\d+\n`)
-			r.wantInReport(`cuMemAlloc_v2 of 64 TiB .*out of memory\)\n +driver_failure  edges\.c`)
+			r.wantInReport(`cuMemAlloc_v2 request for 64 TiB .*out of memory\)\n +driver_failure  edges\.c`)
 		}},
 		"failed_free":  {simulated: true, check: func(_ *testing.T, r *result) { r.wantStderr("refused 2 frees") }},
 		"invalid_free": {check: func(_ *testing.T, r *result) { r.wantStderr("refused 2 frees") }},

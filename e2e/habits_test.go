@@ -12,7 +12,7 @@ func TestRefusedFabricHandle(t *testing.T) {
 			r.wantFindings()
 			return
 		}
-		r.wantExact().wantStderr(`Failed allocations:\n  cuMemCreate of 2\.0+ MiB.*error 800\b.*\n +ask_for_fabric_handle `)
+		r.wantExact().wantStderr(`Failed allocations:\n  cuMemCreate request for 2\.0+ MiB.*error 800\b.*\n +ask_for_fabric_handle `)
 	})
 }
 

@@ -7,7 +7,6 @@ package profile
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,7 +94,12 @@ func (b *builder) sample(s *snapshot.Sample, stack *stacks.Stack) *pprof.Sample 
 		sample.NumLabel = map[string][]int64{"bytes": {int64(s.Size)}}
 		sample.NumUnit = map[string][]string{"bytes": {"bytes"}}
 	}
-	maps.Insert(labels, s.Labels.All())
+	for name, value := range s.Labels.All() {
+		// The other outputs go by the sample's fields, so those win. Only a newer recording's kind is not among them.
+		if _, isBuiltIn := labels[name]; !isBuiltIn || name == "kind" {
+			labels[name] = value
+		}
+	}
 	for name, value := range labels {
 		if value != "" {
 			sample.Label[text(name)] = []string{text(value)}

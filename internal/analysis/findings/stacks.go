@@ -19,13 +19,12 @@ type site struct {
 	device  *event.Device // nil for pinned memory
 	space   event.Space
 	class   event.Class
-	path    stacks.Key
+	stack   *stacks.Stack // not its Key, which is the same for all calls in a function that has no line numbers
 }
 
 // history is what a site's series come to.
 type history struct {
 	site
-	stack     *stacks.Stack
 	life      *life
 	born      time.Duration
 	growth    growth
@@ -42,13 +41,12 @@ func ofStacks(r *recording.Recording, t *timeline) []Finding {
 		if stacks.Synthetic(s.Origin) != nil {
 			return nil
 		}
-		stack := r.Stacks.Stack(s.Stack)
-		h := site{s.Process, s.Device, s.Space, s.Class, stack.Key()}
+		h := site{s.Process, s.Device, s.Space, s.Class, r.Stacks.Stack(s.Stack)}
 		if s.Space == event.PinnedSpace {
 			h.device = nil
 		}
 		if bySite[h] == nil {
-			bySite[h] = &history{site: h, stack: stack, life: t.lifeOf(s.Process, 0), born: r.Duration, sizes: map[uint64]int64{}}
+			bySite[h] = &history{site: h, life: t.lifeOf(s.Process, 0), born: r.Duration, sizes: map[uint64]int64{}}
 			histories = append(histories, bySite[h])
 		}
 		return bySite[h]

@@ -1,12 +1,14 @@
 package query_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/vramprof/vramprof/analyzer"
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
@@ -60,5 +62,40 @@ func TestGrowthOfProcessesThatEndAtDifferentTimes(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%s: the growth is %d bytes, want %d", c.name, got, c.want)
 		}
+	}
+}
+
+// After an attach, a leak can grow inside an arena that only NVML's figure shows.
+func TestMemoryFromBeforeAnAttachDoesNotHideGrowth(t *testing.T) {
+	var a analyzer.Analyzer
+	process, device, set := &event.Process{}, &event.Device{}, stacks.NewSet()
+	set.Add(stacks.Whole{})
+	after := func(events ...event.Event) query.View {
+		for _, e := range events {
+			e.Process, e.Device = process, device
+			a.Apply(&e)
+		}
+		return query.ViewOf(a.Snapshot().Accounts, snapshot.Used, set)
+	}
+	earlier := after(event.Event{Op: event.Attach}, event.Event{Op: event.Measure, Size: 1000})
+	later := after(event.Event{Op: event.AllocBlock, Address: 4096, Size: 100, Origin: event.Origin{Allocator: allocators.PyTorch}})
+	if total, growth := later.Totals().Bytes(), later.Since(earlier).Totals().Bytes(); total != 1000 || growth != 100 {
+		t.Errorf("the total is %d and the growth is %d, want 1000 and 100", total, growth)
+	}
+}
+
+func TestOtherProcessesAreUnknownOnlyOnASharedDevice(t *testing.T) {
+	on := func(host string) *recording.Recording {
+		r := leaking(t, 1, 1, event.Event{Op: event.Occupy, Total: 1000, Size: 7})
+		r.Run.Host = host
+		return r
+	}
+	j := query.Merge(on("a"), on("b"), on("b"), on("c"))
+	var got []int64
+	for _, d := range j.Devices {
+		got = append(got, d.Others)
+	}
+	if want := []int64{7, snapshot.Unknown, 7}; !slices.Equal(got, want) {
+		t.Errorf("other processes have %v, want %v", got, want)
 	}
 }

@@ -59,7 +59,7 @@ func Merge(all ...*recording.Recording) *Job {
 		}
 		r = new(*r)
 		r.Snapshot, r.Stacks = r.Renumbered(firstStack, device), j.Stacks
-		j.add(r, len(all) > 1)
+		j.add(r)
 	}
 	if len(all) > 1 {
 		j.Status.Warnings.Add(warnings.SeveralRecordings.New(
@@ -68,7 +68,7 @@ func Merge(all ...*recording.Recording) *Job {
 	return j
 }
 
-func (j *Job) add(r *recording.Recording, oneOfSeveral bool) {
+func (j *Job) add(r *recording.Recording) {
 	first := len(j.Accounts)
 	j.Recordings, j.firstAccount = append(j.Recordings, r), append(j.firstAccount, first)
 	if first == 0 {
@@ -80,10 +80,6 @@ func (j *Job) add(r *recording.Recording, oneOfSeveral bool) {
 		j.Ended[uint32(first)+i] = amount
 	}
 	for _, d := range r.Devices {
-		if oneOfSeveral {
-			// Each recording counts the processes of the others as "other processes".
-			d.Others, d.Doubtful = snapshot.Unknown, 0
-		}
 		j.addDevice(d, first)
 	}
 	j.Failures, j.FailedCalls = append(j.Failures, r.Failures...), append(j.FailedCalls, r.FailedCalls...)
@@ -104,6 +100,9 @@ func (j *Job) addDevice(d snapshot.Device, firstAccount int) {
 	i := slices.IndexFunc(j.Devices, func(known snapshot.Device) bool { return known.Device == d.Device })
 	if i < 0 {
 		i, j.Devices = len(j.Devices), append(j.Devices, snapshot.Device{Device: d.Device, Occupancy: d.Occupancy, AllocatorPeaks: map[allocators.ID]int64{}})
+	} else {
+		// Each recording of this device counts the processes of the others as "other processes".
+		j.Devices[i].Others, j.Devices[i].Doubtful = snapshot.Unknown, 0
 	}
 	sum := &j.Devices[i]
 	sum.Capacity, sum.Reserved = max(sum.Capacity, d.Capacity), max(sum.Reserved, d.Reserved)

@@ -19,7 +19,7 @@ type builder struct {
 	started   bool
 	names     *names
 	labelSets []event.Labels
-	leftOut   warnings.List
+	leftOut   map[uint8]warnings.Warning // by the code of the space
 	devices   []*event.Device
 	files     []*stacks.File
 	locations []*stacks.Location
@@ -45,7 +45,7 @@ func newBuilder() builder {
 	return builder{
 		Recording: &Recording{Snapshot: &snapshot.Snapshot{Ended: map[uint32]snapshot.Amount{}}, Stacks: stacks.NewSet()},
 		peaks:     map[peakKey]storedMoment{},
-		labelSets: []event.Labels{{}},
+		labelSets: []event.Labels{{}}, leftOut: map[uint8]warnings.Warning{},
 	}
 }
 
@@ -220,7 +220,7 @@ func (b *builder) setState(s *state) {
 	b.Devices = convert(s.Devices, func(d deviceState) snapshot.Device {
 		device := snapshot.Device{Device: lookUp(b, b.devices, d.Device), Occupancy: d.Occupancy, AllocatorPeaks: map[allocators.ID]int64{}}
 		for code, bytes := range d.AllocatorPeaks {
-			if bytes > 0 {
+			if b.check(code < maxNames); bytes > 0 {
 				device.AllocatorPeaks[b.allocator(uint8(code))] = bytes
 			}
 		}

@@ -118,7 +118,7 @@ func TestNamesFromANewerVramprof(t *testing.T) {
 		onHost, {"space": 1, "labels": 1}, {"space": 1, "allocator": 1}, {"space": 1, "arena": true}, {"space": 1, "allocator": 2, "kind": 1},
 	}
 	more := object{
-		"names": names, "label_sets": [][][]string{{{"stream", "7"}}}, "a_new_key": 1, "oom": object{"failure": onHost},
+		"names": names, "label_sets": [][][]string{{{"state", "forged"}, {"stream", "7"}}}, "a_new_key": 1, "oom": object{"failure": onHost},
 		"peaks": []object{{"layer": 0, "bytes": 22 << 10, "time": 5}, {"layer": 9}},
 		"state": object{
 			"devices": []object{{"allocator_peaks": []int{2048}}}, "saw_call": true, "failures": []object{onHost},
@@ -140,7 +140,7 @@ func TestNamesFromANewerVramprof(t *testing.T) {
 	if err := errors.Join(summary.Write(&text, r), jsonreport.Write(&text, r), page.Write(io.Discard, r)); err != nil {
 		t.Error(err)
 	}
-	for _, want := range []string{"Future had another 6.0 KiB cached", `"future": 2048`, `note: memory of the class "allocation" in the space "host" is left out`, "it is hot; cool it"} {
+	for _, want := range []string{"Future had another 6.0 KiB cached", `"future": 2048`, `note: memory in the space "host" is left out`, "it is hot; cool it"} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("the reports lack %s:\n%s", want, &text)
 		}

@@ -11,7 +11,7 @@ import (
 // A reader spends on a file about freeBytes, and maxExpansion times its size.
 // The writer keeps to that, so only a forged file is refused.
 const (
-	freeBytes    = 64 << 20
+	freeBytes    = 16 << 20
 	maxExpansion = 1024
 )
 
@@ -105,13 +105,13 @@ const (
 	maxDevices = 1024
 	maxDepth   = 2048 // locations in a stack
 	maxInlined = 1024 // frames in a location
-	maxLabels  = 64   // in a set
+	maxLabels  = 16   // in a set
 )
 
-var errShape = errors.New("it has more devices, more labels or deeper stacks than a recording can")
+var errShape = errors.New("it has more devices, names or labels, or deeper stacks, than a recording can")
 
 func checkShape(c *chunk, earlierDevices int) error {
-	if earlierDevices+len(c.Devices) > maxDevices || c.State != nil && len(c.State.Devices) > maxDevices ||
+	if c.Names.isTooLarge() || earlierDevices+len(c.Devices) > maxDevices || c.State != nil && len(c.State.Devices) > maxDevices ||
 		slices.ContainsFunc(c.LabelSets, func(pairs [][2]string) bool { return len(pairs) > maxLabels }) ||
 		slices.ContainsFunc(c.Stacks, func(s stack) bool { return len(s.Locations) > maxDepth }) ||
 		slices.ContainsFunc(c.Locations, func(l location) bool { return len(l.Frames) > maxInlined }) {

@@ -50,6 +50,7 @@ func TestASmallFileCannotTakeMuchMemory(t *testing.T) {
 		"a list with no length":          {[][]byte{pack([]byte("\xa1\x65ticks\x9f\xa0\xff"))}, errExpands},
 		"many chunks":                    {append([][]byte{first}, slices.Repeat([][]byte{list(0xa0, 300_000)}, 200)...), errExpands},
 		"devices times accounts":         {[][]byte{encode(wide)}, errExpands},
+		"a long name":                    {[][]byte{encode(chunk{Run: &Run{}, Names: &names{Spaces: []string{string(megabyte[:maxNameBytes+1])}}})}, errShape},
 		"a deep stack":                   {[][]byte{encode(chunk{Run: &Run{}, Names: ownNames(), Stacks: []stack{{Locations: make([]int, maxDepth+1)}}})}, errShape},
 	} {
 		file := fileHeader()

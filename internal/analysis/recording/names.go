@@ -19,6 +19,15 @@ type names struct {
 	Languages  []string `cbor:"languages"`
 }
 
+// maxNames is how many codes a list can have, and maxNameBytes is far above the length of any real name.
+const maxNames, maxNameBytes = 256, 128
+
+func (n *names) isTooLarge() bool {
+	return n != nil && slices.ContainsFunc([][]string{n.Allocators, n.Spaces, n.Classes, n.Kinds, n.Languages}, func(list []string) bool {
+		return len(list) > maxNames || slices.ContainsFunc(list, func(name string) bool { return len(name) > maxNameBytes })
+	})
+}
+
 // ownNames makes each code equal to the value that we have in memory.
 func ownNames() *names {
 	return &names{
@@ -53,14 +62,14 @@ func (b *builder) language(code uint8) stacks.Language {
 // what it may be added to, so the caller leaves it out, and a warning says so.
 func (b *builder) origin(a account) (o event.Origin, known bool) {
 	spaceName, space := b.decodeName(a.Space, b.names.Spaces, event.SpaceNames)
-	className, class := b.decodeName(a.Class, b.names.Classes, event.ClassNames)
+	_, class := b.decodeName(a.Class, b.names.Classes, event.ClassNames)
 	if space < 0 || class < 0 {
-		w := warnings.NewerRecording.New("memory of the class %q in the space %q is left out, because this version of vramprof does not know it",
-			className, spaceName).WithFix("use a newer vramprof")
-		if space == int(event.DeviceSpace) {
-			w.Level = warnings.Incomplete
+		w := warnings.NewerRecording.New("memory in the space %.40q is left out, because this version of vramprof does not know it", spaceName)
+		if space >= 0 {
+			// The totals of a space that we show are then too low.
+			w.Level, w.Message = warnings.Incomplete, "some "+spaceName+" memory is left out, because this version of vramprof does not know its class"
 		}
-		b.leftOut.Add(w)
+		b.leftOut[a.Space] = w.WithFix("use a newer vramprof")
 		return o, false
 	}
 	o = event.Origin{

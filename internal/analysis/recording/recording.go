@@ -8,8 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -105,7 +107,9 @@ func Read(from io.Reader) (*Recording, error) {
 			"the recording stops after %v without an end: it is still being written, or was cut short",
 			b.Duration.Round(time.Millisecond)))
 	}
-	b.Status.Warnings.Add(b.leftOut...)
+	for _, space := range slices.Sorted(maps.Keys(b.leftOut)) {
+		b.Status.Warnings.Add(b.leftOut[space])
+	}
 	return b.finish(), nil
 }
 

@@ -250,9 +250,8 @@ func (a *asker) askPage() {
 		tab.Choose(button)
 		a.want("the page's table at the "+button, lines(), want.total())
 		for rank := 0; rank < ranks && button != "failure"; rank++ {
-			// Neither recording knows what the other's processes hold.
 			bar := tab.Bar(rank)
-			got := split{bar["used"], bar["cached"], bar["context and driver"], bar["free or not known"]}
+			got := split{bar["used"], bar["cached"], bar["context and driver"], bar["free"]}
 			got.Capacity += got.Used + got.Cached + got.Context
 			a.want("the page's bar at the "+button, got, splitOf(want[rank]))
 		}
