@@ -88,8 +88,15 @@ func (a *Analyzer) ledgerOf(p *event.Process) *ledger {
 }
 
 func (l *ledger) apply(e *event.Event) {
-	if e.Op == event.Fail && e.Code == event.OutOfMemory {
-		l.verify()
+	switch e.Op {
+	case event.Import, event.Map, event.Retain, event.Export, event.Reimport:
+		if !l.hasRoom() {
+			return
+		}
+	case event.Fail:
+		if e.Code == event.OutOfMemory {
+			l.verify()
+		}
 	}
 	if e.Arena {
 		l.makePlainIfUnfollowed(e)
@@ -99,9 +106,7 @@ func (l *ledger) apply(e *event.Event) {
 		l.checkRetry(e)
 		l.alloc(e)
 	case event.Import:
-		if l.hasRoom() {
-			l.imports[e.Address]++
-		}
+		l.imports[e.Address]++
 	case event.Fail:
 		l.fail(e)
 	case event.Free, event.Unmap, event.Unreserve, event.Release:
@@ -112,21 +117,13 @@ func (l *ledger) apply(e *event.Event) {
 		l.checkRetry(e)
 		l.create(e)
 	case event.Map:
-		if l.hasRoom() {
-			l.mapHandle(e)
-		}
+		l.mapHandle(e)
 	case event.Retain:
-		if l.hasRoom() {
-			l.retain(e)
-		}
+		l.retain(e)
 	case event.Export:
-		if l.hasRoom() {
-			l.export(e)
-		}
+		l.export(e)
 	case event.Reimport:
-		if l.hasRoom() {
-			l.reimport(e)
-		}
+		l.reimport(e)
 	case event.AllocBlock:
 		l.checkRetry(e)
 		l.allocBlock(e)

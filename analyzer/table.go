@@ -91,10 +91,10 @@ func (t *table[V]) grow() {
 
 // delete moves later slots up, so that no search ends at the hole.
 func (t *table[V]) delete(address uint64) {
+	if address == 0 {
+		t.null = nil
+	}
 	if address == 0 || t.count == 0 {
-		if address == 0 {
-			t.null = nil
-		}
 		return
 	}
 	hole := t.find(address)

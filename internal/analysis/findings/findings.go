@@ -100,9 +100,6 @@ func (f *Finding) Space() event.Space {
 	}
 }
 
-// IsPinnedLeak reports whether a finding is a leak of pinned host memory.
-func (f *Finding) IsPinnedLeak() bool { return f.Kind == Leak && f.Evidence.Pinned }
-
 // Find returns a recording's findings.
 func Find(r *recording.Recording) []Finding {
 	t := readTimeline(r)

@@ -101,7 +101,8 @@ func (b *builder) add(c *chunk) error {
 	}
 	var decoded snapshot.Tick
 	for _, t := range c.Ticks {
-		b.fail(b.decodeTick(&t, &decoded, WithRanges))
+		b.fail(b.decodeTick(&t, &decoded, WithoutRanges))
+		b.fail(eachRow(t.Ranges, rangeColumns, len(b.positions), func(int, []int64) {}))
 		decoded.Apply(b.Accounts)
 		b.check(time.Duration(t.Time) >= b.Duration)
 		b.ticks, b.Duration = append(b.ticks, t), time.Duration(t.Time)
@@ -242,41 +243,39 @@ func (b *builder) setState(s *state) {
 
 // finish works the moments out, in one pass over the ticks.
 func (b *builder) finish() *Recording {
-	type wanted struct {
-		storedMoment
-		device *event.Device
-		into   *snapshot.Moment
+	// Each moment is stored as a difference from the accounts after some number of ticks.
+	byTicks, accounts := map[int][]func(){}, snapshot.Emptied(b.Accounts)
+	want := func(m storedMoment, device *event.Device, into *snapshot.Moment) {
+		byTicks[m.ticks] = append(byTicks[m.ticks], func() {
+			*into = snapshot.Moment{Time: time.Duration(m.Time), InUse: make([]snapshot.Amount, len(accounts))}
+			for i := range accounts {
+				if covers(device, &accounts[i]) {
+					into.InUse[i] = accounts[i].InUse
+				}
+			}
+			_ = b.eachAccount(m.Difference, amountColumns, func(i int, v []int64) { into.InUse[i].Add(amount(v)) })
+		})
 	}
-	byTicks := map[int][]wanted{}
 	for key, m := range b.peaks {
 		for i := range b.Devices {
 			if d := &b.Devices[i]; d.Device == b.devices[key.device] {
 				d.Peaks[key.layer].Bytes = m.bytes
-				byTicks[m.ticks] = append(byTicks[m.ticks], wanted{m, d.Device, &d.Peaks[key.layer].Moment})
+				want(m, d.Device, &d.Peaks[key.layer].Moment)
 			}
 		}
 	}
 	if b.OOM != nil {
-		byTicks[b.oomMoment.ticks] = append(byTicks[b.oomMoment.ticks], wanted{b.oomMoment, nil, &b.OOM.Moment})
+		want(b.oomMoment, nil, &b.OOM.Moment)
 	}
-	accounts, done := snapshot.Emptied(b.Accounts), 0
-	settle := func() {
-		for _, w := range byTicks[done] {
-			inUse := make([]snapshot.Amount, len(accounts))
-			for i := range accounts {
-				if covers(w.device, &accounts[i]) {
-					inUse[i] = accounts[i].InUse
-				}
-			}
-			_ = b.eachAccount(w.Difference, amountColumns, func(i int, v []int64) { inUse[i].Add(amount(v)) })
-			*w.into = snapshot.Moment{Time: time.Duration(w.Time), InUse: inUse}
+	var t snapshot.Tick
+	for done := range len(b.ticks) + 1 {
+		for _, fill := range byTicks[done] {
+			fill()
 		}
-	}
-	settle()
-	for t := range b.Ticks(WithoutRanges) {
-		t.Apply(accounts)
-		done++
-		settle()
+		if done < len(b.ticks) {
+			_ = b.decodeTick(&b.ticks[done], &t, WithoutRanges)
+			t.Apply(accounts)
+		}
 	}
 	return b.Recording
 }

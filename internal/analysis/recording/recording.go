@@ -115,6 +115,9 @@ func Read(from io.Reader) (*Recording, error) {
 
 // eachAccount is eachRow for a table whose index is an account.
 func (r *Recording) eachAccount(table []byte, columns int, visit func(account int, values []int64)) error {
+	if len(r.positions) == len(r.Accounts) {
+		return eachRow(table, columns, len(r.positions), visit) // none was left out
+	}
 	return eachRow(table, columns, len(r.positions), func(i int, values []int64) {
 		if r.positions[i] != none {
 			visit(r.positions[i], values)

@@ -34,6 +34,11 @@ func eachRow(data []byte, columns, limit int, visit func(index int, values []int
 	var row [1 + rangeColumns]int64
 	for index := int64(0); len(data) > 0; {
 		for i := range 1 + columns {
+			// Most numbers take one byte, and this loop is most of the time that a long recording takes to read.
+			if len(data) > 0 && data[0] < 0x80 {
+				row[i], data = int64(data[0]>>1)^-int64(data[0]&1), data[1:]
+				continue
+			}
 			value, n := binary.Varint(data)
 			if n <= 0 {
 				return errBadTable

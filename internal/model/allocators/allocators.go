@@ -5,6 +5,7 @@
 package allocators
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -111,8 +112,5 @@ func (id ID) Owners() string {
 	for _, f := range id.Descriptor().Frameworks {
 		names = append(names, f.Name)
 	}
-	if names == nil {
-		return id.Name()
-	}
-	return strings.Join(names, " or ")
+	return cmp.Or(strings.Join(names, " or "), id.Name())
 }

@@ -2,7 +2,10 @@
 // trace of which function did it or how that was seen.
 package event
 
-import "strconv"
+import (
+	"cmp"
+	"strconv"
+)
 
 // Process is one program in one process. Exec starts another with the same PID.
 type Process struct {
@@ -32,12 +35,7 @@ type Device struct {
 }
 
 // OwnUUID returns the UUID by which CUDA and NVML know the device.
-func (d *Device) OwnUUID() string {
-	if d.MIGUUID != "" {
-		return d.MIGUUID
-	}
-	return d.UUID
-}
+func (d *Device) OwnUUID() string { return cmp.Or(d.MIGUUID, d.UUID) }
 
 // Label returns a device's index as text. An unknown one is never 0.
 func (d *Device) Label() string {

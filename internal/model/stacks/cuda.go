@@ -44,10 +44,8 @@ func insideCUDA(stack []*Location) (locations, inlined int) {
 	}
 	for ; locations < len(stack); locations++ {
 		location := stack[locations]
-		if location.File != nil && cudaLibraries.MatchString(filepath.Base(location.File.Path)) {
-			continue
-		}
-		if isCUDACall(location.Frames[len(location.Frames)-1]) {
+		inLibrary := location.File != nil && cudaLibraries.MatchString(filepath.Base(location.File.Path))
+		if inLibrary || isCUDACall(location.Frames[len(location.Frames)-1]) {
 			continue
 		}
 		inlined = slices.IndexFunc(location.Frames, func(f Frame) bool {
