@@ -16,7 +16,7 @@ func TestEdgeCases(t *testing.T) {
 		"freed_elsewhere": {check: func(_ *testing.T, r *result) { wantBalanced(r) }},
 		"failure": {check: func(_ *testing.T, r *result) {
 			r.wantStderr(hugeRequest + `failure  edges\.c:\d+\n`)
-			r.wantInReport(`Failed allocations:\n  cu\w+ of 64 TiB \(70368744177664 bytes\) in process \d+: ` +
+			r.wantInReport(`Failed allocations:\n  cu\w+ request for 64 TiB \(70368744177664 bytes\) in process \d+: ` +
 				`error 2 \(out of memory\)\n +failure  edges\.c:\d+\n`)
 		}},
 		"driver_failure": {check: func(_ *testing.T, r *result) {

@@ -117,7 +117,7 @@ func TestFailureInNVIDIAsLibraries(t *testing.T) {
 					t.Errorf("the call returns %s, and without vramprof %s", r.stdout, alone.stdout())
 				}
 				r.wantComplete()
-				r.wantStderr(`Failed allocations:\n  ` + c.function + ` of 64 TiB \(70368744177664 bytes\) in process \d+: ` +
+				r.wantStderr(`Failed allocations:\n  ` + c.function + ` request for 64 TiB \(70368744177664 bytes\) in process \d+: ` +
 					`error ` + r.stdout + `\b.*\n +` + c.scenario + `  nvidia\.c:\d+\n +run_scenario .*\n +main `)
 			})
 		})
