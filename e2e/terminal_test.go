@@ -134,7 +134,8 @@ func TestPythonPrompt(t *testing.T) {
 		term := openTerminal(j, bash(t))
 		term.press(strings.Join(j.commandLine(python, "-q"), " ")+"\n", ">>> ")
 		term.press("import cuda, time; cuda.allocate()\n", `"size": 1000`, ">>> ")
-		term.press("print('asleep', 1 + 1); time.sleep(600)\n", "asleep 2")
+		// Python notices a signal that comes just before a sleep only when that sleep ends.
+		term.press("print('asleep', 1 + 1); [time.sleep(0.1) for _ in range(6000)]\n", "asleep 2")
 		term.press(controlC, "KeyboardInterrupt", ">>> ")
 		term.press(controlZ, "Stopped", prompt)
 		term.press("fg\n", "-q")
