@@ -11,6 +11,14 @@ import (
 // Allocations with different labels are counted separately, so a label should have few values.
 type Labels struct{ first unique.Handle[label] }
 
+// The names of the labels that describe a tensor.
+const (
+	ModuleLabel      = "module"
+	ModuleClassLabel = "module_class"
+	DTypeLabel       = "dtype"
+	ShapeLabel       = "shape"
+)
+
 // label is an element of a list that is sorted by name.
 type label struct {
 	name, value string

@@ -141,6 +141,8 @@ type Snapshot struct {
 	// ArenaMaps has those of the failure, and then those of the peaks. In a
 	// recording that has no end, they may be of an earlier failure or peak.
 	ArenaMaps []ArenaMap
+	// Censuses is in order of time. For each process it has the last of each occasion, and some earlier ones.
+	Censuses []Census
 	// FailedCalls is in order of time. After very many, it has only some.
 	FailedCalls []FailedCall
 

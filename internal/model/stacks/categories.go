@@ -11,6 +11,8 @@ const (
 	Activations = "activations"
 	Gradients   = "gradients"
 	Optimizer   = "optimizer"
+	Temporaries = "temporaries"
+	KVCache     = "kv_cache"
 	Workspace   = "workspace"
 	Other       = "other"
 )
