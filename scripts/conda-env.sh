@@ -32,7 +32,7 @@ declare -A specs=(
 # The environment of the Python, and then what a user would give to pip.
 declare -A wheels=(
     [headers135]="python313 nvidia-cuda-runtime==13.5.76 nvidia-cuda-crt==13.5.*"
-    [torch216]="python313 torch==2.16.0 transformers==5.27.1"
+    [torch216]="python313 torch==2.16.0 transformers==5.27.1 accelerate==1.16.0 peft==0.22.0 ipython==9.19.1"
     [torch211]="python312 torch==2.11.0 numpy"
     [tensorflow222]="python313 tensorflow[and-cuda]==2.22.1"
     [tensorflow218]="python311 tensorflow[and-cuda]==2.18.1 keras==3.16.0"
@@ -50,8 +50,10 @@ declare -A sizes=(
 )
 envs=${VRAMPROF_ENVS:-${XDG_CACHE_HOME:-$HOME/.cache}/vramprof/envs}
 
+# An environment with wheels is made again when its list of wheels changes.
 is_made() {
-    [ -d "$envs/$1" ] && [ ! -e "$envs/.$1.unfinished" ]
+    [ -d "$envs/$1" ] && [ ! -e "$envs/.$1.unfinished" ] &&
+        [ "$(cat "$envs/.$1.wheels" 2>/dev/null)" = "${wheels[$1]:-}" ]
 }
 
 # Prints the GiB that an environment may take. Room is kept for PyTorch's, whichever test asks first.
@@ -116,6 +118,7 @@ if ! is_made "$name"; then
         "$uv" venv -q --python "$python" "$prefix"
         "$uv" pip install -q --python "$prefix" \
             --overrides "$(dirname "$0")/wheel-overrides.txt" "${packages[@]:1}"
+        echo "${wheels[$name]}" >"$envs/.$name.wheels"
     else
         # Without a GPU, the solver has to be told that CUDA builds are wanted.
         CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-13.2} \
