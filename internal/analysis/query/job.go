@@ -4,6 +4,7 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -85,6 +86,7 @@ func (j *Job) add(r *recording.Recording) {
 	j.Failures, j.FailedCalls = append(j.Failures, r.Failures...), append(j.FailedCalls, r.FailedCalls...)
 	j.Drifts, j.Fallbacks = append(j.Drifts, r.Drifts...), append(j.Fallbacks, r.Fallbacks...)
 	j.ArenaMaps = append(j.ArenaMaps, r.ArenaMaps...)
+	j.addCensuses(r.Censuses, first)
 	j.UnknownFrees += r.UnknownFrees
 	j.RefusedFrees += r.RefusedFrees
 	j.ExportedBytes += r.ExportedBytes
@@ -94,6 +96,19 @@ func (j *Job) add(r *recording.Recording) {
 	s.Warnings.Add(r.Status.Warnings...)
 	s.SawCall, s.SawLibrary = s.SawCall || r.Status.SawCall, s.SawLibrary || r.Status.SawLibrary
 	s.Attached, s.Live = s.Attached || r.Status.Attached, s.Live || r.Status.Live
+}
+
+func (j *Job) addCensuses(all []snapshot.Census, firstAccount int) {
+	for _, c := range all {
+		if firstAccount > 0 {
+			c.Shares = slices.Clone(c.Shares)
+			for i := range c.Shares {
+				c.Shares[i].Account += uint32(firstAccount)
+			}
+		}
+		j.Censuses = append(j.Censuses, c)
+	}
+	slices.SortStableFunc(j.Censuses, func(x, y snapshot.Census) int { return cmp.Compare(x.Time, y.Time) })
 }
 
 func (j *Job) addDevice(d snapshot.Device, firstAccount int) {

@@ -26,10 +26,7 @@ const pieceColumns = 6
 // second: it waits until the run is half as long again as at the last maps.
 // Only a failure that has no map yet does not wait.
 func (w *Writer) addArenaMaps(u Update) {
-	now := w.echo.Duration
-	if len(u.Ticks) > 0 {
-		now = u.Ticks[len(u.Ticks)-1].Time
-	}
+	now := w.timeOf(u)
 	due := u.Final || now >= w.mappedAt+w.mappedAt/2 || hasFailure(u.ArenaMaps) && !hasFailure(w.arenaMaps)
 	if !due || reflect.DeepEqual(u.ArenaMaps, w.arenaMaps) {
 		return

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/model/warnings"
@@ -23,6 +24,11 @@ type builder struct {
 	devices   []*event.Device
 	files     []*stacks.File
 	locations []*stacks.Location
+
+	paths       []holders.Path
+	holdings    []*holders.Holding
+	censuses    map[int]snapshot.Census // by their position among all
+	censusCount int
 
 	peaks     map[peakKey]storedMoment
 	oomMoment storedMoment
@@ -44,7 +50,7 @@ type storedMoment struct {
 func newBuilder() builder {
 	return builder{
 		Recording: &Recording{Snapshot: &snapshot.Snapshot{Ended: map[uint32]snapshot.Amount{}}, Stacks: stacks.NewSet()},
-		peaks:     map[peakKey]storedMoment{},
+		peaks:     map[peakKey]storedMoment{}, censuses: map[int]snapshot.Census{},
 		labelSets: []event.Labels{{}}, leftOut: map[uint8]warnings.Warning{},
 	}
 }
@@ -52,7 +58,7 @@ func newBuilder() builder {
 // clone copies what add and finish change in place. Lists that only grow are shared.
 func (b *builder) clone() *builder {
 	c := new(*b)
-	c.Recording, c.peaks = new(*b.Recording), maps.Clone(b.peaks)
+	c.Recording, c.peaks, c.censuses = new(*b.Recording), maps.Clone(b.peaks), maps.Clone(b.censuses)
 	c.Snapshot, c.Stacks = new(*b.Snapshot), stacks.NewSet()
 	c.Status.Warnings = slices.Clone(b.Status.Warnings)
 	c.Accounts, c.Devices, c.Ended = slices.Clone(b.Accounts), slices.Clone(b.Devices), maps.Clone(b.Ended)
@@ -129,6 +135,7 @@ func (b *builder) add(c *chunk) error {
 			})
 		}
 	}
+	b.addCensuses(c)
 	if c.State != nil {
 		b.setState(c.State)
 	}
@@ -243,6 +250,7 @@ func (b *builder) setState(s *state) {
 
 // finish works the moments out, in one pass over the ticks.
 func (b *builder) finish() *Recording {
+	b.Censuses = b.keptCensuses()
 	// Each moment is stored as a difference from the accounts after some number of ticks.
 	byTicks, accounts := map[int][]func(){}, snapshot.Emptied(b.Accounts)
 	want := func(m storedMoment, device *event.Device, into *snapshot.Moment) {

@@ -6,6 +6,7 @@ package recording
 
 import (
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/model/warnings"
@@ -45,6 +46,11 @@ type chunk struct {
 	Ticks       []tick          `cbor:"ticks,omitempty"`
 	Held        []byte          `cbor:"held,omitempty"`
 	FailedCalls []failedCall    `cbor:"failed_calls,omitempty"`
+
+	Paths           []holders.Path `cbor:"paths,omitempty"`
+	Holdings        []holding      `cbor:"holdings,omitempty"`
+	Censuses        []census       `cbor:"censuses,omitempty"`
+	DroppedCensuses []int          `cbor:"dropped_censuses,omitempty"`
 
 	// These replace what earlier chunks said.
 	Peaks []peak `cbor:"peaks,omitempty"`

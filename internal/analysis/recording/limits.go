@@ -108,7 +108,7 @@ const (
 	maxLabels  = 16   // in a set
 )
 
-var errShape = errors.New("it has more devices, names or labels, or deeper stacks, than a recording can")
+var errShape = errors.New("it has more devices, names or labels, or deeper stacks or paths, than a recording can")
 
 func checkShape(c *chunk, earlierDevices int) error {
 	if c.Names.isTooLarge() || earlierDevices+len(c.Devices) > maxDevices || c.State != nil && len(c.State.Devices) > maxDevices ||

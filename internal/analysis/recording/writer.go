@@ -8,6 +8,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
@@ -43,6 +44,7 @@ type Writer struct {
 
 	arenaMaps []snapshot.ArenaMap
 	mappedAt  time.Duration
+	censuses  censusWriter
 }
 
 // NewWriter returns a writer that has written nothing.
@@ -52,6 +54,7 @@ func NewWriter(run Run) *Writer {
 		devices: map[*event.Device]int{}, processes: map[*event.Process]int{},
 		files: map[*stacks.File]int{}, locations: map[*stacks.Location]int{}, labelSets: map[event.Labels]int{},
 		held: map[uint32]bool{}, peaks: map[peakKey]snapshot.Peak{},
+		censuses: censusWriter{paths: map[holders.Path]int{}, holdings: map[holders.Holding]int{}},
 	}
 }
 
@@ -69,6 +72,7 @@ func (w *Writer) Draft(u Update) ([]byte, error) {
 	d := *w
 	d.devices, d.processes, d.files = maps.Clone(w.devices), maps.Clone(w.processes), maps.Clone(w.files)
 	d.locations, d.labelSets, d.held, d.peaks = maps.Clone(w.locations), maps.Clone(w.labelSets), maps.Clone(w.held), maps.Clone(w.peaks)
+	d.censuses.paths, d.censuses.holdings = maps.Clone(w.censuses.paths), maps.Clone(w.censuses.holdings)
 	data := d.prepare(u)
 	return appendChunk(data, d.next)
 }
@@ -92,6 +96,7 @@ func (w *Writer) prepare(u Update) (data []byte) {
 	w.addPeaks(u.Snapshot)
 	w.addOOM(u.Snapshot)
 	w.addArenaMaps(u)
+	w.addCensuses(u)
 	for _, f := range u.FailedCalls[len(w.echo.FailedCalls):] {
 		w.next.FailedCalls = append(w.next.FailedCalls, failedCall{w.account(f.Process, f.Origin, f.Size), int64(f.Time), f.Code})
 	}
@@ -99,6 +104,14 @@ func (w *Writer) prepare(u Update) (data []byte) {
 		w.next.State, w.state = now, now
 	}
 	return data
+}
+
+// timeOf returns how long the run is once an update has been written.
+func (w *Writer) timeOf(u Update) time.Duration {
+	if len(u.Ticks) == 0 {
+		return w.echo.Duration
+	}
+	return u.Ticks[len(u.Ticks)-1].Time
 }
 
 // Freeze copies what has been written. The function that it returns replays the

@@ -1,6 +1,8 @@
 // Package holders has the plain types that say what keeps GPU memory alive in a Python program.
 package holders
 
+import "strings"
+
 // Heap is what one walk of a Python heap has found.
 type Heap struct {
 	// Tensors has each piece of GPU memory once, however many tensors view it.
@@ -21,7 +23,7 @@ type Tensor struct {
 
 // Holding says what holds a tensor, and what the tensor is. It has names, types and sizes, and never a value.
 type Holding struct {
-	Path Path `cbor:"path"`
+	Path Path `cbor:"path,omitempty"`
 	// FreedBy has bit n set if dropping the references that the first n+1 parts of Path name would free the memory.
 	FreedBy uint64 `cbor:"freed_by,omitempty"`
 
@@ -38,6 +40,15 @@ type Holding struct {
 	ModuleClass string `cbor:"module_class,omitempty"`
 	// Trainable marks a parameter that gets a gradient.
 	Trainable bool `cbor:"trainable,omitempty"`
+}
+
+// These bound what one holding can cost an output, which makes a frame of each part of its path.
+const maxPathBytes, maxPathParts, maxNameBytes = 16 << 10, 256, 4 << 10
+
+// IsBounded reports whether a recording may have the holding.
+func (h *Holding) IsBounded() bool {
+	return h.Path != "" && len(h.Path) <= maxPathBytes && strings.Count(string(h.Path), separator) < maxPathParts &&
+		len(h.DType)+len(h.Shape)+len(h.Category)+len(h.Module)+len(h.ModuleClass) <= maxNameBytes
 }
 
 // Occasion says why a heap was walked.

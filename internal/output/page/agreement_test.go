@@ -199,6 +199,7 @@ func (r replayed) Now(context.Context) (*query.Job, error) {
 
 func (r replayed) Totals(ctx context.Context) (*query.Job, error)  { return r.Now(ctx) }
 func (r replayed) History(ctx context.Context) (*query.Job, error) { return r.Now(ctx) }
+func (r replayed) Holders(ctx context.Context) (*query.Job, error) { return r.Now(ctx) }
 func (replayed) Lost() uint64                                      { return 0 }
 func (replayed) Health() error                                     { return nil }
 

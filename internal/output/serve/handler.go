@@ -24,6 +24,9 @@ type Backend interface {
 	Totals(context.Context) (*query.Job, error)
 	// Now returns what is in use at this moment. It has no timeline.
 	Now(context.Context) (*query.Job, error)
+	// Holders is Now after a walk of each Python heap, which takes seconds. If clients ask very often, it returns
+	// the censuses of earlier walks. It fails if vramprof was told not to read heaps.
+	Holders(context.Context) (*query.Job, error)
 	// History returns a copy of the recording so far.
 	History(context.Context) (*query.Job, error)
 	// Lost returns how many events have been dropped since the start.
