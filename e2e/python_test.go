@@ -28,6 +28,9 @@ func (s sample) pythonFrames() (frames []pythonFrame) {
 	return frames
 }
 
+// plainName returns the name of a Python function without its class.
+func plainName(function string) string { return function[strings.LastIndex(function, ".")+1:] }
+
 // pythonScript prepares a job to run a script of testdata/python, and returns its path.
 func (j *job) pythonScript(name string) string {
 	j.t.Helper()
@@ -114,8 +117,8 @@ var pythonCases = map[string]func(*result){
 	"callbacks.py": func(r *result) {
 		equalsTraceback(r)
 		want := []string{"allocate", "inner", "second_relay", "__imatmul__", "middle", "first_relay", "outer", "<module>"}
-		got := slices.DeleteFunc(r.ofSize(1000).functions(), func(f string) bool { return !slices.Contains(want, f) })
-		if !slices.Equal(got, want) {
+		got := slices.DeleteFunc(r.ofSize(1000).functions(), func(f string) bool { return !slices.Contains(want, plainName(f)) })
+		if !slices.EqualFunc(got, want, func(got, want string) bool { return plainName(got) == want }) {
 			r.t.Errorf("the calls are in the order %v, want %v", got, want)
 		}
 	},

@@ -57,7 +57,9 @@ func (r *result) wantTorchLines(c torchCounters) {
 	}
 	for _, s := range r.heap.where("allocator=pytorch", "state=used") {
 		if bytes := s.counts().InUseBytes; bytes > 0 {
-			got[append(s.pythonFrames(), pythonFrame{})[0]] += bytes
+			frame := append(s.pythonFrames(), pythonFrame{})[0]
+			frame.Function = plainName(frame.Function)
+			got[frame] += bytes
 		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

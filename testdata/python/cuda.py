@@ -16,11 +16,15 @@ runtime.cudaMalloc.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 sizes = itertools.count(1000)
 
 
+def name_of(frame):
+    return getattr(frame.f_code, "co_qualname", frame.f_code.co_name)
+
+
 def announce():
     """Returns the next size, and prints it with the caller's stack."""
     size = next(sizes)
     stack = [
-        {"function": frame.f_code.co_name, "file": frame.f_code.co_filename, "line": line}
+        {"function": name_of(frame), "file": frame.f_code.co_filename, "line": line}
         for frame, line in traceback.walk_stack(sys._getframe(1))
     ]
     os.write(1, json.dumps({"size": size, "stack": stack}).encode() + b"\n")

@@ -10,8 +10,8 @@ def damaged():
 
 
 words = (ctypes.c_size_t * 20).from_address(id(damaged.__code__))
-name = id(damaged.__code__.co_name)
-index = list(words).index(name)
+name = id(getattr(damaged.__code__, "co_qualname", damaged.__code__.co_name))
+index = max(i for i, word in enumerate(words) if word == name)
 words[index] = 1 << 46
 damaged()
 words[index] = name

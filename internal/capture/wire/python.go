@@ -26,7 +26,7 @@ func (c *RuleCache) StoreLayout(pid uint32, target cpython.Target) {
 			thread_id: C.u8(l.ThreadID), cframe: C.u8(l.CFrame), previous_cframe: C.u8(l.PreviousCFrame),
 			frame: C.u8(l.Frame), caller: C.u8(l.Caller), code: C.u8(l.Code),
 			instruction: C.u8(l.Instruction), entry: C.u8(l.Entry),
-			name: C.u8(l.Name), file: C.u8(l.File), first_line: C.u8(l.FirstLine),
+			name: C.u8(l.ShownName()), file: C.u8(l.File), first_line: C.u8(l.FirstLine),
 			line_table: C.u8(l.LineTable), code_version: C.u8(l.CodeVersion),
 			ascii_text: C.u8(l.ASCIIText), wide_text: C.u8(l.WideText),
 			grouping: C.u8(l.Grouping),

@@ -3,6 +3,7 @@ package stacks
 import (
 	"hash/maphash"
 	"path/filepath"
+	"strings"
 )
 
 // Key is equal for stacks that count as the same, even if they come from different
@@ -50,6 +51,10 @@ func (s *Stack) Place() Key {
 func (s *Stack) KeyAcrossBuilds() (key Key) {
 	own := max(s.Own(), 0)
 	for i, frame := range s.Frames() {
+		// Whether a Python function has its class in its name depends on the versions of Python and of vramprof.
+		if strings.HasSuffix(frame.File, ".py") {
+			frame.Function = frame.Function[strings.LastIndex(frame.Function, ".")+1:]
+		}
 		if frame.File, frame.Line = filepath.Base(frame.File), frame.Line-frame.StartLine; i != own {
 			frame.Line = 0
 		}

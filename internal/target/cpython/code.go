@@ -27,7 +27,7 @@ func readCode(memory io.ReaderAt, layout *Layout, address uint64) (code, error) 
 		"a frame's code is not a code object")
 	c := code{
 		layout:    layout,
-		name:      o.text(wordAt(fields, layout.Name)),
+		name:      o.text(wordAt(fields, layout.ShownName())),
 		file:      o.text(wordAt(fields, layout.File)),
 		firstLine: max(intAt(fields, layout.FirstLine), 0),
 		lineTable: string(o.bytes(wordAt(fields, layout.LineTable))),

@@ -16,7 +16,7 @@ func image(l *Layout) []byte {
 	const types, name, table, size = 256, 512, 640, 704
 	memory := make([]byte, size)
 	for address, value := range map[int]uint64{
-		objectType: types, int(l.Name): name, int(l.File): name, int(l.LineTable): table,
+		objectType: types, int(l.ShownName()): name, int(l.File): name, int(l.LineTable): table,
 		types + typeBasicSize: uint64(l.CodeSize), types + typeFlags: typeIsBytes | typeIsString,
 		name + objectType: types, name + objectSize: 1, name + int(l.ASCIIText): 'f',
 		name + stringState: 1<<stateKindShift | stateCompact | stateASCII,

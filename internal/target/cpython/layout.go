@@ -3,6 +3,8 @@
 // things, and names code objects.
 package cpython
 
+import "cmp"
+
 // Grouping is how a version shows which frames one native call of the
 // evaluation loop is running.
 type Grouping uint8
@@ -31,7 +33,7 @@ type Offsets struct {
 	// In a frame. Entry is is_entry in 3.11, and later the owner.
 	Caller, Code, Instruction, Entry uint8
 	// In a code object. From 3.11 the bytecode begins at CodeSize.
-	Name, File, FirstLine, LineTable, FirstTraceable, CodeVersion, CodeSize uint8
+	Name, QualifiedName, File, FirstLine, LineTable, FirstTraceable, CodeVersion, CodeSize uint8
 	// In a string: where its characters begin.
 	ASCIIText, WideText uint8
 }
@@ -49,6 +51,9 @@ type Layout struct {
 	// point at their instruction.
 	indexBytes int
 }
+
+// ShownName is the offset of the name that frames get: the one with its class, where code objects have that.
+func (l *Layout) ShownName() uint8 { return cmp.Or(l.QualifiedName, l.Name) }
 
 type debugOffsets struct {
 	Interpreters, NextInterpreter, Threads, Frame, ThreadID uint16

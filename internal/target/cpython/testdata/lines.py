@@ -36,7 +36,7 @@ codes = [code for name, text in sources.items() for code in walk(compile(text, n
 described = [
     {
         "Address": id(code),
-        "Name": code.co_name,
+        "Name": getattr(code, "co_qualname", code.co_name),
         "File": code.co_filename,
         "FirstLine": code.co_firstlineno,
         "Lines": lines(code),

@@ -83,6 +83,7 @@ static void code(void) {
     FIELD(LineTable, PyCodeObject, co_lnotab);
 #endif
 #if MINOR >= 11
+    FIELD(QualifiedName, PyCodeObject, co_qualname);
     FIELD(FirstTraceable, PyCodeObject, _co_firsttraceable);
     FIELD(CodeSize, PyCodeObject, co_code_adaptive);
 #else
