@@ -66,6 +66,16 @@ func SubtractsFromMember(code []byte, offset int) bool {
 	return usesMember(code, x86asm.SUB, 0, offset)
 }
 
+// LoadsByte reports whether a function loads the byte at an offset from any register.
+func LoadsByte(code []byte, offset int) bool {
+	for inst, more := decode(code, 0); more; inst, more = decode(code, inst.end()) {
+		if from, isMemory := inst.Args[1].(x86asm.Mem); inst.Op == x86asm.MOVZX && inst.MemBytes == 1 && isMemory && from.Disp == int64(offset) {
+			return true
+		}
+	}
+	return false
+}
+
 func usesMember(code []byte, op x86asm.Op, operand, offset int) bool {
 	for inst, more := decode(code, 0); more; inst, more = decode(code, inst.end()) {
 		if inst.Op == op && inst.MemBytes == 8 && inst.Args[operand] == (x86asm.Mem{Base: x86asm.RDI, Disp: int64(offset)}) {

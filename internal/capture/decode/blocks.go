@@ -21,6 +21,7 @@ func (p *process) block(t *thread, c *wire.Call, e *event.Event, isAlloc bool) {
 	e.Address, e.Allocator = c.Values[calls.Address], allocatorOf(c)
 	if isAlloc {
 		e.Op, e.Stack, e.Thread = event.AllocBlock, p.stack(c), c.TID
+		p.describeOp(t, c, e)
 	}
 	p.apply(e)
 }
@@ -98,15 +99,17 @@ func (p *process) reportOOM(t *thread, c *wire.Call) {
 	if where.space != event.DeviceSpace {
 		return
 	}
-	p.emitOOM(c, where.ordinal, allocatorOf(c), allocatorOf(c).Name(), c.Values[calls.Size])
+	p.emitOOM(t, c, where.ordinal, allocatorOf(c), allocatorOf(c).Name(), c.Values[calls.Size])
 }
 
-func (p *process) emitOOM(c *wire.Call, ordinal int, allocator allocators.ID, function string, size uint64) {
+func (p *process) emitOOM(t *thread, c *wire.Call, ordinal int, allocator allocators.ID, function string, size uint64) {
 	p.allocated = true
-	p.emit(event.Event{
+	e := event.Event{
 		Op: event.Fail, Thread: c.TID, Size: size, Function: function, Code: event.OutOfMemory,
 		Origin: event.Origin{Device: p.device(ordinal), Stack: p.stack(c), Allocator: allocator},
-	})
+	}
+	p.describeOp(t, c, &e)
+	p.emit(e)
 }
 
 func (p *process) poolFree(t *thread, c *wire.Call) {

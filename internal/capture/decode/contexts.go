@@ -25,6 +25,8 @@ type thread struct {
 	lastPlace place
 	grew      bool
 	search    search
+	// tempBytes is the size of the temporary buffer that it is about to allocate, or 0.
+	tempBytes uint64
 }
 
 func (t *thread) pop() {

@@ -179,7 +179,7 @@ func (d *Decoder) Call(c *wire.Call) {
 	if c.Hook.Op.MakesContext() {
 		p.measureContext(c)
 		if c.Result == event.OutOfMemory {
-			p.emitOOM(c, ordinalOf(c), allocators.CUDA, c.Hook.Symbol, 0) // a context's size is not known
+			p.emitOOM(t, c, ordinalOf(c), allocators.CUDA, c.Hook.Symbol, 0) // a context's size is not known
 		}
 	}
 }

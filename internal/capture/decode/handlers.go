@@ -69,6 +69,7 @@ var handlers = [...]struct {
 	calls.PoolAlloc:   {(*process).poolAlloc, true},
 	calls.PoolFree:    {handle: (*process).poolFree},
 	calls.ReportOOM:   {handle: (*process).reportOOM},
+	calls.ExpectTemp:  {handle: (*process).expectTemp},
 	calls.Grow:        {handle: ignore},
 
 	calls.Init:     {handle: ignore},

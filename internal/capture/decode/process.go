@@ -29,6 +29,7 @@ type process struct {
 	seen         map[uint64]*seenStack // by digest
 	generation   uint32                // of the mappings, from 1
 	ownSeenBytes int
+	opStacks     map[event.StackID]*opStack
 
 	untilLimitCheck int // calls
 	abandoned       bool
@@ -69,7 +70,7 @@ func newProcess(d *Decoder, started source.Process) *process {
 		},
 		listing:      listing{listedAs: started.PID, creations: map[uint32]*creation{}, costs: map[*context]*contextCost{}},
 		defaultPools: map[int]uint32{}, chosenPools: map[int]place{}, bfcPlaces: map[uint64]place{},
-		seen: map[uint64]*seenStack{}, generation: 1,
+		seen: map[uint64]*seenStack{}, generation: 1, opStacks: map[event.StackID]*opStack{},
 		frameworks: make([]framework, int(calls.FirstFramework)+len(allocators.Frameworks)),
 		identified: map[int]*event.Device{},
 		threads:    map[uint32]*thread{},

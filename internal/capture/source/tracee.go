@@ -252,14 +252,14 @@ func (t *Tracee) SupplyRule(order uint64, pc uint64) {
 }
 
 func (t *Tracee) supplyOpName(key uint64, m *space.Mapping) {
-	var library, offset uint64
+	var library uint64
+	var place space.OpNamePlace
 	if m != nil && m.Module != nil {
-		if numberAt, at, ok := m.Module.OpName(); ok {
-			library, _ = ReadWord(t.Memory, m.Bias+numberAt)
-			offset = at
+		if place = m.Module.OpName(); place.NumberAt != 0 {
+			library, _ = ReadWord(t.Memory, m.Bias+place.NumberAt)
 		}
 	}
-	t.rules.StoreOpName(t.PID, key, library, offset)
+	t.rules.StoreOpName(t.PID, key, library, place.Offset, place.StringBytes)
 }
 
 // SupplyPython serves a thread that does not know yet where the interpreter is, or that has found a new code

@@ -93,6 +93,10 @@ func (t *Table) Intern(s *space.Space, generated *jit.Names, frames []cpython.En
 	if op != "" {
 		key = t.appendSite(key, site{op: op}, full)
 	}
+	return t.number(key, full)
+}
+
+func (t *Table) number(key []byte, full bool) event.StackID {
 	id, known := t.ids[string(key)]
 	if !known && full {
 		key, t.overflowed = t.appendSite(key[:0], site{label: stacks.Overflow}, false), true

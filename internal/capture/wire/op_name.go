@@ -16,8 +16,8 @@ func OpNameCaller(key uint64) (pc uint64, ok bool) {
 }
 
 // StoreOpName answers that request. With library 0, there are no names.
-func (c *RuleCache) StoreOpName(pid uint32, key, library, offset uint64) {
-	place := C.struct_thread_local_place{library: C.u64(library), offset: C.u64(uint32(offset))}
+func (c *RuleCache) StoreOpName(pid uint32, key, library, offset uint64, stringBytes int) {
+	place := C.struct_thread_local_place{library: C.u64(library), offset: C.u32(offset), string_bytes: C.u16(stringBytes)}
 	c.store(pid, key, *(*C.struct_rule)(unsafe.Pointer(&place)))
 }
 

@@ -9,6 +9,25 @@
 // glibc's vector of a thread's blocks of thread-local storage, one for each library.
 enum { VECTOR_ENTRY_BYTES = 16 };
 
+// LLVM's std::string has a short text in itself, after a byte with the length. GNU's is larger, and
+// always starts with a pointer to its text.
+enum { LLVM_STRING_BYTES = 24, LLVM_STRING_IS_LONG = 1, LLVM_STRING_POINTER = 16 };
+
+// XLA keeps a std::vector of open scopes. A scope has a name and a vector of pairs of strings, and
+// the value of the outermost scope's first pair is the name of the running executable.
+INLINE u64 find_executable_name(struct memory *memory, u64 scopes, u64 string_bytes) {
+    u64 first = 0, end = 0, pairs = 0, text = 0;
+    if (!read_memory(memory, &first, scopes, 8) || !read_memory(memory, &end, scopes + 8, 8) ||
+        first == end || !read_memory(memory, &pairs, first + string_bytes, 8) || !pairs ||
+        !read_memory(memory, &text, pairs + string_bytes, 8))
+        return 0;
+    if (string_bytes != LLVM_STRING_BYTES)
+        return text;
+    if (!(text & LLVM_STRING_IS_LONG))
+        return pairs + string_bytes + 1;
+    return read_memory(memory, &text, pairs + string_bytes + LLVM_STRING_POINTER, 8) ? text : 0;
+}
+
 // Returns the address of the name, or 0.
 INLINE u64 find_op_name(struct memory *memory, const struct rule *answer, u64 thread_pointer) {
     struct thread_local_place place;
@@ -18,8 +37,11 @@ INLINE u64 find_op_name(struct memory *memory, const struct rule *answer, u64 th
     if (place.library && read_memory(memory, &vector, thread_pointer + DTV_OFFSET, 8) &&
         read_memory(memory, &length, vector - VECTOR_ENTRY_BYTES, 8) && place.library <= length &&
         read_memory(memory, &block, vector + place.library * VECTOR_ENTRY_BYTES, 8) &&
-        block + 1 > 1)
+        block + 1 > 1) {
+        if (place.string_bytes)
+            return find_executable_name(memory, block + place.offset, place.string_bytes);
         read_memory(memory, &name, block + place.offset, 8);
+    }
     return name;
 }
 

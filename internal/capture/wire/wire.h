@@ -104,7 +104,9 @@ enum rule_trait {
 
 struct thread_local_place {
     u64 library; // the loader's number for it; 0 if there is no such variable
-    u64 offset;
+    u32 offset;
+    u16 string_bytes; // if not 0, the variable is a list of scopes, whose strings have this size
+    u16 zero;         // a rule has its kind here
 };
 
 enum { RULE_SET_BITS = 15, RULE_SETS = 1 << RULE_SET_BITS, RULE_WAYS = 4 };

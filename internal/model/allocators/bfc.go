@@ -16,19 +16,25 @@ var BFC = register(Descriptor{
 	KeepsArenas: true, FillsDevice: true, ServesHost: true,
 	Frameworks: []Framework{
 		{
-			Name: "TensorFlow", Packages: []string{"tensorflow"},
+			Name: TensorFlow, Packages: []string{"tensorflow"},
 			Files: regexp.MustCompile(`/libtensorflow_framework\.so`), InPrograms: true,
 			Schemes: [][]calls.Op{{calls.TraceBlock}, {calls.SeekChunk, calls.TakeChunk, calls.PoolFree}},
 			Stems:   []string{bfc}, Hooks: slices.Concat(bfcHooks, inlinedBFCHooks(0x5b8)),
 		},
 		{
-			Name: "JAX", Packages: []string{"jax_plugins", "jaxlib"},
+			Name: JAX, Packages: []string{"jax_plugins", "jaxlib"},
 			Files:   regexp.MustCompile(`/(xla_cuda_plugin|xla_extension|pjrt_c_api_gpu_plugin)\.so`),
 			Schemes: [][]calls.Op{{calls.TraceBlock}},
-			Stems:   []string{bfc}, Hooks: bfcHooks,
+			Stems:   []string{bfc, xlaExecution}, Hooks: slices.Concat(bfcHooks, xlaHooks),
 		},
 	},
 })
+
+// The names of the frameworks that use BFC.
+const (
+	TensorFlow = "TensorFlow"
+	JAX        = "JAX"
+)
 
 const (
 	bfc = "_ZN3tsl12BFCAllocator"
@@ -38,16 +44,6 @@ const (
 	bfcAllocate  = bfc + "19AllocateRawInternalE"
 	bfcFree      = bfc + "21DeallocateRawInternalEPv"
 )
-
-// TensorFlow's threads keep the op that they run in a thread-local structure.
-const (
-	OpNameAccessor = "_ZN3tsl8profiler27ScopedMemoryDebugAnnotation27ThreadMemoryDebugAnnotationEv"
-	OpNameVariable = "_ZZN3tsl8profiler27ScopedMemoryDebugAnnotation27ThreadMemoryDebugAnnotationEvE10annotation"
-)
-
-// OpNameOffsets says where that structure points to the op's name, by the structure's
-// size. In the larger one the name is a string_view of a whole std::string.
-var OpNameOffsets = map[uint64]uint64{64: 0, 80: 8}
 
 var onBFCAllocation = calls.Condition{Field: calls.Flags, Mask: ^uint64(0), Value: calls.BFCAllocation}
 

@@ -96,6 +96,7 @@ const (
 	TakeChunk   // Handle, Address, Total (in use afterwards)
 	PoolAlloc   // Address, Size
 	PoolFree    // Address
+	ExpectTemp  // Size: the thread's next block is the temporary buffer of a compiled function
 	Grow        // never hooked: CUDA memory that is allocated under it is an arena
 
 	Init     // CUDA is about to read its environment variables
@@ -178,7 +179,7 @@ type Proof struct {
 	// Caller is the start of the name of a function that must call the hooked one.
 	// A file that has no such function passes, and is checked at run time.
 	Caller string
-	// Witness names a function that must use the member at Offset, which the row reads.
+	// Witness is the start of the name of a function that must use the member at Offset, which the row reads.
 	Witness string
 	Use     Use
 	Offset  int
@@ -191,6 +192,7 @@ type Use uint8
 const (
 	Loads Use = iota
 	Lowers
+	LoadsFlags
 )
 
 // BFCAllocation is the length of "MemoryAllocation", which the BFC allocator passes

@@ -56,6 +56,7 @@ var moments = map[Op]When{
 	ReportOOM:      AtEntry | WithStack | WithOpName | Measures,
 	PoolAlloc:      AtReturn | WithStack | Measures,
 	PoolFree:       AtEntry,
+	ExpectTemp:     AtEntry,
 	Grow:           0,
 	Finalize:       Hold | AtEntry | AtReturn,
 	Init:           Hold | AtReturn,
@@ -68,6 +69,9 @@ var moments = map[Op]When{
 
 // MakesContext reports whether a call may make a context.
 func (op Op) MakesContext() bool { return op == CreateContext || op == RetainPrimary }
+
+// IsExtra reports whether a framework's blocks can be followed without the operation.
+func (op Op) IsExtra() bool { return op == ReportOOM || op == ExpectTemp }
 
 // MeasuresIf returns the bits of a result that count, and the value that they
 // must have for the thread to wait for NVML at the return.

@@ -3,6 +3,7 @@ package stacks
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // The categories.
@@ -39,11 +40,19 @@ var frameRules = []struct {
 	{Gradients, both(`/tensorflow/python/eager/backprop\.py`, `\bgradient$`)},
 }
 
-// opRules give a category to a TensorFlow op, if no frame has one.
+const temporaryBuffer = "[temporary buffer]"
+
+// TemporaryOp returns the op of the one buffer in which a function that XLA compiled keeps all its intermediate values.
+func TemporaryOp(executable string) string {
+	return strings.TrimSpace(executable + " " + temporaryBuffer)
+}
+
+// opRules give a category to an op of TensorFlow or JAX, if no frame has one.
 var opRules = []struct {
 	category string
 	op       *regexp.Regexp
 }{
+	{Temporaries, regexp.MustCompile(regexp.QuoteMeta(temporaryBuffer) + `$`)},
 	{Gradients, regexp.MustCompile(`(^|/)gradient(s|_tape)/`)},
 	{Optimizer, regexp.MustCompile(`(^|/)(?i:Adam\w*|SGD|RMSprop|Adagrad|Adadelta|Adafactor|Nadam|Ftrl|Lion)/`)},
 	{Activations, regexp.MustCompile(`^(sequential|model|functional)\w*/`)},

@@ -24,14 +24,16 @@ const (
 // FlawOf says why a framework's blocks cannot be tracked with its sites.
 func FlawOf(sites []Site) Flaw {
 	for _, s := range sites {
-		if s.Flaw != "" && s.Hook().Op != calls.ReportOOM {
+		if s.Flaw != "" && !s.Hook().Op.IsExtra() {
 			return s.Flaw
 		}
 	}
 	return flawMissing
 }
 
-var usesMember = [...]func(code []byte, offset int) bool{calls.Loads: prologue.LoadsMember, calls.Lowers: prologue.SubtractsFromMember}
+var usesMember = [...]func(code []byte, offset int) bool{
+	calls.Loads: prologue.LoadsMember, calls.Lowers: prologue.SubtractsFromMember, calls.LoadsFlags: prologue.LoadsByte,
+}
 
 const maxCodeBytes = 1 << 16
 
@@ -58,8 +60,8 @@ func (in inspection) flaw(p calls.Proof, address uint64) Flaw {
 		}
 	}
 	if p.Witness != "" {
-		witnesses := in.functions(func(name string) bool { return name == p.Witness })
-		if len(witnesses) == 0 || !usesMember[p.Use](in.code(witnesses[0].Address, witnesses[0].Size), p.Offset) {
+		witnesses := in.functions(func(name string) bool { return strings.HasPrefix(name, p.Witness) })
+		if !slices.ContainsFunc(witnesses, func(s elffile.Symbol) bool { return usesMember[p.Use](in.code(s.Address, s.Size), p.Offset) }) {
 			return flawLayout
 		}
 	}

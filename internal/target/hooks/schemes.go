@@ -23,7 +23,7 @@ func keepScheme(f *allocators.Framework, sites []Site) []Site {
 	scheme := Scheme(f, sites)
 	return slices.DeleteFunc(sites, func(s Site) bool {
 		op := s.Hook().Op
-		return s.IsWatched() && op != calls.ReportOOM && !slices.Contains(scheme, op)
+		return s.IsWatched() && !op.IsExtra() && !slices.Contains(scheme, op)
 	})
 }
 

@@ -2,27 +2,49 @@ package space
 
 import (
 	"debug/elf"
+	"slices"
 
+	"github.com/vramprof/vramprof/internal/binary/elffile"
 	"github.com/vramprof/vramprof/internal/binary/prologue"
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 )
 
-// OpName returns where the module's thread-local pointer to the running op's
-// name is: the link-time address of the module's number, which the loader fills
-// in, and the offset in the module's thread-local block. This is the
+// OpNamePlace says where a module's thread-local variable for the running op's name is. This is the
 // model of thread-local storage that compilers use on x86-64.
-func (m *Module) OpName() (numberAt, offset uint64, ok bool) {
-	accessors, _ := m.ELF.Exports(allocators.OpNameAccessor)
-	if len(accessors) != 1 {
-		return 0, 0, false
+type OpNamePlace struct {
+	// NumberAt is the link-time address of the module's number, which the loader fills in. It is 0 if the
+	// module has no such variable.
+	NumberAt uint64
+	// Offset is in the module's thread-local block.
+	Offset      uint64
+	StringBytes int
+}
+
+// OpName finds the variable in the module's symbols.
+func (m *Module) OpName() OpNamePlace {
+	if m.Framework() == nil {
+		return OpNamePlace{}
 	}
-	code, _ := m.Code(hooks.Site{Address: accessors[0].Address, Size: accessors[0].Size}, prologue.Window)
-	distance, found := prologue.ThreadLocalIndex(code)
-	variables, _ := m.ELF.Symbols(allocators.OpNameVariable)
-	if !found || len(variables) != 1 || variables[0].Type != elf.STT_TLS {
-		return 0, 0, false
+	rows := allocators.OpNameVariables[m.Framework().Name]
+	var names []string
+	for _, row := range rows {
+		names = append(names, row.Symbol, row.Accessor, row.Constructor)
 	}
-	offset, ok = allocators.OpNameOffsets[variables[0].Size]
-	return accessors[0].Address + uint64(distance), variables[0].Address + offset, ok
+	symbols, _ := m.ELF.Symbols(slices.DeleteFunc(names, func(name string) bool { return name == "" })...)
+	named := map[string]elffile.Symbol{}
+	for _, s := range symbols {
+		named[s.Name] = s
+	}
+	for _, row := range rows {
+		variable, accessor := named[row.Symbol], named[row.Accessor]
+		if variable.Type != elf.STT_TLS || variable.Size != row.Size || named[row.Constructor].Name != row.Constructor {
+			continue
+		}
+		code, _ := m.Code(hooks.Site{Address: accessor.Address, Size: accessor.Size}, prologue.Window)
+		if distance, found := prologue.ThreadLocalIndex(code); found {
+			return OpNamePlace{accessor.Address + uint64(distance), variable.Address + row.Offset, row.StringBytes}
+		}
+	}
+	return OpNamePlace{}
 }
