@@ -41,6 +41,7 @@ type Offsets struct {
 // Layout describes the release builds of one minor version.
 type Layout struct {
 	Offsets
+	Minor    int
 	Grouping Grouping
 	// debugOffsets gives the places in _PyRuntime where the interpreter states
 	// some of its offsets for debuggers.

@@ -4,6 +4,7 @@ package cpython
 // because they come after C library types such as pthread_mutex_t.
 var layouts = map[int]*Layout{
 	9: {
+		Minor: 9,
 		Offsets: Offsets{
 			Finalizing: 16, Interpreters: 32, Threads: 8, ThreadsMade: 3496,
 			ThreadID: 176, Frame: 24,
@@ -14,6 +15,7 @@ var layouts = map[int]*Layout{
 		Grouping: OneFrame, line: lineFromIncrements, indexBytes: 1,
 	},
 	10: {
+		Minor: 10,
 		Offsets: Offsets{
 			Finalizing: 16, Interpreters: 32, Threads: 8, ThreadsMade: 3448,
 			ThreadID: 176, Frame: 24, CFrame: 48, PreviousCFrame: 8,
@@ -24,6 +26,7 @@ var layouts = map[int]*Layout{
 		Grouping: OneFrame, line: lineFromRanges, indexBytes: 2,
 	},
 	11: {
+		Minor: 11,
 		Offsets: Offsets{
 			Finalizing: 24, Interpreters: 40, Threads: 16, ThreadsMade: 8,
 			ThreadID: 152, Frame: 8, CFrame: 56, PreviousCFrame: 16,
@@ -34,6 +37,7 @@ var layouts = map[int]*Layout{
 		Grouping: MarkedLast, line: lineFromLocations,
 	},
 	12: {
+		Minor: 12,
 		Offsets: Offsets{
 			Finalizing: 24, Interpreters: 40, Threads: 72, ThreadsMade: 64,
 			ThreadID: 136, Frame: 0, CFrame: 56, PreviousCFrame: 8,
@@ -44,6 +48,7 @@ var layouts = map[int]*Layout{
 		Grouping: EntryFrame, line: lineFromLocations,
 	},
 	13: {
+		Minor: 13,
 		Offsets: Offsets{
 			Finalizing: 608, Interpreters: 632, NextInterpreter: 7264, Threads: 7344, ThreadsMade: 7336,
 			ThreadID: 152, Frame: 72,
@@ -59,6 +64,7 @@ var layouts = map[int]*Layout{
 		},
 	},
 	14: {
+		Minor: 14,
 		Offsets: Offsets{
 			Finalizing: 784, Interpreters: 808, NextInterpreter: 7272, Threads: 7344, ThreadsMade: 7336,
 			ThreadID: 152, Frame: 72,
@@ -74,6 +80,7 @@ var layouts = map[int]*Layout{
 		},
 	},
 	15: {
+		Minor: 15,
 		Offsets: Offsets{
 			Finalizing: 912, Interpreters: 936, NextInterpreter: 7264, Threads: 7336, ThreadsMade: 7328,
 			ThreadID: 176, Frame: 72,

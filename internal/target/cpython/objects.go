@@ -106,3 +106,12 @@ func (o *objects) text(address uint64) string {
 	}
 	return string(runes)
 }
+
+// Text returns the value of a str, or nothing if it cannot be read. A very long one is cut.
+func (l *Layout) Text(memory io.ReaderAt, address uint64) string {
+	o := objects{memory: memory, layout: l}
+	if text := o.text(address); o.err == nil {
+		return text
+	}
+	return ""
+}

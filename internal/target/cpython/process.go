@@ -41,6 +41,8 @@ type Target struct {
 	// Embedded says that the program is not Python's own. It may then start
 	// Python more than once, which makes code objects' versions repeat.
 	Embedded bool
+	// Problem says why there is no layout although the process runs a Python.
+	Problem error
 }
 
 // Locate finds the process's interpreter.
@@ -59,7 +61,11 @@ func (p *Process) Locate(s *space.Space) Target {
 			return loopParts(module, symbols[evalLoop])
 		})}
 	}
-	return Target{p.interpreter.layout, symbols[runtime].Address + m.Bias, !s.Any(isPythonProgram)}
+	target := Target{Layout: p.interpreter.layout, Runtime: symbols[runtime].Address + m.Bias, Embedded: !s.Any(isPythonProgram)}
+	if target.Layout == nil {
+		target.Problem = p.problem
+	}
+	return target
 }
 
 func isPythonProgram(m *space.Mapping) bool {
