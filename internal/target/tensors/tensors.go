@@ -1,0 +1,63 @@
+// Package tensors finds what holds the tensors of a Python program. It knows how each framework gets from its
+// Python objects to GPU memory, and package heap does the walk.
+package tensors
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/target/heap"
+	"github.com/vramprof/vramprof/internal/target/pyobject"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+// framework is one whose tensors can be read.
+type framework struct {
+	// files matches the path of a library that a process has mapped if it uses the framework.
+	files *regexp.Regexp
+	// start prepares for one walk.
+	start func(*process) heap.Framework
+}
+
+var frameworks []framework
+
+// register adds a framework. Each has a file that calls it.
+func register(files string, start func(*process) heap.Framework) bool {
+	frameworks = append(frameworks, framework{regexp.MustCompile(files), start})
+	return true
+}
+
+// process is what the frameworks share during one walk.
+type process struct {
+	heap.Process
+	heap.Options
+	// These never change while the libraries stay loaded.
+	classes map[uint64]*class
+}
+
+// memory reads a process's Python and C++ objects. It may hold anything, and what cannot be read is zero.
+type memory struct {
+	*pyobject.Reader
+	process *process
+}
+
+// through returns the memory as a visit's or a graph's reader sees it.
+func (p *process) through(objects *pyobject.Reader) memory { return memory{objects, p} }
+
+// Read finds what holds each tensor of a process. An error completes a sentence about the process, and is
+// heap.ErrNoPython if it does not run Python. The heap of a process with no known framework is not read, so
+// its result is empty and partial.
+func Read(ctx context.Context, target heap.Process, options heap.Options) (*holders.Heap, error) {
+	p := &process{Process: target, Options: options, classes: map[uint64]*class{}}
+	var used []heap.Framework
+	for _, f := range frameworks {
+		if target.Space.Any(func(m *space.Mapping) bool { return f.files.MatchString(m.Path) }) {
+			used = append(used, f.start(p))
+		}
+	}
+	if len(used) == 0 && target.Python.Layout != nil {
+		return &holders.Heap{Partial: true}, nil
+	}
+	return heap.Read(ctx, target, options, used...)
+}
