@@ -20,6 +20,8 @@ type account struct {
 	counts  [snapshot.Layers]bool // toward each peak
 	changed bool
 	ticked  snapshot.Change // the totals at the last tick
+	// oomsBefore is how many out-of-memory failures there had been at its latest allocation.
+	oomsBefore uint64
 }
 
 // charge is one allocation's record in an account. It holds no pointer, so that
@@ -49,6 +51,9 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 	a.device.change(a, by.Bytes, l.now)
 	a.InUse.Add(by)
 	l.liveCount += by.Objects
+	if a.counts[snapshot.Used] {
+		l.used += by.Bytes
+	}
 	if !a.changed {
 		a.changed = true
 		l.changed = append(l.changed, number)
@@ -67,6 +72,7 @@ func (l *ledger) charge(origin event.Origin, size uint64, context uint32) charge
 	c := charge{size: size, account: l.account(origin, size), context: context}
 	c.born = l.latestPeak(c.account)
 	l.accounts[c.account].Allocated.Add(c.amount())
+	l.accounts[c.account].oomsBefore = l.oomCount
 	l.debit(c)
 	l.advance()
 	return c

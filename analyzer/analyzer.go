@@ -28,8 +28,10 @@ type Analyzer struct {
 	exceeded  [limits]bool
 
 	// What ended processes held before their teardown.
-	held         map[uint32]snapshot.Amount
-	endedLayouts []snapshot.Layout
+	held          map[uint32]snapshot.Amount
+	endedLayouts  []snapshot.Layout
+	endedCensuses []snapshot.Census
+	endedShares   int // in those censuses
 
 	// These have changed since the last tick.
 	changed []uint32
@@ -153,13 +155,19 @@ func (l *ledger) apply(e *event.Event) {
 	case event.BeginTeardown:
 		l.verify()
 		l.keepLayouts()
-		l.teardown = tearingDown
+		l.teardown, l.teardownEpoch = tearingDown, l.epoch
 	case event.EndTeardown:
 		l.teardown = tornDown
 	case event.ExitThread:
 		l.exitThread(e.Thread)
 	case event.Exit:
 		l.exit()
+	case event.BeginWalk:
+		l.beginWalk(e)
+	case event.FindHolders:
+		l.findHolders(e.Walk)
+	case event.EndWalk:
+		l.endWalk(e.Walk)
 	}
 }
 
@@ -171,6 +179,7 @@ func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 		OOM:           a.lastOOM(),
 		Layouts:       slices.Clone(a.endedLayouts),
 		ArenaMaps:     a.arenaMaps(),
+		Censuses:      a.allCensuses(),
 		FailedCalls:   slices.Clone(a.failedCalls),
 		Drifts:        slices.Clone(a.drifts),
 		Fallbacks:     slices.Clone(a.fallbacks),

@@ -35,6 +35,7 @@ func (l *ledger) latestPeak(account uint32) uint64 {
 
 // depart is called once an extent has been credited, which may make a peak.
 func (l *ledger) depart(e extent, born uint64) {
+	l.noteGone(e)
 	a, peak := &l.accounts[e.account], l.latestPeak(e.account)
 	if a.Allocator == allocators.CUDA || born >= peak {
 		return

@@ -58,9 +58,11 @@ type oomFailure struct {
 	serial    uint64
 	resampled bool
 	maps      []snapshot.ArenaMap
+	census    *snapshot.Census // nil if its holders are not known
 }
 
 func (l *ledger) fail(e *event.Event) {
+	walked := l.walkBefore(e.Thread)
 	// An arena is not always known as one before it has a block.
 	if e.OnDevice() && e.Code == event.OutOfMemory && (e.Arena || e.Allocator == allocators.CUDA) {
 		l.denied.put(uint64(e.Thread)+1, e.Size)
@@ -95,6 +97,9 @@ func (l *ledger) fail(e *event.Event) {
 		d := l.deviceOf(e.Device)
 		s.Occupancy, s.resampled = l.occupancyAtFailure(d, e.Thread)
 		s.maps = l.mapsOfFailure(d)
+	}
+	if walked != nil && l.now-walked.endedAt <= failsWithin {
+		l.giveCensus(s, walked.Shares)
 	}
 	if len(l.open) >= maxOpenOOMs {
 		l.confirm(l.open[0])

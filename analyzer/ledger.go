@@ -17,6 +17,7 @@ type ledger struct {
 	imports     map[uint64]int // references, by address
 	virtual
 	sleep
+	censusBook
 	layer *blockLayer // nil until a framework hands out a block
 	trust [allocators.MaxKnown]trust
 	// unhookedPool says that a library with no usable hook has taken memory for a pool.
@@ -38,6 +39,7 @@ type ledger struct {
 	// If the process ends here, that is what it was holding.
 	teardownFrees map[uint32]snapshot.Amount
 	epoch         uint64 // from 1, and rises whenever teardownFrees is emptied
+	teardownEpoch uint64 // the epoch in which teardown began
 }
 
 type teardown uint8
@@ -145,6 +147,7 @@ func (l *ledger) exit() {
 	l.keepLayouts()
 	l.endedLayouts = append(l.endedLayouts, l.lastLayouts...)
 	l.closeOOMs()
+	l.closeCensuses()
 	l.noteEnd()
 	for _, i := range l.own {
 		l.accounts[i].device.notePeaks()

@@ -16,6 +16,7 @@ var (
 	maxAccounts = 2_000_000
 	maxHandles  = 1_000_000 // in one process
 	maxTallied  = 250_000   // ways to fail
+	maxShares   = 16_000    // with a holder, in one census
 )
 
 const (
@@ -23,6 +24,8 @@ const (
 	maxOpenOOMs = 1024
 	// One drift is enough to mark a profile.
 	maxDrifts = 1024
+	// These bound the censuses of all ended processes together.
+	maxEndedCensuses, maxEndedShares = 2048, 250_000
 )
 
 type limit uint8

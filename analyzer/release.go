@@ -93,6 +93,7 @@ func (l *ledger) exitThread(thread uint32) {
 	}
 	l.releasing.delete(uint64(thread) + 1)
 	l.denied.delete(uint64(thread) + 1)
+	l.beforeFailure.delete(uint64(thread) + 1)
 }
 
 func (l *ledger) commit(r *release) {

@@ -126,6 +126,12 @@ const (
 	// ExitThread: Thread.
 	ExitThread
 	Exit
+
+	// BeginWalk and EndWalk enclose a walk of the Python heap, and FindHolders gives what a first, quick look
+	// has found. All have a Walk. At a failure, BeginWalk has the Thread whose Fail follows the walk.
+	BeginWalk
+	FindHolders
+	EndWalk
 )
 
 // OutOfMemory is the Code of that error, in both of CUDA's layers.
@@ -146,6 +152,7 @@ type Event struct {
 	MayBeHost                    bool
 	Timing                       Timing
 	Card                         *Card
+	Walk                         *Walk
 
 	Function string
 	Code     uint32
