@@ -68,12 +68,15 @@ func TestBundleObservesTheDriver(t *testing.T) {
 		j.setenv("CUDASIM_CONTEXT_COST", "310M")
 		j.setenv("CUDASIM_CAPACITY", "6G")
 		j.setenv("CUDASIM_POOL_CHUNK", "32M")
-		wantMatches(t, "the results", j.runBundle(0, j.linkBundle(), "-only", "driver|context-calls"),
-			`2 passed, 0 failed, 0 skipped`,
+		wantMatches(t, "the results", j.runBundle(0, j.linkBundle(), "-only", "driver|habits|context-calls"),
+			`3 passed, 0 failed, 0 skipped`,
 			`reserve: [\d.]+ MiB of 6144.00 MiB`,
 			`context: takes 310.00 MiB`, `own PID: NVML lists it with 310.00 MiB`,
 			`rounding .*: 1 -> 2048, 1 -> 0,`, `first byte takes 32.00 MiB`,
 			`NVML reading with 1000 more blocks: memory \d+ us`,
+			`64 small modules take 64.00 MiB; the first launch 32.00 MiB`, `64 graphs of one kernel take 128.00 MiB`,
+			`async pool .*: 1 -> 32, 20971520 -> 0, 20971520 -> 32,`, `a fabric handle gives result 800`,
+			`cuInit gives it result 3`, `releasing the context gives result 4`,
 			`the first cudaMalloc calls: `+order+` cuMemAlloc_v2\n`)
 	}
 }

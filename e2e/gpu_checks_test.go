@@ -16,6 +16,7 @@ var gpuChecks = []struct {
 	run  func(t *testing.T)
 }{
 	{"driver", observeWith("driver_costs")},
+	{"habits", observeWith("driver_habits")},
 	{"context-calls", observeWith("context_calls")},
 	{"llama", withEachSource(checkLlama)},
 	{"full-card", withEachSource(checkFullCard)},

@@ -1,54 +1,15 @@
 // Prints what the driver charges on the first visible GPU: its reserve, a context, the rounding of
 // allocations, and the time of an NVML reading. It runs without vramprof.
-#include "../programs/scenario.h"
+#include "card.h"
 
-#include <cuda.h>
-#include <nvml.h>
 #include <time.h>
 
-enum { MAX_PROCESSES = 1024, READINGS = 21, MANY_BLOCKS = 1000, NOT_LISTED = -1 };
-
-static nvmlDevice_t card;
+enum { READINGS = 21, MANY_BLOCKS = 1000 };
 
 static double seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec + now.tv_nsec / 1e9;
-}
-
-static double in_mib(long bytes) {
-    return (double)bytes / MIB;
-}
-
-static long free_on_card(void) {
-    nvmlMemory_t memory;
-    CHECK(nvmlDeviceGetMemoryInfo(card, &memory));
-    return memory.free;
-}
-
-// Returns NVML's figure for this process, or NOT_LISTED. A hidden figure is all ones, which is -1.
-static long own_figure(unsigned *count) {
-    static nvmlProcessInfo_t processes[MAX_PROCESSES];
-    *count = MAX_PROCESSES;
-    if (nvmlDeviceGetComputeRunningProcesses_v3(card, count, processes) != NVML_SUCCESS)
-        *count = 0;
-    for (unsigned i = 0; i < *count; i++) {
-        if (processes[i].pid == (unsigned)getpid())
-            return processes[i].usedGpuMemory;
-    }
-    return NOT_LISTED;
-}
-
-// CUDA and NVML number the devices differently, so the UUID connects them.
-static void find_card(CUdevice device) {
-    CUuuid uuid;
-    CHECK(cuDeviceGetUuid(&uuid, device));
-    char text[64] = "GPU", *end = text + 3;
-    for (int i = 0; i < 16; i++) {
-        int starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        end += sprintf(end, starts_group ? "-%02x" : "%02x", (unsigned char)uuid.bytes[i]);
-    }
-    CHECK(nvmlDeviceGetHandleByUUID(text, &card));
 }
 
 static void describe_card(void) {
