@@ -16,13 +16,16 @@ import (
 // ProfileOptions chooses a profile, as the flags of `vramprof export` do.
 // The zero value is GPU memory at the end.
 type ProfileOptions struct {
-	// Name is "heap" (the default), "peak", "oom", "pinned" or "objects", as the files of a run are named.
+	// Name is "heap" (the default), "peak", "oom", "holders", "pinned" or "objects", as the files of a run are named.
 	Name string
 	// At is "end", "peak", "oom" or a time since the start, such as "90s". It takes the place of the profile's own moment.
 	At string
 	// Since is a time since the start. If it is set, the profile has the growth from that time.
 	// Growth leaves out cached memory and memory from before an attach.
 	Since string
+	// By is "stack", "module" or "holder". It says what the frames of a sample are: the call stack, the path of the layer,
+	// or the path that keeps the memory alive. The default is "stack", except in the profile "holders".
+	By string
 	// AllFrames keeps the frames inside CUDA, interpreters and allocators.
 	AllFrames bool
 	// DriverLayer counts each arena of a framework under the stack that allocated it, and not the tensors in it.
@@ -39,8 +42,15 @@ func (r *Report) Profile(o ProfileOptions) (*profile.Profile, error) {
 	if !found {
 		return nil, fmt.Errorf("there is no profile named %q", o.Name)
 	}
-	s := query.Selection{At: named.At, Space: named.Space, AllFrames: o.AllFrames}
-	if o.DriverLayer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.report.Selection(named)
+	if o.By != "" {
+		if s.By, found = query.ByNames[strings.ToLower(o.By)]; !found {
+			return nil, fmt.Errorf("the option By is %q; it must be stack, module or holder", o.By)
+		}
+	}
+	if s.AllFrames = o.AllFrames; o.DriverLayer {
 		s.Layer = snapshot.Driver
 	}
 	var atErr, sinceErr error
@@ -54,7 +64,5 @@ func (r *Report) Profile(o ProfileOptions) (*profile.Profile, error) {
 	if err := errors.Join(atErr, sinceErr); err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	return r.report.Export(s)
 }

@@ -43,7 +43,8 @@ func Heap(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *p
 	merged := map[key]*pprof.Sample{}
 	for _, s := range samples {
 		k := key{snapshot.Sample{Process: s.Process, Origin: s.Origin, Size: s.Size}, stacks.Synthetic(s.Origin)}
-		if k.stack == nil {
+		// After an attach, the tensors in preexisting memory can have a path to their holder.
+		if k.stack == nil || s.Class == event.Preexisting {
 			k.stack = stack(s.Stack)
 		}
 		k.Stack, k.Pool = 0, 0

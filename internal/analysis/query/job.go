@@ -29,6 +29,7 @@ type Job struct {
 
 	firstAccount []int // of each recording
 	hosts        map[*event.Device]string
+	learned      *evidence // nil until it is needed
 }
 
 type deviceKey struct {

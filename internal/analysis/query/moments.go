@@ -20,6 +20,8 @@ const (
 	Peak
 	// OOM has each recording at its last out-of-memory failure.
 	OOM
+	// LastWalk is End, but a process that has been walked on demand has the blocks of that walk.
+	LastWalk
 )
 
 // ParseMoment takes end, peak, oom or a time such as 90s.
@@ -38,7 +40,7 @@ var ErrNoOOM = errors.New("no allocation ran out of memory, or every retry succe
 // comes at several times, such as the peaks of several devices, it returns the latest.
 func (j *Job) TimeOf(m Moment, layer snapshot.Layer) (t time.Duration, err error) {
 	switch m {
-	case End:
+	case End, LastWalk:
 		t = j.Duration()
 	case Peak:
 		for _, d := range j.Devices {
@@ -57,13 +59,15 @@ func (j *Job) TimeOf(m Moment, layer snapshot.Layer) (t time.Duration, err error
 	return t, err
 }
 
-// AccountsAt returns the job's accounts at End, Peak or OOM. At OOM, a recording without a failure has nothing.
+// AccountsAt returns the job's accounts at a moment that is not a time. At OOM, a recording without a failure has nothing.
 func (j *Job) AccountsAt(m Moment, layer snapshot.Layer) []snapshot.Sample {
 	switch m {
 	case End:
 		return j.Held()
 	case Peak:
 		return j.AtPeak(layer)
+	case LastWalk:
+		return j.atLastWalk()
 	}
 	accounts := snapshot.Emptied(j.Accounts)
 	for n, r := range j.Recordings {
@@ -78,9 +82,20 @@ func (j *Job) AccountsAt(m Moment, layer snapshot.Layer) []snapshot.Sample {
 func (j *Job) At(m Moment) View { return j.AtLayer(m, snapshot.Used) }
 
 // AtLayer is At with a choice of layer.
-func (j *Job) AtLayer(m Moment, layer snapshot.Layer) (view View) {
+func (j *Job) AtLayer(m Moment, layer snapshot.Layer) View {
+	return j.at(m, layer, layer == snapshot.Used)
+}
+
+// at takes categories from the moment's own censuses if it is to be exact. A growth must not: a block
+// could then have different categories at its two ends.
+func (j *Job) at(m Moment, layer snapshot.Layer, isExact bool) (view View) {
 	if m < 0 {
-		return ViewOf(j.AccountsAt(m, layer), layer, j.Stacks)
+		var own map[*event.Process]*census
+		accounts := j.AccountsAt(m, layer)
+		if isExact {
+			own = j.censusesOf(m, accounts)
+		}
+		return j.withEvidence(ViewOf(accounts, layer, j.Stacks), accounts, own)
 	}
 	for _, view = range j.Over(layer, time.Duration(m)) {
 		break

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -21,6 +22,7 @@ type Profile struct {
 	Name, About string
 	At          Moment
 	Space       event.Space
+	By          By
 	// onlyIf, if set, says whether a job has the profile's file.
 	onlyIf func(*Job) bool
 }
@@ -39,8 +41,12 @@ var (
 			return slices.ContainsFunc(j.Accounts, func(s snapshot.Sample) bool { return s.Space == event.PinnedSpace })
 		},
 	}
+	HoldersProfile = Profile{
+		Name: "holders", At: End, By: ByHolder, About: "The Python variables that hold GPU memory now. Each request reads the Python heap.",
+		onlyIf: func(j *Job) bool { return len(j.Censuses) > 0 },
+	}
 	Profiles = []Profile{
-		HeapProfile, PeakProfile, OOMProfile, PinnedProfile,
+		HeapProfile, PeakProfile, OOMProfile, HoldersProfile, PinnedProfile,
 		{Name: "objects", At: End, Space: event.ObjectSpace, About: "Contexts, modules, graphs and IPC mappings."},
 	}
 )
@@ -55,7 +61,7 @@ func ProfileNamed(name string) (Profile, bool) {
 func ExportedSpaces() map[string]event.Space {
 	spaces := map[string]event.Space{}
 	for _, p := range Profiles {
-		if p.At == End {
+		if p.At == End && p.By == ByStack {
 			spaces[p.Name] = p.Space
 		}
 	}
@@ -68,6 +74,14 @@ func (p Profile) File() string { return p.Name + ".pb.gz" }
 // HasFile reports whether a run's folder gets the profile.
 func (j *Job) HasFile(p Profile) bool { return p.onlyIf == nil || p.onlyIf(j) }
 
+// Selection returns what the profile's file has. That of the holders shows the failure, if there was one.
+func (j *Job) Selection(p Profile) Selection {
+	if p.By == ByHolder && j.HasFile(OOMProfile) {
+		p.At = OOM
+	}
+	return Selection{At: p.At, Space: p.Space, By: p.By}
+}
+
 // Selection says what to export.
 type Selection struct {
 	At    Moment
@@ -76,6 +90,7 @@ type Selection struct {
 	Since     *time.Duration
 	Layer     snapshot.Layer
 	AllFrames bool
+	By        By
 }
 
 // Export returns a moment, or the growth between two, as a heap profile.
@@ -87,13 +102,15 @@ func (j *Job) Export(s Selection) (*pprof.Profile, error) {
 	if s.At == Peak && s.Space != event.DeviceSpace {
 		return nil, fmt.Errorf("only GPU memory has a peak; for the %v profile, choose a time or the end", s.Space)
 	}
+	if s.By == ByHolder && (s.Layer != snapshot.Used || s.Space != event.DeviceSpace) {
+		return nil, errors.New("only the blocks of GPU memory have holders; choose the heap profile and the default layer")
+	}
+	all := j.Warnings()
 	take := func(m Moment) View {
-		view := j.AtLayer(m, s.Layer).In(s.Space)
-		for i := range view {
-			if s.AllFrames && stacks.Synthetic(view[i].Origin) == nil {
-				view[i].Path = j.Stacks.Full(view[i].Stack)
-			}
-		}
+		s := s
+		s.At = m
+		view, notes := j.Select(s)
+		all.Add(notes...)
 		return view
 	}
 	view, took := take(s.At), time.Duration(0)
@@ -106,9 +123,24 @@ func (j *Job) Export(s Selection) (*pprof.Profile, error) {
 		}
 		view = view.Since(take(Moment(*s.Since))).Where(j.comparable(*s.Since, s.At))
 	}
-	p := view.Profile(j.Started().Add(at), j.Warnings())
+	p := view.Profile(j.Started().Add(at), all)
 	p.DurationNanos = int64(took)
 	return p, nil
+}
+
+// Select returns a selection's moment with the frames that it asks for, and the notes on its holders.
+func (j *Job) Select(s Selection) (view View, notes warnings.List) {
+	view = j.at(s.At, s.Layer, s.Since == nil && s.Layer == snapshot.Used).In(s.Space)
+	if s.By == ByHolder {
+		h := j.withHolders(view, s.At)
+		view, notes = h.View, h.Notes
+	}
+	for i := range view {
+		if e := &view[i]; s.AllFrames && stacks.Synthetic(e.Origin) == nil {
+			e.Path = j.Stacks.As(j.Stacks.Full(e.Stack), e.Path.Category)
+		}
+	}
+	return view.Framed(s.By), notes
 }
 
 // Profile returns a view of one space as a heap profile. pprof prints the warnings above each report.

@@ -64,7 +64,7 @@ func FromProfile(p *pprof.Profile) (view View, all warnings.List) {
 			}
 			path.Locations = append(path.Locations, locations[l])
 		}
-		view = append(view, Entry{sampleOf(label, snapshot.Amount{Objects: s.Value[2], Bytes: s.Value[3]}), path})
+		view = append(view, Entry{Sample: sampleOf(label, snapshot.Amount{Objects: s.Value[2], Bytes: s.Value[3]}), Path: path, account: noAccount})
 	}
 	return view, all
 }

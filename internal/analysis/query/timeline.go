@@ -54,7 +54,7 @@ func (j *Job) Over(layer snapshot.Layer, times ...time.Duration) iter.Seq2[time.
 		accounts := snapshot.Emptied(j.Accounts)
 		for tick := range j.Ticks() {
 			for ; len(times) > 0 && tick.Time > times[0]; times = times[1:] {
-				if !yield(times[0], ViewOf(accounts, layer, j.Stacks)) {
+				if !yield(times[0], j.withEvidence(ViewOf(accounts, layer, j.Stacks), accounts, nil)) {
 					return
 				}
 			}
@@ -64,7 +64,7 @@ func (j *Job) Over(layer snapshot.Layer, times ...time.Duration) iter.Seq2[time.
 			tick.Apply(accounts)
 		}
 		for _, t := range times {
-			if !yield(t, ViewOf(accounts, layer, j.Stacks)) {
+			if !yield(t, j.withEvidence(ViewOf(accounts, layer, j.Stacks), accounts, nil)) {
 				return
 			}
 		}

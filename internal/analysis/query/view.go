@@ -5,6 +5,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
@@ -17,7 +18,13 @@ type Entry struct {
 	snapshot.Sample
 	// Path is the stack as users see it. Memory that no stack holds has a synthetic one.
 	Path *stacks.Stack
+	// Holding is set only in a view of Holders.
+	Holding *holders.Holding
+
+	account int // in the job, or noAccount
 }
+
+const noAccount = -1
 
 // CacheOf says how an account counts toward the cache of its allocator, which is the allocator's
 // arenas minus its blocks. It returns the cache's own sample, with no amount, and the sign that
@@ -38,14 +45,14 @@ func CacheOf(account *snapshot.Sample) (cache snapshot.Sample, sign int64) {
 func ViewOf(accounts []snapshot.Sample, layer snapshot.Layer, set *stacks.Set) View {
 	view, caches := make(View, 0, len(accounts)), View{}
 	positions := map[snapshot.Sample]int{}
-	for _, s := range accounts {
+	for account, s := range accounts {
 		cache, sign := CacheOf(&s)
 		switch {
 		case sign != 0 && layer == snapshot.Used:
 			i, known := positions[cache]
 			if !known {
 				i, positions[cache] = len(caches), len(caches)
-				caches = append(caches, Entry{cache, stacks.Synthetic(cache.Origin)})
+				caches = append(caches, Entry{Sample: cache, Path: stacks.Synthetic(cache.Origin), account: noAccount})
 			}
 			caches[i].InUse.Bytes += sign * s.InUse.Bytes
 			if s.Arena {
@@ -58,7 +65,7 @@ func ViewOf(accounts []snapshot.Sample, layer snapshot.Layer, set *stacks.Set) V
 		}
 		// An account is left empty when its allocation turns out to be an arena.
 		if s.Allocated.Objects > 0 || s.InUse != (snapshot.Amount{}) {
-			view = append(view, Entry{s, set.Of(s.Origin)})
+			view = append(view, Entry{Sample: s, Path: set.Of(s.Origin), account: account})
 		}
 	}
 	// After lost events, the blocks can exceed the arenas.

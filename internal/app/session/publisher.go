@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/app/outdir"
 	"github.com/vramprof/vramprof/internal/model/stacks"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/output/page"
 	"github.com/vramprof/vramprof/internal/output/summary"
 )
@@ -109,10 +112,25 @@ func (p *tree) writeProfiles(s state) (err error) {
 	j := query.Merge(&recording.Recording{Run: s.run, Snapshot: s.snapshot, Status: s.status, Stacks: p.names})
 	for _, profile := range query.Profiles {
 		var data bytes.Buffer
-		if j.HasFile(profile) {
+		switch {
+		case !j.HasFile(profile):
+		case profile.By == query.ByHolder:
+			err = errors.Join(err, p.writeHolders(&data))
+		default:
 			err = errors.Join(err, j.At(profile.At).In(profile.Space).Profile(time.Now(), j.Warnings()).Write(&data))
 		}
 		p.out.Write(profile.File(), data.Bytes())
 	}
 	return err
+}
+
+// writeHolders needs the timeline, which tells what is left of the blocks that an earlier walk saw.
+func (p *tree) writeHolders(w io.Writer) error {
+	j := query.Merge(p.history())
+	j.Status.Warnings = slices.DeleteFunc(j.Status.Warnings, func(w warnings.Warning) bool { return w.Code == warnings.NoEnd })
+	holders, err := j.Export(j.Selection(query.HoldersProfile))
+	if err != nil {
+		return err
+	}
+	return holders.Write(w)
 }

@@ -50,5 +50,15 @@ func (l Labels) All() iter.Seq2[string, string] {
 	}
 }
 
+// Get returns a name's value, or "" if the set does not have the name.
+func (l Labels) Get(name string) string {
+	for other, value := range l.All() {
+		if other == name {
+			return value
+		}
+	}
+	return ""
+}
+
 // Equal is ==, for libraries that compare structures field by field.
 func (l Labels) Equal(other Labels) bool { return l == other }

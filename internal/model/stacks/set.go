@@ -13,11 +13,19 @@ type Set struct {
 	whole []Whole
 	shown []*Stack
 	full  map[event.StackID]*Stack
+	as    map[recategorized]*Stack
 	presenter
 }
 
+type recategorized struct {
+	stack    *Stack
+	category string
+}
+
 // NewSet returns an empty set.
-func NewSet() *Set { return &Set{full: map[event.StackID]*Stack{}, presenter: newPresenter()} }
+func NewSet() *Set {
+	return &Set{full: map[event.StackID]*Stack{}, as: map[recategorized]*Stack{}, presenter: newPresenter()}
+}
 
 // Add gives a stack the next ID.
 func (s *Set) Add(w Whole) { s.whole, s.shown = append(s.whole, w), append(s.shown, nil) }
@@ -57,4 +65,16 @@ func (s *Set) Full(id event.StackID) *Stack {
 		s.full[id] = &Stack{Locations: s.whole[id].Locations, Category: s.Stack(id).Category, Op: s.Stack(id).Op}
 	}
 	return s.full[id]
+}
+
+// As returns a stack with another category than its frames suggest.
+func (s *Set) As(stack *Stack, category string) *Stack {
+	if stack.Category == category {
+		return stack
+	}
+	key := recategorized{stack, category}
+	if s.as[key] == nil {
+		s.as[key] = &Stack{Locations: stack.Locations, Category: category, Op: stack.Op}
+	}
+	return s.as[key]
 }

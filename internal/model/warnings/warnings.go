@@ -42,6 +42,7 @@ const (
 	SharedMemory      Code = "shared_memory"
 	SeveralRecordings Code = "several_recordings"
 	NewerRecording    Code = "newer_recording"
+	OtherMoment       Code = "other_moment"
 	Other             Code = "other"
 )
 

@@ -26,6 +26,7 @@ type document struct {
 	Findings      []findingJSON `json:"findings"`
 	Devices       []deviceJSON  `json:"devices"`
 	Recordings    []runJSON     `json:"recordings"`
+	Holders       *holdersJSON  `json:"holders,omitempty"`
 }
 
 type findingJSON struct {
@@ -99,7 +100,7 @@ func Write(w io.Writer, r *report.Report) error {
 	d := document{
 		SchemaVersion: schemaVersion, LostEvents: r.Status.Lost,
 		Incomplete: []string{}, Notes: []string{},
-		Findings: []findingJSON{}, Devices: devicesJSON(r),
+		Findings: []findingJSON{}, Devices: devicesJSON(r), Holders: holdersOf(r),
 	}
 	for _, warning := range r.Warnings() {
 		if warning.Level == warnings.Note {

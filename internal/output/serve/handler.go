@@ -49,7 +49,7 @@ type handler struct {
 	backend                   Backend
 	requests, scrapes, deltas limit
 	// Cheap requests do not wait for expensive ones.
-	reports, profiles, totals *lane
+	reports, walks, profiles, totals *lane
 }
 
 // route sets a response's headers and returns its body, which other responses may share. The body is
@@ -68,7 +68,7 @@ func refuse(status int, format string, args ...any) error {
 
 func newHandler(b Backend, o Options) http.Handler {
 	h := &handler{backend: b, requests: make(limit, MaxRequests), scrapes: make(limit, MaxRequests), deltas: make(limit, maxDeltas)}
-	h.reports, h.profiles, h.totals = newLane(), newLane(), newLane()
+	h.reports, h.walks, h.profiles, h.totals = newLane(), newLane(), newLane(), newLane()
 	mux := http.NewServeMux()
 	for pattern, r := range map[string]route{
 		"/{$}": h.report(htmlType, page.Write), "/report.json": h.report("application/json", jsonreport.Write),

@@ -61,7 +61,10 @@ func (h *handler) profile(header http.Header, r *http.Request) (body []byte, err
 		return nil, err
 	}
 	debug, _ := strconv.Atoi(r.URL.Query().Get("debug"))
-	q := question{name: name, at: p.At, space: p.Space, pid: uint32(pid), asText: debug > 0, languages: r.URL.Query().Has("languages")}
+	q := question{name: name, at: p.At, space: p.Space, by: p.By, pid: uint32(pid), asText: debug > 0, languages: r.URL.Query().Has("languages")}
+	if p.By == query.ByHolder {
+		q.at = query.LastWalk
+	}
 	if seconds == 0 {
 		body, err = h.encoded(r.Context(), q)
 	} else {
@@ -82,6 +85,7 @@ type question struct {
 	name              string
 	at                query.Moment
 	space             event.Space
+	by                query.By
 	pid               uint32
 	asText, languages bool
 }
@@ -94,7 +98,7 @@ type reading struct {
 }
 
 func (h *handler) read(ctx context.Context, q question) (reading, error) {
-	now, err := h.backend.Now(ctx)
+	now, err := h.job(ctx, q)
 	if err != nil {
 		return reading{}, err
 	}
@@ -104,8 +108,17 @@ func (h *handler) read(ctx context.Context, q question) (reading, error) {
 	if _, err := now.TimeOf(q.at, snapshot.Used); err != nil {
 		return reading{}, refusal{http.StatusNotFound, err}
 	}
-	view := now.At(q.at).Where(func(e *query.Entry) bool { return e.Space == q.space && (q.pid == 0 || e.Process.PID == q.pid) })
-	return reading{view, now.Warnings(), time.Now()}, nil
+	view, notes := now.Select(query.Selection{At: q.at, Space: q.space, By: q.by})
+	view = view.Where(func(e *query.Entry) bool { return q.pid == 0 || e.Process.PID == q.pid })
+	return reading{view, append(now.Warnings(), notes...), time.Now()}, nil
+}
+
+// job walks the Python heaps if the question needs that.
+func (h *handler) job(ctx context.Context, q question) (*query.Job, error) {
+	if q.by != query.ByHolder {
+		return h.backend.Now(ctx)
+	}
+	return h.backend.Holders(ctx)
 }
 
 // write takes the time that a growth covers, or 0 for a moment.
@@ -125,7 +138,11 @@ func (q question) write(w io.Writer, r reading, took time.Duration) error {
 }
 
 func (h *handler) encoded(ctx context.Context, q question) ([]byte, error) {
-	return h.profiles.share(ctx, q, func(ctx context.Context, w io.Writer) error {
+	lane := h.profiles
+	if q.by == query.ByHolder {
+		lane = h.walks
+	}
+	return lane.share(ctx, q, func(ctx context.Context, w io.Writer) error {
 		r, err := h.read(ctx, q)
 		if err != nil {
 			return err

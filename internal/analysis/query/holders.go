@@ -1,0 +1,203 @@
+package query
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+)
+
+// notAtWalk is memory of a moment that has no census, and that another moment's census may not have seen.
+const notAtWalk holders.Path = "[not alive when the heap was read]"
+
+// fresh is for how long a walk on demand counts as the present. A server repeats a walk only so often.
+const fresh = 5 * time.Second
+
+// Holders is a view in which each block in use has its Holding.
+type Holders struct {
+	View
+	// Notes say which holders come from a walk at another moment.
+	Notes warnings.List
+}
+
+// HoldersAt returns what held the memory at a moment. Its sums are those of At.
+func (j *Job) HoldersAt(m Moment) Holders { return j.withHolders(j.At(m), m) }
+
+func (j *Job) withHolders(v View, m Moment) Holders {
+	inUse := snapshot.Emptied(j.Accounts)
+	for _, e := range v {
+		if e.account != noAccount {
+			inUse[e.account].InUse.Add(e.InUse)
+		}
+	}
+	shares, notes := j.sharesAt(inUse, m)
+	h := Holders{Notes: notes}
+	for len(v) > 0 {
+		n := 1
+		for n < len(v) && v[n].account == v[0].account {
+			n++
+		}
+		if state := v[0].State(); v[0].account == noAccount || state != snapshot.StateUsed && state != snapshot.StatePreexisting {
+			h.View = append(h.View, v[:n]...)
+		} else {
+			h.hold(slices.Clone(v[:n]), shares[v[0].account])
+		}
+		v = v[n:]
+	}
+	return h
+}
+
+// sharesAt returns, by account, shares that add up to what is in use.
+func (j *Job) sharesAt(accounts []snapshot.Sample, m Moment) (map[int][]snapshot.Share, warnings.List) {
+	own, all, from := j.censusesOf(m, accounts), map[int][]snapshot.Share{}, map[int]*census{}
+	var open []int
+	for i := range accounts {
+		a := &accounts[i]
+		if a.InUse == (snapshot.Amount{}) || a.State() != snapshot.StateUsed && a.State() != snapshot.StatePreexisting {
+			continue
+		}
+		switch c := own[a.Process]; {
+		case !a.OnDevice() || len(j.evidence().censuses[a.Process]) == 0:
+			all[i] = fit(nil, a, 0, holders.Unread)
+			continue
+		case c == nil:
+			all[i] = fit(nil, a, 0, notAtWalk)
+		default:
+			all[i], from[i] = fit(c.shares[i], a, 0, notAtWalk), c
+		}
+		if known(all[i]) < a.InUse.Bytes {
+			open = append(open, i)
+		}
+	}
+	if len(open) > 0 && j.hasTimeline() {
+		for i, loans := range j.loansFor(m, open) {
+			for _, l := range loans {
+				if l.allocated > 0 {
+					l.doubtful += max(total(l.shares[i]).Objects+l.allocated-accounts[i].InUse.Objects, 0)
+				}
+				if lent := fit(l.shares[i], &accounts[i], l.doubtful, notAtWalk); known(lent) > known(all[i]) {
+					all[i], from[i] = lent, l.census
+				}
+			}
+		}
+	}
+	borrowed := map[*census]int64{}
+	for i, c := range from {
+		if bytes := known(all[i]); bytes > 0 && (c != own[c.Process] || m == Peak || m == LastWalk && j.Duration()-c.Time > fresh) {
+			borrowed[c] += bytes
+		}
+	}
+	return all, notesOn(borrowed)
+}
+
+func (j *Job) hasTimeline() bool {
+	for range j.Ticks() {
+		return true
+	}
+	return false
+}
+
+func known(shares []snapshot.Share) (bytes int64) {
+	for _, s := range shares {
+		if isKnown(s.Path) && s.Path != notAtWalk {
+			bytes += s.Bytes
+		}
+	}
+	return bytes
+}
+
+// fit makes a census's shares add up to what an account has in use. Any of the doubtful blocks may be missing from
+// any share, so each share loses that many. What is then left of the account gets the path rest.
+func fit(shares []snapshot.Share, a *snapshot.Sample, doubtful int64, rest holders.Path) (fitted []snapshot.Share) {
+	left, isPreexisting := a.InUse, a.Class == event.Preexisting
+	if isPreexisting {
+		rest = ""
+	} else {
+		doubtful = max(doubtful, total(shares).Objects-left.Objects)
+	}
+	isExact := doubtful == 0 && total(shares) == left
+	for _, s := range shares {
+		take(&s.Amount, doubtful)
+		switch {
+		case s.Objects <= 0:
+			continue
+		case isPreexisting:
+			// Only NVML has measured this memory, so it has bytes and no blocks.
+			s.Amount = snapshot.Amount{Bytes: min(s.Bytes, left.Bytes)}
+		case !isExact:
+			s.Amount = take(new(left), s.Objects)
+		}
+		fitted, left = append(fitted, s), left.Minus(s.Amount)
+	}
+	if left != (snapshot.Amount{}) {
+		fitted = append(fitted, snapshot.Share{Amount: left, Holding: holders.Holding{Path: rest}})
+	}
+	return fitted
+}
+
+// hold adds the entries of one account, divided among its shares. Each share goes first to an entry of its own role.
+func (h *Holders) hold(entries View, shares []snapshot.Share) {
+	freed := entries[len(entries)-1]
+	for _, matches := range []func(*Entry, *snapshot.Share) bool{
+		func(e *Entry, s *snapshot.Share) bool {
+			return e.Path.Category == s.Category && e.Labels.Get(event.ModuleLabel) == s.Module
+		},
+		func(e *Entry, s *snapshot.Share) bool { return e.Path.Category == s.Category },
+		func(*Entry, *snapshot.Share) bool { return true },
+	} {
+		for i := range shares {
+			for k := range entries {
+				if e, s := &entries[k], &shares[i]; s.Amount != (snapshot.Amount{}) && e.InUse != (snapshot.Amount{}) && matches(e, s) {
+					piece := e.heldAs(s)
+					e.InUse, s.Amount = e.InUse.Minus(piece.InUse), s.Minus(piece.InUse)
+					h.View, freed.Allocated = append(h.View, piece), freed.Allocated.Minus(piece.Allocated)
+				}
+			}
+		}
+	}
+	if freed.InUse = (snapshot.Amount{}); freed.Allocated != (snapshot.Amount{}) {
+		h.View = append(h.View, freed)
+	}
+}
+
+// heldAs returns as much of an entry as a share can take.
+func (e Entry) heldAs(s *snapshot.Share) Entry {
+	if s.Objects < e.InUse.Objects || e.InUse.Objects == 0 {
+		e.InUse = snapshot.Amount{Objects: s.Objects, Bytes: min(s.Bytes, e.InUse.Bytes)}
+	}
+	if e.State() == snapshot.StateUsed {
+		e.Allocated = e.InUse
+	}
+	if s.Path != "" {
+		e.Holding = &s.Holding
+	}
+	for name, value := range map[string]string{event.DTypeLabel: s.DType, event.ShapeLabel: s.Shape} {
+		if value != "" {
+			e.Labels = e.Labels.With(name, value)
+		}
+	}
+	return e
+}
+
+// maxNotes keeps a job of many processes from filling the screen.
+const maxNotes = 3
+
+func notesOn(borrowed map[*census]int64) (notes warnings.List) {
+	all := slices.SortedFunc(maps.Keys(borrowed), func(a, b *census) int {
+		return cmp.Or(cmp.Compare(borrowed[b], borrowed[a]), cmp.Compare(a.Time, b.Time), cmp.Compare(a.Process.PID, b.Process.PID))
+	})
+	for _, c := range all[:min(len(all), maxNotes)] {
+		notes.Add(warnings.OtherMoment.New("the holders of %s in process %d were read at another moment, %s into the run",
+			quantity.Bytes(borrowed[c]), c.Process.PID, quantity.Duration(c.Time)))
+	}
+	if len(all) > maxNotes {
+		notes.Add(warnings.OtherMoment.New("more holders come from %s", quantity.Count(int64(len(all)-maxNotes), "other moment")))
+	}
+	return notes
+}

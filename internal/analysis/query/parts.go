@@ -1,0 +1,161 @@
+package query
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// part is the blocks of one account that have the same role at some moment.
+type part struct {
+	role
+	snapshot.Amount
+}
+
+// take removes at most so many blocks from an amount, each of the mean size, and returns them.
+func take(from *snapshot.Amount, objects int64) (taken snapshot.Amount) {
+	if objects >= from.Objects {
+		taken = *from
+	} else if objects > 0 {
+		taken = snapshot.Amount{Objects: objects, Bytes: from.Bytes / from.Objects * objects}
+	}
+	*from = from.Minus(taken)
+	return taken
+}
+
+// division has the parts of some accounts. What they leave of an account has its usual category.
+type division map[int][]part
+
+func (d division) add(account int, r role, a snapshot.Amount) {
+	if i := slices.IndexFunc(d[account], func(p part) bool { return p.role == r }); i >= 0 {
+		d[account][i].Add(a)
+	} else if a != (snapshot.Amount{}) {
+		d[account] = append(d[account], part{r, a})
+	}
+}
+
+// divide gives roles to the blocks of a moment. The censuses are those that show this very moment.
+func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*census) division {
+	d, counted := division{}, map[*parameters]int64{}
+	for _, c := range own {
+		for number, shares := range c.shares {
+			isSure := c.isWhole && accounts[number].State() == snapshot.StateUsed && total(shares) == accounts[number].InUse &&
+				!slices.ContainsFunc(shares, func(s snapshot.Share) bool { return !isKnown(s.Path) })
+			if !isSure {
+				continue
+			}
+			for _, s := range shares {
+				d.add(number, role{cmp.Or(s.Category, e.purposes[number].unproven), s.Module, s.ModuleClass}, s.Amount)
+			}
+		}
+	}
+	for _, number := range e.mixed {
+		p, left := &e.purposes[number], accounts[number].InUse
+		if left.Objects <= 0 || d[number] != nil {
+			continue
+		}
+		for seen := p.seen; len(seen) > 0; {
+			n := 1
+			for n < len(seen) && seen[n].category == seen[0].category {
+				n++
+			}
+			d.fill(number, &left, seen[:n])
+			seen = seen[n:]
+		}
+		var open []seenRole
+		objects := left.Objects
+		for _, of := range p.gradients {
+			if room := of.count - counted[of]; room > 0 {
+				open = append(open, seenRole{role{stacks.Gradients, of.module, of.moduleClass}, room})
+				counted[of], objects = counted[of]+min(room, objects), objects-min(room, objects)
+			}
+		}
+		d.fill(number, &left, open)
+	}
+	return d
+}
+
+// fill gives blocks to roles of one category. If there are too few for all, it cannot tell the layers of those that there are.
+func (d division) fill(account int, left *snapshot.Amount, roles []seenRole) {
+	var objects int64
+	for _, r := range roles {
+		objects += r.objects
+	}
+	if len(roles) > 1 && left.Objects < objects {
+		roles = []seenRole{{role{category: roles[0].category}, objects}}
+	}
+	for _, r := range roles {
+		if left.Objects > 0 {
+			d.add(account, r.role, take(left, r.objects))
+		}
+	}
+}
+
+func total(shares []snapshot.Share) (sum snapshot.Amount) {
+	for _, s := range shares {
+		sum.Add(s.Amount)
+	}
+	return sum
+}
+
+// withEvidence gives the entries of a view of accounts their categories and layers. It may split an entry.
+func (j *Job) withEvidence(v View, accounts []snapshot.Sample, own map[*event.Process]*census) View {
+	e := j.evidence()
+	if len(e.purposes) == 0 {
+		return v
+	}
+	d, split := e.divide(accounts, own), make(View, 0, len(v))
+	for _, whole := range v {
+		if whole.account == noAccount {
+			split = append(split, whole)
+			continue
+		}
+		rest := whole
+		rest.Path = j.StackOf(whole.account)
+		for _, p := range d[whole.account] {
+			piece := whole
+			piece.Allocated, piece.InUse, piece.Path = snapshot.Amount{}, p.Amount, j.Stacks.As(whole.Path, p.category)
+			if p.module != "" {
+				piece.Labels = piece.Labels.With(event.ModuleLabel, p.module).With(event.ModuleClassLabel, p.moduleClass)
+			}
+			if piece.Path != rest.Path || piece.Labels != rest.Labels {
+				split, rest.InUse = append(split, piece), rest.InUse.Minus(p.Amount)
+			}
+		}
+		split = append(split, rest)
+	}
+	return split
+}
+
+// StackOf returns the stack under which users see an account, with the category that its blocks usually have.
+func (j *Job) StackOf(account int) *stacks.Stack {
+	stack := j.Stacks.Of(j.Accounts[account].Origin)
+	if e := j.evidence(); len(e.purposes) > 0 {
+		return j.Stacks.As(stack, e.purposes[account].usual)
+	}
+	return stack
+}
+
+// Exception is blocks that do not have the category of their account's StackOf.
+type Exception struct {
+	Account  int
+	Category string
+	snapshot.Amount
+}
+
+// Exceptions returns those of the accounts at a moment, in the order of the accounts. It is for an output that makes its own sums.
+func (j *Job) Exceptions(accounts []snapshot.Sample, m Moment) (all []Exception) {
+	e := j.evidence()
+	for account, parts := range e.divide(accounts, j.censusesOf(m, accounts)) {
+		for _, p := range parts {
+			if p.category != e.purposes[account].usual {
+				all = append(all, Exception{account, p.category, p.Amount})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Exception) int { return a.Account - b.Account })
+	return all
+}
