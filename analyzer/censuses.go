@@ -105,7 +105,7 @@ func (l *ledger) keepCensus(c snapshot.Census) {
 	showsGrowth := func(c snapshot.Census) bool { return c.Occasion == holders.OnGrowth || c.Occasion == holders.NearPeak }
 	l.censuses = slices.DeleteFunc(l.censuses, func(old snapshot.Census) bool { return old.Occasion == c.Occasion && !showsGrowth(old) })
 	l.censuses = append(l.censuses, c)
-	slices.SortStableFunc(l.censuses, byTime)
+	snapshot.SortCensuses(l.censuses)
 
 	var earlier []int
 	for i, old := range l.censuses {
@@ -121,8 +121,6 @@ func (l *ledger) keepCensus(c snapshot.Census) {
 		l.censuses = slices.Delete(l.censuses, drop, drop+1)
 	}
 }
-
-func byTime(x, y snapshot.Census) int { return cmp.Compare(x.Time, y.Time) }
 
 // ownCensuses returns a copy of the list. Python begins its teardown by waiting for the other threads. If those
 // allocate, the walk before teardown no longer shows the end.
@@ -160,6 +158,6 @@ func (a *Analyzer) allCensuses() []snapshot.Census {
 		all = slices.DeleteFunc(all, func(c snapshot.Census) bool { return c.Process == last.Process && c.Occasion == holders.AtFailure })
 		all = append(all, *last.census)
 	}
-	slices.SortStableFunc(all, byTime)
+	snapshot.SortCensuses(all)
 	return all
 }

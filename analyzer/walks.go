@@ -26,7 +26,9 @@ type walk struct {
 }
 
 func (l *ledger) beginWalk(e *event.Event) {
-	l.verify()
+	if e.Walk.Occasion == holders.AtFailure || e.Walk.Occasion == holders.AtExit {
+		l.verify() // as the failure or the teardown is about to
+	}
 	// A new walk cuts an earlier one short, and finds the holders for both.
 	for _, earlier := range l.walks {
 		earlier.number = e.Walk.Number

@@ -41,6 +41,7 @@ func (t *tracer) serveMessages() {
 
 func (t *tracer) serveWaiting(msg *probesMessage) {
 	follow, release := func() {}, func() {}
+	var walk func()
 	run, _ := t.queues.reserve(msg.Pid, func() {
 		if op := heldAt(msg); op == calls.Fork || op == calls.Exec {
 			// A child that has just got these probes must not lose its tracer in the middle of this call.
@@ -52,14 +53,34 @@ func (t *tracer) serveWaiting(msg *probesMessage) {
 			follow = t.ptraceStopHere(int(msg.Tid))
 		} else {
 			t.serve(msg)
+			walk = t.walkFor(msg)
 		}
-		release()
-		t.answer(msg)
+		if release(); walk == nil {
+			t.answer(msg)
+		}
 	})
 	release = t.suspendSoon(msg)
+	t.walking.Add(1)
 	go t.serveMessages()
-	run()
+	if run(); walk != nil {
+		walk()
+		t.answer(msg)
+	}
+	t.walking.Done()
 	follow()
+}
+
+// walkFor returns the walk of the Python heap that a thread must wait for, or nil.
+func (t *tracer) walkFor(msg *probesMessage) func() {
+	p, measures := t.process(msg.Pid), msg.Kind == probesMessageKindMESSAGE_MEASURE
+	if p == nil || !measures && heldAt(msg) == 0 {
+		return nil
+	}
+	occasion := p.OccasionOf(&hooks.Table[msg.Argument], measures)
+	if occasion == "" {
+		return nil
+	}
+	return func() { p.Walker.WalkWhileWaiting(occasion, msg.Tid) }
 }
 
 // heldAt returns the op of the function at whose entry a thread waits, or 0.
@@ -125,7 +146,7 @@ func (t *tracer) end(order uint64, p *process) {
 
 // begin announces a process. carried has the probes that it keeps from before an exec.
 func (t *tracer) begin(order uint64, identity source.Process, carried placed) *process {
-	identity.ArenasOnly = t.options.ArenasOnly
+	identity.ArenasOnly, identity.Walker = t.options.ArenasOnly, t.heaps.NewWalker(true)
 	p := &process{Tracee: source.NewTracee(order, identity, &t.backlog, t.rules), probes: placed{}}
 	maps.Copy(p.probes, carried)
 	p.Memory, p.Usage = source.ProcMemory(p.PID), t.options.Usage

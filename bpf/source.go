@@ -30,9 +30,12 @@ const (
 
 type tracer struct {
 	*kernel
-	root     int
-	options  source.Options
-	backlog  source.Backlog
+	root    int
+	options source.Options
+	backlog source.Backlog
+	heaps   *source.Heaps
+	// walking counts the threads that may be waiting for a walk of their heap, which is not a job of their queue.
+	walking  sync.WaitGroup
 	records  *ringbuf.Reader
 	messages *ringbuf.Reader
 
@@ -84,6 +87,11 @@ func Open(options source.Options) (source.Source, error) {
 		k.close()
 		return nil, fmt.Errorf("cannot map the eBPF rings: %w", err)
 	}
+	longestWait := source.LongestWalk
+	if options.Scope != nil {
+		longestWait = agentRequestTimeout * 3 / 4
+	}
+	t.heaps = source.NewHeaps(options, currentOrder, longestWait)
 	go t.serveMessages()
 	t.sleepers.Go(t.sendHeartbeats)
 	if options.Scope != nil {
@@ -237,8 +245,10 @@ func (t *tracer) stop() {
 		return
 	}
 	close(t.stopping)
+	t.heaps.Stop()
 	t.messages.Close()
 	<-t.served
+	t.walking.Wait()
 	t.sleepers.Wait()
 	t.bursts.wait()
 	t.queues.wait()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 	"github.com/vramprof/vramprof/internal/target/space"
@@ -82,6 +83,7 @@ func (t *tracer) serve(q *request) (answer [2]uint64) {
 	if p.pidIsCertain {
 		q.pid = p.PID
 	}
+	var occasion holders.Occasion
 	p.serveInTurn(q, func() {
 		switch q.kind {
 		case C.REQUEST_LOADED:
@@ -98,8 +100,10 @@ func (t *tracer) serve(q *request) (answer [2]uint64) {
 				"so it and its descendants ran unobserved").WithFix(useEBPF))
 		case C.REQUEST_HOLD:
 			p.ServeEntry(q.order, q.op())
+			occasion = p.OccasionOf(q.hook(), false)
 		case C.REQUEST_MEASURE:
 			p.Measure(q.order, q.op(), uint32(q.arguments[1]), q.arguments[2] != 0)
+			occasion = p.OccasionOf(q.hook(), true)
 		case C.REQUEST_RULE:
 			p.SupplyRule(q.order, q.arguments[0])
 			p.noteReturnProbe(q.order, q.arguments[0])
@@ -107,6 +111,9 @@ func (t *tracer) serve(q *request) (answer [2]uint64) {
 			p.SupplyPython(q.arguments[0], q.arguments[1])
 		}
 	})
+	if occasion != "" {
+		p.Walker.WalkWhileWaiting(occasion, uint32(q.arguments[1]))
+	}
 	if q.kind == C.REQUEST_HOLD && q.op() == calls.Exit {
 		t.announceExit(p)
 	}
@@ -133,8 +140,10 @@ func (t *tracer) serveRingless(q *request) (answer [2]uint64) {
 	return answer
 }
 
-// op returns the meaning of the function that a thread is held at.
-func (q *request) op() calls.Op { return hooks.Table[q.arguments[0]%uint64(len(hooks.Table))].Op }
+// hook returns the function that a thread is held at.
+func (q *request) hook() *calls.Hook { return &hooks.Table[q.arguments[0]%uint64(len(hooks.Table))] }
+
+func (q *request) op() calls.Op { return q.hook().Op }
 
 func (q *request) answer(values [2]uint64) {
 	q.slot.arguments[0], q.slot.arguments[1] = C.u64(values[0]), C.u64(values[1])

@@ -31,6 +31,7 @@ type tracer struct {
 	user     int // the command's
 	usage    func(env []string) gpu.Usage
 	backlog  source.Backlog
+	heaps    *source.Heaps
 	execs    execs
 	answered answeredRequests
 	serving  sync.WaitGroup
@@ -65,6 +66,7 @@ func Open(options source.Options) (source.Source, error) {
 	}
 	t := &tracer{channel: channel, library: library, user: options.User, usage: options.Usage}
 	t.execs = execs{address: t.address(), library: library.path, awaited: map[uint32]awaitedExec{}}
+	t.heaps = source.NewHeaps(options, t.nextOrder, source.LongestWalk)
 	t.fdSocket = t.openFDSocket()
 	t.serving.Go(t.serveRequests)
 	return t, nil
@@ -124,6 +126,7 @@ func (t *tracer) Finish(sink source.Sink) error {
 
 func (t *tracer) stop() {
 	if !t.isClosed() {
+		t.heaps.Stop()
 		t.abandon()
 		incrementAndWake(&t.header.request_futex)
 		t.fdSocket.Close()

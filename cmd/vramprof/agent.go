@@ -14,9 +14,9 @@ import (
 )
 
 type agentOptions struct {
-	listen        listenFlags
-	cgroup, match string
-	tensors       bool
+	listen           listenFlags
+	cgroup, match    string
+	tensors, holders bool
 }
 
 func agentCommand() *cobra.Command {
@@ -33,11 +33,13 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&o.cgroup, "cgroup", "", "profile only processes in the cgroup `PATH` or below it")
 	flags.StringVar(&o.match, "match", "", "profile only processes whose command line matches `REGEXP`")
 	flags.BoolVar(&o.tensors, "tensors", false, "also track tensors inside the frameworks' allocators; this costs microseconds per tensor")
+	flags.BoolVar(&o.holders, "holders", false, "also read Python heaps, to name the variables that hold the tensors")
 	return cmd
 }
 
 func (o *agentOptions) run() (err error) {
-	options := session.Options{Source: session.EBPF, Command: []string{"vramprof", "agent"}, Options: source.Options{ArenasOnly: !o.tensors}}
+	options := session.Options{Source: session.EBPF, Command: []string{"vramprof", "agent"}}
+	options.ArenasOnly, options.Holders = !o.tensors, o.holders
 	if options.Listen, err = o.listen.options(); err != nil {
 		return err
 	}

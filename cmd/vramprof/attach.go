@@ -19,9 +19,9 @@ import (
 
 type attachOptions struct {
 	outputFlags
-	listen   listenFlags
-	duration string
-	lossless bool
+	listen              listenFlags
+	duration            string
+	lossless, noHolders bool
 }
 
 func attachCommand() *cobra.Command {
@@ -48,6 +48,7 @@ The process keeps running afterwards. This command uses eBPF, so it needs root.`
 	o.listen.define(flags, "")
 	flags.StringVar(&o.duration, "duration", "", "detach after `TIME`, such as 90s or 10m")
 	flags.BoolVar(&o.lossless, "lossless", false, losslessHelp)
+	flags.BoolVar(&o.noHolders, "no-holders", false, noHoldersHelp)
 	return cmd
 }
 
@@ -60,7 +61,8 @@ func (o *attachOptions) run(pid int) (err error) {
 			return errors.New("--duration is 0; leave it out to stay attached until Ctrl-C")
 		}
 	}
-	options := session.Options{Source: session.EBPF, Options: source.Options{Lossless: o.lossless}, Command: source.CommandLine(uint32(pid))}
+	options := session.Options{Source: session.EBPF, Command: source.CommandLine(uint32(pid))}
+	options.Lossless, options.Holders = o.lossless, !o.noHolders
 	if options.Listen, err = o.listen.options(); err != nil {
 		return err
 	}

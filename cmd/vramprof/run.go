@@ -17,8 +17,8 @@ import (
 type runOptions struct {
 	session.Options
 	outputFlags
-	listen listenFlags
-	sudo   bool
+	listen          listenFlags
+	sudo, noHolders bool
 }
 
 func runCommand() *cobra.Command {
@@ -45,6 +45,7 @@ the shim, a small library that it loads into the command and that needs none.`,
 	o.listen.define(flags, "")
 	flags.StringVar(&o.Source, "source", session.Auto, "how to capture CUDA calls: auto, ebpf or shim")
 	flags.BoolVar(&o.Lossless, "lossless", false, losslessHelp)
+	flags.BoolVar(&o.noHolders, "no-holders", false, noHoldersHelp)
 	flags.BoolVar(&o.sudo, "sudo", false, "run the eBPF tracer through sudo; the command keeps your user and environment")
 	return cmd
 }
@@ -56,6 +57,7 @@ func (o *runOptions) run(args []string) error {
 		return err
 	}
 	o.Command, o.Source = args, keyword(o.Source)
+	o.Holders, o.Hurried = !o.noHolders, launch.AskedToEnd
 	if o.Listen, err = o.listen.options(); err != nil {
 		return err
 	}
@@ -73,7 +75,7 @@ func (o *runOptions) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	dir, err := o.claim(subject{filepath.Base(command.Path), child.PID, os.Environ()}, user, child.AskedToEnd)
+	dir, err := o.claim(subject{filepath.Base(command.Path), child.PID, os.Environ()}, user, launch.AskedToEnd)
 	if err == nil {
 		defer dir.Close()
 		err = tracer.Follow(child.PID, command.Path, dir)

@@ -18,6 +18,8 @@ import (
 
 const losslessHelp = "make the program wait when the eBPF ring buffer is full, instead of losing events"
 
+const noHoldersHelp = "do not read the Python heap, so that no names of variables are recorded"
+
 func describe(d session.Description) {
 	// The URL comes last, so that it can be clicked.
 	if d.URL != "" {

@@ -4,7 +4,6 @@
 package query
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -109,7 +108,7 @@ func (j *Job) addCensuses(all []snapshot.Census, firstAccount int) {
 		}
 		j.Censuses = append(j.Censuses, c)
 	}
-	slices.SortStableFunc(j.Censuses, func(x, y snapshot.Census) int { return cmp.Compare(x.Time, y.Time) })
+	snapshot.SortCensuses(j.Censuses)
 }
 
 func (j *Job) addDevice(d snapshot.Device, firstAccount int) {

@@ -1,7 +1,6 @@
 package recording
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -159,6 +158,6 @@ func (b *builder) census(stored census) snapshot.Census {
 // keptCensuses returns those that have not been dropped, in order of time.
 func (b *builder) keptCensuses() []snapshot.Census {
 	kept := convert(slices.Sorted(maps.Keys(b.censuses)), func(n int) snapshot.Census { return b.censuses[n] })
-	slices.SortStableFunc(kept, func(x, y snapshot.Census) int { return cmp.Compare(x.Time, y.Time) })
+	snapshot.SortCensuses(kept)
 	return kept
 }

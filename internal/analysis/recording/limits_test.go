@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -79,5 +80,31 @@ func TestWhatPacksVeryWellCanStillBeRead(t *testing.T) {
 	}
 	if r, err := Read(bytes.NewReader(file)); err != nil || r.Stacks.Len() != len(c.Stacks) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAForgedCensusIsRefused(t *testing.T) {
+	for name, forge := range map[string]func(*chunk){
+		"":                          func(*chunk) {},
+		"no such process":           func(c *chunk) { c.Censuses[0].Process = 2 },
+		"another process's account": func(c *chunk) { c.Censuses[0].Process = 1 },
+		"no such account":           func(c *chunk) { c.Censuses[0].Shares[0].Account = -1 },
+		"no such holding":           func(c *chunk) { c.Censuses[0].Shares[0].Holding = 1 },
+		"no such path":              func(c *chunk) { c.Holdings[0].PathNumber = 1 },
+		"negative bytes":            func(c *chunk) { c.Censuses[0].Shares[0].Bytes = -1 },
+		"an empty path":             func(c *chunk) { c.Paths[0] = "" },
+		"a deep path":               func(c *chunk) { c.Paths[0] = holders.Path(strings.Repeat(string(holders.Path("a").Join("b")), 300)) },
+		"a long shape":              func(c *chunk) { c.Holdings[0].Shape = strings.Repeat("1x", 4000) },
+		"a drop of no census":       func(c *chunk) { c.DroppedCensuses = []int{0, 0} },
+	} {
+		c := &chunk{
+			Run: &Run{}, Names: ownNames(), Devices: make([]event.Device, 1), Processes: make([]event.Process, 2), Stacks: make([]stack, 1),
+			Accounts: make([]account, 1), Paths: []holders.Path{"x"}, Holdings: make([]holding, 1), Censuses: []census{{Shares: make([]share, 1)}},
+		}
+		forge(c)
+		file, _ := appendChunk(fileHeader(), c)
+		if _, err := Read(bytes.NewReader(file)); (err == nil) != (name == "") {
+			t.Errorf("%q: got %v", name, err)
+		}
 	}
 }

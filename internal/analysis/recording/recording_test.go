@@ -18,6 +18,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/output/jsonreport"
 	"github.com/vramprof/vramprof/internal/output/page"
@@ -47,7 +48,7 @@ func TestWhatIsReadIsWhatTheAnalyzerHad(t *testing.T) {
 			for _, name := range rapid.SliceOfN(rapid.SampledFrom([]string{"dtype", "module", "\xff"}), 0, 2).Draw(rt, "labels") {
 				origin.Labels = origin.Labels.With(name, fmt.Sprint(size))
 			}
-			switch rapid.IntRange(0, 8).Draw(rt, "action") {
+			switch rapid.IntRange(0, 9).Draw(rt, "action") {
 			case 0, 1:
 				s.alloc(address, size, stack)
 			case 2:
@@ -63,6 +64,8 @@ func TestWhatIsReadIsWhatTheAnalyzerHad(t *testing.T) {
 			case 6:
 				s.apply(event.Event{Op: event.Exit})
 				s.process = &event.Process{PID: s.process.PID + 1, Name: "next", Host: "node"}
+			case 7:
+				s.walk(rapid.SampledFrom([]holders.Occasion{holders.AtFailure, holders.AtExit, holders.NearPeak}).Draw(rt, "occasion"), 3, weight)
 			default:
 				// Events that follow at once would share this tick's time.
 				s.pass(time.Second)

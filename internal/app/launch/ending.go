@@ -17,7 +17,7 @@ func (c *Child) Ending() *unix.WaitStatus { return c.ending }
 
 // AskedToEnd reports whether vramprof has received SIGHUP, SIGINT, SIGQUIT or SIGTERM since Exec, even if the
 // command had ended by then.
-func (c *Child) AskedToEnd() bool { return bool(C.job_asked_to_end()) }
+func AskedToEnd() bool { return bool(C.job_asked_to_end()) }
 
 // Ending returns how the process ended, or nil if it is still running. Before Linux 6.15 it also returns nil if
 // the parent has already collected the exit status.

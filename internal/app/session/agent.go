@@ -10,6 +10,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 	"github.com/vramprof/vramprof/internal/target/space"
@@ -154,6 +155,8 @@ func (m *machine) Call(c *wire.Call)                        { m.of(c.PID).Call(c
 func (m *machine) ExitThread(pid, tid uint32, order uint64) { m.of(pid).ExitThread(pid, tid, order) }
 func (m *machine) Hooked(pid uint32, sites []hooks.Site)    { m.of(pid).Hooked(pid, sites) }
 func (m *machine) Usage(pid uint32, r source.Reading)       { m.of(pid).Usage(pid, r) }
+
+func (m *machine) Walk(pid uint32, step event.Event) bool { return m.of(pid).Walk(pid, step) }
 
 func (m *machine) Remap(pid uint32, s *space.Space, removed bool) {
 	m.of(pid).Remap(pid, s, removed)

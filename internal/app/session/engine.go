@@ -46,6 +46,8 @@ type engine struct {
 	out         Output        // may be nil
 	run         recording.Run
 	gpus        gpus
+	holders     bool // Python heaps are read
+	demand      demand
 
 	// symbolizing guards the symbolizers and recording writers. Symbolizing can take seconds, so neither
 	// readCalls nor the metrics take this lock. Reports and profiles are rendered from copies, without it.
@@ -73,6 +75,7 @@ func (e *engine) open(options Options) (err error) {
 		}
 	}
 	e.gpus.known, e.gpus.monitor, e.gpus.query = options.GPUs, gpu.NewMonitor(), gpu.Query
+	e.holders, e.demand.allowance.share = options.Holders, demandShare
 	e.run = recording.Run{Command: options.Command}
 	e.run.Host, _ = os.Hostname()
 	options.Usage = e.gpus.readUsable
@@ -125,6 +128,7 @@ func (e *engine) halt() {
 func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 	sampler := sampler{gpus: &e.gpus, answers: make(chan answer, 1)}
 	var clients waitingClients
+	walks := &background{allowance: allowance{share: backgroundShare}}
 	started := time.Now()
 	readAt, updatedAt := started, started
 	for !e.stopping.Load() {
@@ -146,6 +150,7 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 			}
 			p.advance(update)
 		}
+		walks.advance(e, running, now)
 		sampler.ask(users, now)
 		if update {
 			e.idle.Store(false)

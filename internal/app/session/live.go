@@ -109,9 +109,6 @@ func (e *engine) Now(ctx context.Context) (*query.Job, error) {
 	})
 }
 
-// Holders implements serve.Backend.
-func (e *engine) Holders(ctx context.Context) (*query.Job, error) { return e.Now(ctx) }
-
 // History implements serve.Backend.
 func (e *engine) History(ctx context.Context) (*query.Job, error) {
 	return e.merge(ctx, state.history)

@@ -11,6 +11,7 @@ import (
 	"github.com/vramprof/vramprof/analyzer"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/capture/decode"
+	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/capture/symbolizer"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
@@ -30,6 +31,7 @@ type pipeline struct {
 	// refusedAt is when pace last refused a tick. It need not be asked again until the clock moves.
 	refusedAt  time.Duration
 	lostBefore uint64 // the agent's count of lost records when the process started
+	trends     map[*event.Process]*trend
 
 	run      recording.Run
 	table    symbolizer.Table
@@ -50,6 +52,7 @@ type state struct {
 	snapshot *snapshot.Snapshot
 	status   snapshot.Status
 	at       time.Duration
+	walkers  []*source.Walker
 	// newTicks has the unrecorded ticks up to this moment. A state without any is not recorded.
 	newTicks []*snapshot.Tick
 	// draft says that the only tick is a preview, which the next state replaces.
@@ -58,7 +61,7 @@ type state struct {
 }
 
 func (e *engine) newPipeline() *pipeline {
-	p := &pipeline{started: time.Now(), run: e.run, symbolizing: &e.symbolizing, refusedAt: -1}
+	p := &pipeline{started: time.Now(), run: e.run, symbolizing: &e.symbolizing, refusedAt: -1, trends: map[*event.Process]*trend{}}
 	p.run.Started = p.started.UnixNano()
 	p.Decoder = decode.New(p.apply, &p.table, sync.OnceValue(e.gpus.inventory))
 	p.symbolizer, p.writer = symbolizer.New(&p.table, e.files), recording.NewWriter(p.run)
@@ -68,7 +71,7 @@ func (e *engine) newPipeline() *pipeline {
 // apply runs for every event, so it must be fast.
 func (p *pipeline) apply(e *event.Event) {
 	p.analyzer.Apply(e)
-	p.hasUrgentEvent = p.hasUrgentEvent || e.Op == event.Fail || e.Op == event.Exit
+	p.hasUrgentEvent = p.hasUrgentEvent || e.Op == event.Fail || e.Op == event.Exit || e.Op == event.EndWalk
 	if p.refusedAt == p.now || !p.analyzer.Due() {
 		return
 	}
@@ -116,7 +119,7 @@ func (p *pipeline) tick() {
 // current returns the current state, for a reader that does not record it.
 func (p *pipeline) current() state {
 	p.Exceed(p.analyzer.Exceeded()...)
-	return state{pipeline: p, snapshot: p.analyzer.Snapshot(), status: p.Status(), at: p.now}
+	return state{pipeline: p, snapshot: p.analyzer.Snapshot(), status: p.Status(), at: p.now, walkers: p.walkers()}
 }
 
 // take returns the present state with the ticks, which must then be recorded.

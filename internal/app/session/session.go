@@ -53,7 +53,8 @@ type Tracer interface {
 // Session is a Tracer that runs in this process. It has one pipeline for the whole process tree.
 type Session struct {
 	engine
-	tree *tree
+	tree     *tree
+	attached bool
 }
 
 // Open prepares a session.
@@ -78,6 +79,7 @@ func (s *Session) Follow(pid int, program string, out Output) error {
 func (s *Session) Attach(pid int, out Output) error {
 	// Start reading first. Otherwise one busy process could fill the ring buffer before the last one is hooked.
 	s.begin(out)
+	s.attached = true
 	return s.source.(source.Attacher).Attach(pid)
 }
 
@@ -90,6 +92,10 @@ func (s *Session) begin(out Output) {
 
 // Finish implements Tracer.
 func (s *Session) Finish(exit *recording.Exit) (Result, error) {
+	// The processes run on after a detach, so none has been walked at its exit.
+	if s.attached && s.holders {
+		s.walkAll(lastWalk)
+	}
 	s.halt()
 	// Only NVML shows how much of the memory from before the attach is still allocated.
 	var usage gpu.Usage

@@ -4,6 +4,7 @@ package source
 
 import (
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/container"
 	"github.com/vramprof/vramprof/internal/target/cpython"
@@ -59,6 +60,8 @@ type Sink interface {
 	Hooked(pid uint32, sites []hooks.Site)
 	// Usage gives what NVML said while a thread of the process was waiting.
 	Usage(pid uint32, r Reading)
+	// Walk gives a step in a walk of the Python heap, as an event without its Process. It reports whether the walk is wanted.
+	Walk(pid uint32, step event.Event) bool
 	Call(*wire.Call)
 	Exit(pid uint32)
 	// ExitThread lets the sink forget a thread whose ID may never be reused. It may be delivered late.
@@ -86,6 +89,8 @@ type Process struct {
 	ArenasOnly bool
 	// ParentPID and ParentTID name the thread that forked it. They are 0 after exec.
 	ParentPID, ParentTID uint32
+	// Walker is nil if its Python heap is not to be read.
+	Walker *Walker
 	// Python resolves the Python frames in its calls. NewTracee sets it.
 	Python *cpython.Process
 	// Generated has the names of the code that it generates at run time. NewTracee sets it.
@@ -108,4 +113,8 @@ type Options struct {
 	Scope func(pid uint32) bool
 	// ArenasOnly leaves frameworks' allocators unhooked.
 	ArenasOnly bool
+	// Holders lets Python heaps be read.
+	Holders bool
+	// Hurried, if not nil, reports whether the user has asked vramprof to end.
+	Hurried func() bool
 }

@@ -77,6 +77,9 @@ func NewTracee(order uint64, p Process, backlog *Backlog, rules *wire.RuleCache)
 	t := &Tracee{Process: p, began: order, backlog: backlog, rules: rules}
 	t.Abbreviate, t.readings.spentUntil = t.abbreviate, map[budgetKey]time.Time{}
 	t.compilers, t.Generated = jit.NewProcess(p.PID, p.ParentPID != 0, func(pc uint64) { rules.ForgetRule(p.PID, pc) })
+	if p.Walker != nil {
+		p.Walker.tracee = t
+	}
 	backlog.Add(order, func(s Sink) { s.Start(t.Process) })
 	return t
 }
@@ -92,6 +95,9 @@ func (t *Tracee) End(order uint64) {
 	t.ending.Lock()
 	t.ended = true
 	t.ending.Unlock()
+	if t.Walker != nil {
+		t.Walker.end(errNotWanted)
+	}
 	t.rules.Forget(t.PID)
 	// A process can be discovered after it has died, so its end can have an earlier order than its start.
 	t.backlog.Add(max(order, t.began), func(s Sink) {
@@ -197,6 +203,7 @@ func (t *Tracee) remap(order uint64, now *space.Space, added []*space.Mapping, r
 	}
 	for _, m := range added {
 		t.hookModule(order, m)
+		t.Walker.noteModule(m)
 		if m.Module != nil {
 			t.compilers.Load(m.Path, m.Module.ELF, m.Bias)
 		}

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -23,4 +25,11 @@ type Share struct {
 	Account uint32
 	Amount
 	holders.Holding
+}
+
+// SortCensuses puts censuses in order of time. It breaks ties, so that the order is the same wherever they are read.
+func SortCensuses(all []Census) {
+	slices.SortStableFunc(all, func(x, y Census) int {
+		return cmp.Or(cmp.Compare(x.Time, y.Time), cmp.Compare(x.Process.PID, y.Process.PID), cmp.Compare(y.Occasion, x.Occasion))
+	})
 }

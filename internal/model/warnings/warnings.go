@@ -37,6 +37,7 @@ const (
 	UnknownDevice     Code = "unknown_device"
 	NotInNVML         Code = "not_in_nvml"
 	MissingFrames     Code = "missing_frames"
+	NoHolders         Code = "no_holders"
 	StillRunning      Code = "still_running"
 	UnmatchedFree     Code = "unmatched_free"
 	SharedMemory      Code = "shared_memory"

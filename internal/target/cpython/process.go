@@ -16,7 +16,8 @@ import (
 // while threads wait, and their stacks are named from it later, when the program may
 // be gone. It is safe for concurrent use, and starts empty.
 type Process struct {
-	// examined is used only by Locate, which is not called concurrently.
+	// locating guards examined. Reading a file's symbols is slow, so it is not done under mu.
+	locating sync.Mutex
 	examined map[*space.Module]symbolSet
 
 	mu          sync.Mutex
@@ -47,6 +48,8 @@ type Target struct {
 
 // Locate finds the process's interpreter.
 func (p *Process) Locate(s *space.Space) Target {
+	p.locating.Lock()
+	defer p.locating.Unlock()
 	m := p.search(s)
 	if m == nil {
 		return Target{}

@@ -1,0 +1,91 @@
+package session
+
+import (
+	"time"
+
+	"github.com/vramprof/vramprof/analyzer"
+	"github.com/vramprof/vramprof/internal/model/holders"
+)
+
+const (
+	// A rise is worth a walk once it is 1/riseShare of what the last walk saw.
+	riseShare = 16
+	// Memory that is still rising is not walked until it has settled, unless it goes on rising for long.
+	settledAfter, longestRise = 100 * time.Millisecond, time.Second
+	// A walk near the peak waits for memory to come within 1/nearShare of its highest level. If that does not
+	// happen within patience, 1/fairlyNearShare is enough.
+	nearShare, fairlyNearShare = 32, 4
+	patience                   = 2 * time.Second
+	// The floor is the lowest level in a window, which is 1/windowShare of the process's age, or shortestWindow.
+	windowShare, shortestWindow = 16, time.Second
+	// Any rise of the floor is worth a walk after 1/staleShare of the process's age.
+	staleShare = 4
+)
+
+// trend follows the memory of one process, and says when its heap is worth a walk. It has no clock of its own.
+type trend struct {
+	began, walkedAt time.Duration
+
+	high   int64 // the highest level that has been seen
+	roseAt time.Duration
+	// missedSince is when the census near the peak fell behind high. It is 0 while it has not.
+	missedSince time.Duration
+
+	// Unlike the level, the floor does not move with each step of a training loop.
+	floor, lowest int64 // of the last window, and of this one so far
+	windowEnds    time.Duration
+	walkedFloor   int64 // the least that the floor has been since the last walk
+}
+
+func isRise(from, to int64) bool { return to > from+from/riseShare }
+
+// observe takes the level at some time, and returns the occasion for a walk, or "".
+func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasion {
+	held := level.Used + level.Preexisting
+	if t.windowEnds == 0 {
+		t.began = now
+		t.openWindow(now, held)
+	}
+	if t.lowest = min(t.lowest, held); now >= t.windowEnds {
+		t.floor, t.walkedFloor = t.lowest, min(t.walkedFloor, t.lowest)
+		t.openWindow(now, held)
+	}
+	if level.Used > t.high {
+		t.high, t.roseAt = level.Used, now
+	}
+	if !isRise(level.AtPeakCensus, t.high) {
+		t.missedSince = 0
+	} else if t.missedSince == 0 {
+		t.missedSince = now
+	}
+	switch {
+	case level.Ending:
+		return ""
+	case t.isNearPeak(now, level):
+		return holders.NearPeak
+	case isRise(t.walkedFloor, t.floor) || t.floor > t.walkedFloor && now-t.walkedAt >= (now-t.began)/staleShare:
+		return holders.OnGrowth
+	default:
+		return ""
+	}
+}
+
+func (t *trend) isNearPeak(now time.Duration, level analyzer.Level) bool {
+	share := int64(nearShare)
+	if now-t.missedSince >= patience {
+		share = fairlyNearShare
+	}
+	isSettled := now-t.roseAt >= settledAfter || now-t.missedSince >= longestRise
+	return isSettled && isRise(level.AtPeakCensus, level.Used) && level.Used >= t.high-t.high/share
+}
+
+func (t *trend) openWindow(now time.Duration, held int64) {
+	t.lowest, t.windowEnds = held, now+max(shortestWindow, (now-t.began)/windowShare)
+}
+
+// noteWalk is called as a walk begins.
+func (t *trend) noteWalk(now time.Duration, level analyzer.Level) {
+	held := level.Used + level.Preexisting
+	t.walkedAt, t.missedSince, t.walkedFloor, t.floor = now, 0, held, 0
+	t.openWindow(now, held)
+}

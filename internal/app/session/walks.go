@@ -1,0 +1,184 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vramprof/vramprof/analyzer"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
+)
+
+const (
+	// In the long run, the walks that nobody has asked for take 1/backgroundShare of the time of one core, and those
+	// for clients 1/demandShare. Either kind may take walksAhead in advance.
+	backgroundShare, demandShare = 20, 10
+	walksAhead                   = 4 * time.Second
+	// The first walk of a process may take more in advance, so that every rank of a job soon has holders.
+	firstWalksAhead = 16 * time.Second
+	leastWalkCost   = 50 * time.Millisecond
+	// After a walk that nobody has asked for, there is none for restFactor times as long.
+	restFactor = 2
+
+	observeInterval = 10 * time.Millisecond
+	// maxDemandWalks is how many processes are walked at once for a client.
+	maxDemandWalks = 2
+	// lastWalk limits the walk at the end of an attach, which Ctrl-C waits for.
+	lastWalk = 3 * time.Second
+)
+
+// allowance keeps some work to a share of the time.
+type allowance struct {
+	share      time.Duration
+	spentUntil time.Time
+}
+
+func (a *allowance) allows(now time.Time, ahead time.Duration) bool {
+	return a.spentUntil.Before(now.Add(a.share * ahead))
+}
+
+func (a *allowance) spend(now time.Time, took time.Duration) {
+	if a.spentUntil.Before(now) {
+		a.spentUntil = now
+	}
+	a.spentUntil = a.spentUntil.Add(a.share * max(took, leastWalkCost))
+}
+
+// background walks the heaps of running processes, one at a time, as their trends ask for.
+type background struct {
+	// walking says that a walk is under way. Its goroutine then owns the fields below.
+	walking   atomic.Bool
+	allowance allowance
+	notBefore time.Time
+
+	observedAt time.Time
+}
+
+// advance runs on the readCalls goroutine, straight after a poll, when the levels are up to date.
+func (b *background) advance(e *engine, running []*pipeline, now time.Time) {
+	if !e.holders || now.Sub(b.observedAt) < observeInterval {
+		return
+	}
+	b.observedAt = now
+	// A new walk would cut a client's walk of the same process short.
+	isFree := !b.walking.Load() && !e.demand.walking.Load() && now.After(b.notBefore)
+	var start func()
+	longestUnwalked := time.Duration(-1)
+	for _, p := range running {
+		maps.DeleteFunc(p.trends, func(process *event.Process, _ *trend) bool { return p.Walker(process) == nil })
+		for process, level := range p.analyzer.Levels() {
+			walker, t := p.Walker(process), p.trends[process]
+			if !walker.IsPromising() || t == nil && !hasMemory(level) {
+				continue
+			}
+			if t == nil {
+				t = &trend{}
+				p.trends[process] = t
+			}
+			ahead := walksAhead
+			if t.walkedAt == 0 {
+				ahead = firstWalksAhead
+			}
+			occasion := t.observe(p.now, level)
+			if occasion != "" && isFree && b.allowance.allows(now, ahead) && p.now-t.walkedAt > longestUnwalked {
+				longestUnwalked, start = p.now-t.walkedAt, func() {
+					t.noteWalk(p.now, level)
+					b.walk(walker, occasion)
+				}
+			}
+		}
+	}
+	if start != nil {
+		start()
+	}
+}
+
+func hasMemory(level analyzer.Level) bool { return level.Used+level.Preexisting > 0 }
+
+// walk does not wait. The walk ends at the latest when the source stops.
+func (b *background) walk(walker *source.Walker, occasion holders.Occasion) {
+	b.walking.Store(true)
+	go func() {
+		defer b.walking.Store(false)
+		ctx, cancel := context.WithTimeout(context.Background(), source.LongestWalk)
+		defer cancel()
+		began := time.Now()
+		walker.Walk(ctx, occasion)
+		took := time.Since(began)
+		b.allowance.spend(began, took)
+		b.notBefore = time.Now().Add(restFactor * took)
+	}()
+}
+
+// Walk implements source.Sink. It turns down a walk of a process that has nothing on a GPU.
+func (p *pipeline) Walk(pid uint32, e event.Event) bool {
+	if e.Op == event.BeginWalk && !hasMemory(p.analyzer.Level(p.Identity(pid))) {
+		return false
+	}
+	return p.Decoder.Walk(pid, e)
+}
+
+// walkers returns those of the processes that have memory on a GPU.
+func (p *pipeline) walkers() (all []*source.Walker) {
+	for process, level := range p.analyzer.Levels() {
+		if walker := p.Walker(process); walker.IsPromising() && hasMemory(level) && !level.Ending {
+			all = append(all, walker)
+		}
+	}
+	return all
+}
+
+// demand is held during the walks for a client.
+type demand struct {
+	sync.Mutex
+	allowance allowance
+	walking   atomic.Bool
+}
+
+var errNoHolders = errors.New("vramprof does not read Python heaps here; leave out --no-holders, or start the agent with --holders")
+
+// Holders implements serve.Backend.
+func (e *engine) Holders(ctx context.Context) (*query.Job, error) {
+	if !e.holders {
+		return nil, errNoHolders
+	}
+	e.demand.Lock()
+	defer e.demand.Unlock()
+	if began := time.Now(); e.demand.allowance.allows(began, walksAhead) {
+		// A client that leaves does not end the walks, since the recording and the next client can use them.
+		e.demand.allowance.spend(began, e.walkAll(source.LongestWalk))
+	}
+	return e.Now(ctx)
+}
+
+// walkAll walks every heap within some time, and returns the sum of the times that the walks took.
+func (e *engine) walkAll(within time.Duration) time.Duration {
+	ctx, cancel := context.WithTimeout(context.Background(), within)
+	defer cancel()
+	e.demand.walking.Store(true)
+	defer e.demand.walking.Store(false)
+	states, _ := e.current(ctx) // there are none if capturing has ended
+	var walks sync.WaitGroup
+	var took atomic.Int64
+	turns := make(chan struct{}, maxDemandWalks)
+	for _, s := range states {
+		for _, walker := range s.walkers {
+			walks.Go(func() {
+				turns <- struct{}{}
+				defer func() { <-turns }()
+				if began := time.Now(); ctx.Err() == nil {
+					walker.Walk(ctx, holders.OnDemand)
+					took.Add(int64(time.Since(began)))
+				}
+			})
+		}
+	}
+	walks.Wait()
+	return time.Duration(took.Load())
+}

@@ -1,0 +1,219 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/model/calls"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/target/heap"
+	"github.com/vramprof/vramprof/internal/target/space"
+)
+
+// Walker walks the Python heap of one process, and places the beginning and the end of each walk among the process's
+// calls. Any goroutine may use it. A nil one walks nothing.
+type Walker struct {
+	heaps        *Heaps
+	tracee       *Tracee
+	pidIsCertain bool
+	ctx          context.Context // ends with the process
+	end          context.CancelCauseFunc
+
+	hasPython, hasFramework atomic.Bool
+	// seesFailures says that a framework's allocator reports when it gives up on a request.
+	seesFailures atomic.Bool
+	faults       atomic.Int32 // walks in a row that have failed
+	warned       atomic.Bool
+
+	// turn is held while a walk begins, and all through a walk that a thread waits for. It guards the fields below.
+	turn        sync.Mutex
+	count       uint64
+	stopRunning context.CancelCauseFunc // ends the last walk of the running process
+	exiting     bool
+	failures    failureBudget
+}
+
+// NewWalker returns what a Process needs for NewTracee.
+func (h *Heaps) NewWalker(pidIsCertain bool) *Walker {
+	if h == nil {
+		return nil
+	}
+	w := &Walker{heaps: h, pidIsCertain: pidIsCertain, stopRunning: func(error) {}}
+	w.ctx, w.end = context.WithCancelCause(h.ctx)
+	return w
+}
+
+// noteModule is told of each new file of the process.
+func (w *Walker) noteModule(m *space.Mapping) {
+	if w == nil || m.Module == nil {
+		return
+	}
+	if m.Defines(calls.Finalize) {
+		w.hasPython.Store(true)
+	}
+	if m.Module.Framework() != nil {
+		w.hasFramework.Store(true)
+	}
+	if !w.tracee.ArenasOnly && (m.Defines(calls.ReportOOM) || m.Defines(calls.PoolAlloc)) {
+		w.seesFailures.Store(true)
+	}
+}
+
+func (w *Walker) mayHaveTensors() bool {
+	return w != nil && w.hasPython.Load() && w.hasFramework.Load()
+}
+
+// maxFaults is how many walks in a row may fail before a running process is left alone.
+const maxFaults = 3
+
+// IsPromising reports whether the process has Python and a framework, and its heap has not proved unreadable.
+func (w *Walker) IsPromising() bool { return w.mayHaveTensors() && w.faults.Load() < maxFaults }
+
+// Walk reads the heap while the process runs on. It does nothing while a thread waits for another walk.
+func (w *Walker) Walk(ctx context.Context, occasion holders.Occasion) {
+	if !w.mayHaveTensors() {
+		return
+	}
+	w.heaps.whileOpen(func() {
+		if !w.turn.TryLock() {
+			return
+		}
+		own, cancel := context.WithCancelCause(w.ctx)
+		defer cancel(errNotWanted)
+		defer context.AfterFunc(ctx, func() { cancel(errTooSlow) })()
+		walk, _ := w.begin(occasion, 0)
+		w.stopRunning(errNotWanted)
+		w.stopRunning = cancel
+		w.turn.Unlock()
+
+		w.finish(own, walk, func(p heap.Process) (*holders.Heap, error) {
+			// Activations are gone long before a whole walk is over.
+			if walk.Heap, _ = w.heaps.readSafely(own, p, heap.Options{Running: true, FramesOnly: true}); walk.Heap != nil {
+				w.send(event.FindHolders, walk, 0)
+			}
+			return w.heaps.readSafely(own, p, heap.Options{Running: true})
+		})
+	})
+}
+
+// OccasionOf returns why the heap should be walked while a thread waits at a hook, or "". measures says that the
+// thread waits for NVML, and not because of calls.Hold. Like the methods that serve a thread, it must not be called
+// concurrently.
+func (t *Tracee) OccasionOf(hook *calls.Hook, measures bool) holders.Occasion {
+	switch {
+	// A forked worker has its parent's heap, but has not started CUDA.
+	case !t.Walker.mayHaveTensors() || !t.initialised:
+		return ""
+	case !measures && (hook.Op == calls.Finalize || hook.Op == calls.BeginExit || hook.Op == calls.Exit):
+		return holders.AtExit
+	case !measures || hook.Op.MakesContext() || hook.Shape == calls.Pinned:
+		return ""
+	// An allocator that cannot get an arena frees its cache and tries again. No allocator has async arenas.
+	case hook.Library.IsFramework() || hook.Shape == calls.Async || !t.Walker.seesFailures.Load():
+		return holders.AtFailure
+	default:
+		return ""
+	}
+}
+
+// WalkWhileWaiting reads the heap on an occasion that OccasionOf has given. That takes seconds, so the source must
+// go on serving the process's other threads meanwhile.
+func (w *Walker) WalkWhileWaiting(occasion holders.Occasion, thread uint32) {
+	w.heaps.whileOpen(func() {
+		ctx, cancel := w.heaps.limitWait(w.ctx)
+		defer cancel()
+		w.turn.Lock()
+		defer w.turn.Unlock()
+		// Only the first step of an exit finds Python whole.
+		if occasion == holders.AtExit && w.exiting || occasion == holders.AtFailure && !w.failures.allows(time.Now()) {
+			return
+		}
+		w.exiting = w.exiting || occasion == holders.AtExit
+		walk, verdict := w.begin(occasion, thread)
+		select {
+		case isWanted := <-verdict:
+			if !isWanted {
+				return
+			}
+		case <-ctx.Done():
+		}
+		w.stopRunning(errNotWanted)
+		w.finish(ctx, walk, func(p heap.Process) (*holders.Heap, error) { return w.heaps.readInTurn(ctx, p) })
+		if occasion == holders.AtFailure {
+			w.failures.spend(time.Now())
+		}
+	})
+}
+
+// begin needs the turn. The channel says whether the process has memory whose holders are wanted.
+func (w *Walker) begin(occasion holders.Occasion, thread uint32) (event.Walk, <-chan bool) {
+	w.count++
+	walk := event.Walk{Number: w.count, Occasion: occasion}
+	return walk, w.send(event.BeginWalk, walk, thread)
+}
+
+func (w *Walker) send(op event.Op, walk event.Walk, thread uint32) <-chan bool {
+	t, taken := w.tracee, make(chan bool, 1)
+	t.backlog.Add(w.heaps.order(), func(s Sink) {
+		// Once the program has ended, its PID may have been reused.
+		taken <- !t.exited && s.Walk(t.PID, event.Event{Op: op, Thread: thread, Walk: &walk})
+	})
+	return taken
+}
+
+var errUnknownPID = errors.New("vramprof cannot tell its PID, because it is in another PID namespace")
+
+// finish reads the heap, and ends a walk that has begun.
+func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Process) (*holders.Heap, error)) {
+	t, err := w.tracee, errUnknownPID
+	if w.pidIsCertain {
+		p := heap.Process{PID: t.PID, Memory: ProcMemory(t.PID), Space: t.Space()}
+		// The process may end meanwhile, which would close its files.
+		var files space.Refs
+		defer files.Release()
+		p.Space.Any(func(m *space.Mapping) bool {
+			files.Add(m.Module)
+			return false
+		})
+		p.Python = t.Python.Locate(p.Space)
+		walk.Heap, err = read(p)
+	}
+	cause := context.Cause(ctx)
+	if errors.Is(cause, errNotWanted) || !isAlive(t.PID) {
+		// What was read of a process that was dying says nothing of its holders.
+		walk.Heap = nil
+	} else if cause != nil && (err != nil || walk.Heap.Partial) {
+		w.noteFault(walk, errTooSlow)
+	} else if err != nil {
+		w.noteFault(walk, err)
+	} else {
+		w.faults.Store(0)
+	}
+	w.send(event.EndWalk, walk, 0)
+}
+
+// isAlive reports whether a process still has its memory.
+func isAlive(pid uint32) bool {
+	stat, err := Stat(pid)
+	return err == nil && stat.VSize > 0 || err != nil && !Gone(err)
+}
+
+// noteFault tells the user once why holders are missing. A heap that changes can make one walk of a running
+// process fail, which matters only if the next fails too.
+func (w *Walker) noteFault(walk event.Walk, err error) {
+	isRepeated := w.faults.Add(1) > 1
+	isOptional := walk.Occasion == holders.NearPeak || walk.Occasion == holders.OnGrowth
+	if errors.Is(err, heap.ErrNoPython) || isOptional && !isRepeated || w.warned.Swap(true) {
+		return
+	}
+	missing := "holders are missing"
+	if walk.Heap != nil {
+		missing = "some " + missing
+	}
+	w.tracee.Warn(w.heaps.order(), warnings.NoHolders.New("%s: %v", missing, err))
+}
