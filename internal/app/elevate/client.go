@@ -31,7 +31,7 @@ func Open(options session.Options) (session.Tracer, error) {
 		return nil, err
 	}
 	c := &client{channel: newChannel(conn), replies: make(chan reply, 1), output: make(chan session.Output, 1)}
-	go c.receive()
+	go c.receive(options.Hurried)
 	opened, err := c.ask(request{Open: &options})
 	if err != nil {
 		c.Close()
@@ -75,7 +75,7 @@ func start() (net.Conn, error) {
 	return conn, nil
 }
 
-func (c *client) receive() {
+func (c *client) receive(hurried func() bool) {
 	defer close(c.replies)
 	var out session.Output
 	var told fault
@@ -95,6 +95,10 @@ func (c *client) receive() {
 		if now := (fault{textOf(out.Fault())}); now != told {
 			told = now
 			_ = c.send(request{Fault: &now}) // the next Decode fails too
+		}
+		if hurried != nil && hurried() {
+			hurried = nil
+			_ = c.send(request{Hurry: true})
 		}
 		if r.Draft != nil {
 			out.WriteDraft(r.Draft)

@@ -19,12 +19,13 @@ import (
 // Subcommand is the hidden subcommand that calls Serve.
 const Subcommand = "elevated-tracer"
 
-// request goes to the tracer. One field is set, and each but Fault gets one reply.
+// request goes to the tracer. One field is set, and each but Fault and Hurry gets one reply.
 type request struct {
 	Open   *session.Options
 	Follow *follow
 	Finish *finish
 	Fault  *fault
+	Hurry  bool // the user has asked vramprof to end
 }
 
 type finish struct{ Exit *recording.Exit }

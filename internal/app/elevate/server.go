@@ -53,6 +53,8 @@ func serve(c *channel) {
 	if c.in.Decode(&first) != nil || first.Open == nil {
 		return
 	}
+	var hurried atomic.Bool
+	first.Open.Hurried = hurried.Load
 	tracer, err := session.Open(*first.Open)
 	if err != nil {
 		_ = c.send(reply{Error: err.Error()})
@@ -66,6 +68,8 @@ func serve(c *channel) {
 		case err != nil:
 		case r.Fault != nil:
 			out.fault.Store(r.Fault)
+		case r.Hurry:
+			hurried.Store(true)
 		case r.Follow != nil:
 			err = c.send(reply{Error: textOf(tracer.Follow(r.Follow.PID, r.Follow.Program, out))})
 		case r.Finish != nil:
