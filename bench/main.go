@@ -32,6 +32,7 @@ var parts = []struct {
 	{"generated", generatedCode},
 	{"attach", pauseAtAttach},
 	{"clients", clientsOfThePage},
+	{"pauses", pausesDuringWalks},
 }
 
 // root is the checkout, and scratch a folder for the runs' output.
