@@ -113,7 +113,7 @@ func (l *ledger) endWalk(found *event.Walk) {
 		}
 		// Python clears its variables during teardown. Only a new allocation shows that the program is still at work.
 		isLate := l.teardown == tornDown || l.teardown == tearingDown && w.epoch == l.epoch
-		if found.Heap != nil && (!isLate || w.Occasion == holders.AtFailure || w.Occasion == holders.AtExit) {
+		if found.Heap != nil && (!isLate || w.Occasion == holders.AtFailure) {
 			w.Shares, w.endedAt = l.sharesOf(w, found), l.now
 			l.takeCensus(w)
 		}

@@ -1,6 +1,6 @@
 """Leaks tensors with transformers imported, and prints its longest pause and its CPU time.
 
-The loop never sleeps, and makes a tensor from a new line now and then, for which it needs vramprof's answer.
+The loop never sleeps. Now and then it runs new code, for which it needs an answer from vramprof.
 """
 
 import sys

@@ -11,6 +11,7 @@ import (
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/capture/wire"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 	"github.com/vramprof/vramprof/internal/target/space"
@@ -156,7 +157,11 @@ func (m *machine) ExitThread(pid, tid uint32, order uint64) { m.of(pid).ExitThre
 func (m *machine) Hooked(pid uint32, sites []hooks.Site)    { m.of(pid).Hooked(pid, sites) }
 func (m *machine) Usage(pid uint32, r source.Reading)       { m.of(pid).Usage(pid, r) }
 
-func (m *machine) Walk(pid uint32, step event.Event) bool { return m.of(pid).Walk(pid, step) }
+// Walk lets a process end without a walk, unless the agent will keep it for a failure.
+func (m *machine) Walk(pid uint32, step event.Event) bool {
+	p := m.of(pid)
+	return (step.Walk.Occasion != holders.AtExit || hasFailure(p.current())) && p.Walk(pid, step)
+}
 
 func (m *machine) Remap(pid uint32, s *space.Space, removed bool) {
 	m.of(pid).Remap(pid, s, removed)

@@ -106,10 +106,8 @@ func (b *background) walk(walker *source.Walker, occasion holders.Occasion) {
 	b.walking.Store(true)
 	go func() {
 		defer b.walking.Store(false)
-		ctx, cancel := context.WithTimeout(context.Background(), source.LongestWalk)
-		defer cancel()
 		began := time.Now()
-		walker.Walk(ctx, occasion)
+		walker.Walk(occasion, source.LongestWalk)
 		took := time.Since(began)
 		b.allowance.spend(began, took)
 		b.notBefore = time.Now().Add(restFactor * took)
@@ -159,7 +157,8 @@ func (e *engine) Holders(ctx context.Context) (*query.Job, error) {
 
 // walkAll walks every heap within some time, and returns the sum of the times that the walks took.
 func (e *engine) walkAll(within time.Duration) time.Duration {
-	ctx, cancel := context.WithTimeout(context.Background(), within)
+	deadline := time.Now().Add(within)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	e.demand.walking.Store(true)
 	defer e.demand.walking.Store(false)
@@ -173,7 +172,7 @@ func (e *engine) walkAll(within time.Duration) time.Duration {
 				turns <- struct{}{}
 				defer func() { <-turns }()
 				if began := time.Now(); ctx.Err() == nil {
-					walker.Walk(ctx, holders.OnDemand)
+					walker.Walk(holders.OnDemand, deadline.Sub(began))
 					took.Add(int64(time.Since(began)))
 				}
 			})

@@ -22,11 +22,8 @@ const (
 	maxWaitedWalks = 4
 )
 
-// The reasons for which a walk is cut short.
-var (
-	errNotWanted = errors.New("the walk is no longer wanted")
-	errTooSlow   = errors.New("its heap could not be read in time")
-)
+// errNotWanted is the cause that ends a walk whose result does not matter. Any other cause is a lack of time.
+var errNotWanted = errors.New("the walk is no longer wanted")
 
 // Heaps is what the walkers of one source share. A nil one walks nothing.
 type Heaps struct {
@@ -48,6 +45,9 @@ func NewHeaps(options Options, order func() uint64, longestWait time.Duration) *
 		return nil
 	}
 	h := &Heaps{read: tensors.Read, order: order, longestWait: longestWait, hurried: options.Hurried}
+	if h.hurried == nil {
+		h.hurried = func() bool { return false }
+	}
 	h.turns = make(chan struct{}, min(runtime.GOMAXPROCS(0), maxWaitedWalks))
 	h.ctx, h.cancel = context.WithCancelCause(context.Background())
 	return h
@@ -71,18 +71,23 @@ func (h *Heaps) whileOpen(walk func()) {
 	}
 }
 
-// limitWait returns a context that ends when a thread has waited long enough.
+// limitWait returns a context that ends when a thread has waited long enough. A walk that knows its deadline
+// stops before it, with what it has found.
 func (h *Heaps) limitWait(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(parent)
+	limit := h.longestWait
+	if h.hurried() {
+		limit = min(limit, hurriedWalk)
+	}
+	ctx, cancel := context.WithTimeout(parent, limit)
 	go func() {
 		const step = 50 * time.Millisecond
 		for began := time.Now(); ctx.Err() == nil; time.Sleep(step) {
-			if waited := time.Since(began); waited >= h.longestWait || waited >= hurriedWalk && h.hurried != nil && h.hurried() {
-				cancel(errTooSlow)
+			if time.Since(began) >= hurriedWalk && h.hurried() {
+				cancel()
 			}
 		}
 	}()
-	return ctx, func() { cancel(errNotWanted) }
+	return ctx, cancel
 }
 
 // readInTurn is for a walk that a thread waits for.

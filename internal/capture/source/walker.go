@@ -74,8 +74,9 @@ const maxFaults = 3
 // IsPromising reports whether the process has Python and a framework, and its heap has not proved unreadable.
 func (w *Walker) IsPromising() bool { return w.mayHaveTensors() && w.faults.Load() < maxFaults }
 
-// Walk reads the heap while the process runs on. It does nothing while a thread waits for another walk.
-func (w *Walker) Walk(ctx context.Context, occasion holders.Occasion) {
+// Walk reads the heap while the process runs on, for at most some time. It does nothing while a thread waits for
+// another walk.
+func (w *Walker) Walk(occasion holders.Occasion, within time.Duration) {
 	if !w.mayHaveTensors() {
 		return
 	}
@@ -83,20 +84,20 @@ func (w *Walker) Walk(ctx context.Context, occasion holders.Occasion) {
 		if !w.turn.TryLock() {
 			return
 		}
-		own, cancel := context.WithCancelCause(w.ctx)
-		defer cancel(errNotWanted)
-		defer context.AfterFunc(ctx, func() { cancel(errTooSlow) })()
+		timed, stopTimer := context.WithTimeout(w.ctx, within)
+		defer stopTimer()
+		ctx, cancel := context.WithCancelCause(timed)
 		walk, _ := w.begin(occasion, 0)
 		w.stopRunning(errNotWanted)
 		w.stopRunning = cancel
 		w.turn.Unlock()
 
-		w.finish(own, walk, func(p heap.Process) (*holders.Heap, error) {
+		w.finish(ctx, walk, func(p heap.Process) (*holders.Heap, error) {
 			// Activations are gone long before a whole walk is over.
-			if walk.Heap, _ = w.heaps.readSafely(own, p, heap.Options{Running: true, FramesOnly: true}); walk.Heap != nil {
+			if walk.Heap, _ = w.heaps.readSafely(ctx, p, heap.Options{Running: true, FramesOnly: true}); walk.Heap != nil {
 				w.send(event.FindHolders, walk, 0)
 			}
-			return w.heaps.readSafely(own, p, heap.Options{Running: true})
+			return w.heaps.readSafely(ctx, p, heap.Options{Running: true})
 		})
 	})
 }
@@ -166,7 +167,12 @@ func (w *Walker) send(op event.Op, walk event.Walk, thread uint32) <-chan bool {
 	return taken
 }
 
-var errUnknownPID = errors.New("vramprof cannot tell its PID, because it is in another PID namespace")
+// These complete a sentence about the process.
+var (
+	errUnknownPID = errors.New("vramprof cannot tell its PID, because it is in another PID namespace")
+	errTooSlow    = errors.New("its heap could not be read in time")
+	errTooLarge   = errors.New("its heap is too large to read within vramprof's limits on time and memory")
+)
 
 // finish reads the heap, and ends a walk that has begun.
 func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Process) (*holders.Heap, error)) {
@@ -183,15 +189,20 @@ func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Pro
 		p.Python = t.Python.Locate(p.Space)
 		walk.Heap, err = read(p)
 	}
-	cause := context.Cause(ctx)
-	if errors.Is(cause, errNotWanted) || !isAlive(t.PID) {
-		// What was read of a process that was dying says nothing of its holders.
+	switch {
+	// What was read of a process that was dying says nothing of its holders.
+	case errors.Is(context.Cause(ctx), errNotWanted) || !isAlive(t.PID):
 		walk.Heap = nil
-	} else if cause != nil && (err != nil || walk.Heap.Partial) {
-		w.noteFault(walk, errTooSlow)
-	} else if err != nil {
-		w.noteFault(walk, err)
-	} else {
+	case err != nil && ctx.Err() != nil:
+		w.noteFault(walk.Occasion, errTooSlow)
+	case err != nil:
+		w.noteFault(walk.Occasion, err)
+	// This is the answer for a framework whose tensors vramprof does not know.
+	case walk.Heap.Partial && len(walk.Heap.Tensors) == 0:
+		w.faults.Add(1)
+	case walk.Heap.Partial && isNeeded(walk.Occasion):
+		w.warnOnce("some holders", errTooLarge)
+	default:
 		w.faults.Store(0)
 	}
 	w.send(event.EndWalk, walk, 0)
@@ -203,17 +214,21 @@ func isAlive(pid uint32) bool {
 	return err == nil && stat.VSize > 0 || err != nil && !Gone(err)
 }
 
-// noteFault tells the user once why holders are missing. A heap that changes can make one walk of a running
-// process fail, which matters only if the next fails too.
-func (w *Walker) noteFault(walk event.Walk, err error) {
-	isRepeated := w.faults.Add(1) > 1
-	isOptional := walk.Occasion == holders.NearPeak || walk.Occasion == holders.OnGrowth
-	if errors.Is(err, heap.ErrNoPython) || isOptional && !isRepeated || w.warned.Swap(true) {
-		return
+// isNeeded reports whether no later walk can take the place of one.
+func isNeeded(occasion holders.Occasion) bool {
+	return occasion != holders.NearPeak && occasion != holders.OnGrowth
+}
+
+// noteFault takes a walk that has failed. A heap that changes can make one walk of a running process fail, which
+// matters only if the next fails too.
+func (w *Walker) noteFault(occasion holders.Occasion, err error) {
+	if isRepeated := w.faults.Add(1) > 1; !errors.Is(err, heap.ErrNoPython) && (isRepeated || isNeeded(occasion)) {
+		w.warnOnce("holders", err)
 	}
-	missing := "holders are missing"
-	if walk.Heap != nil {
-		missing = "some " + missing
+}
+
+func (w *Walker) warnOnce(missing string, err error) {
+	if !w.warned.Swap(true) {
+		w.tracee.Warn(w.heaps.order(), warnings.NoHolders.New("%s are missing: %v", missing, err))
 	}
-	w.tracee.Warn(w.heaps.order(), warnings.NoHolders.New("%s: %v", missing, err))
 }

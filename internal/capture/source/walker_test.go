@@ -82,7 +82,7 @@ func slowRead(context.Context) (*holders.Heap, error) {
 
 func endlessRead(ctx context.Context) (*holders.Heap, error) {
 	<-ctx.Done()
-	return &holders.Heap{Partial: true}, nil
+	return nil, ctx.Err()
 }
 
 func TestAThousandFailuresTakeFewWalks(t *testing.T) {
@@ -144,7 +144,7 @@ func TestAThreadDoesNotWaitForASlowWalk(t *testing.T) {
 			time.AfterFunc(time.Second, func() { interfere(b) })
 			b.newWalker().WalkWhileWaiting(holders.AtExit, 1)
 		})
-		want := "note: python: some holders are missing: its heap could not be read in time"
+		want := "note: python: holders are missing: its heap could not be read in time"
 		if limit == time.Second {
 			want = ""
 		}
@@ -167,7 +167,7 @@ func TestAFailedWalkIsExplainedOnce(t *testing.T) {
 		b, _ := onBench(t, read, func(b *bench) {
 			w := b.newWalker()
 			for w.IsPromising() {
-				w.Walk(context.Background(), holders.OnGrowth)
+				w.Walk(holders.OnGrowth, LongestWalk)
 			}
 			w.WalkWhileWaiting(holders.AtExit, 1)
 		})
