@@ -121,7 +121,10 @@ func fit(shares []snapshot.Share, a *snapshot.Sample, doubtful int64, rest holde
 	} else {
 		doubtful = max(doubtful, total(shares).Objects-left.Objects)
 	}
-	isExact := doubtful == 0 && total(shares) == left
+	// Of several tensors in one allocation, only one counts as an object.
+	if doubtful == 0 && total(shares) == left {
+		return slices.Clone(shares)
+	}
 	for _, s := range shares {
 		take(&s.Amount, doubtful)
 		switch {
@@ -130,7 +133,7 @@ func fit(shares []snapshot.Share, a *snapshot.Sample, doubtful int64, rest holde
 		case isPreexisting:
 			// Only NVML has measured this memory, so it has bytes and no blocks.
 			s.Amount = snapshot.Amount{Bytes: min(s.Bytes, left.Bytes)}
-		case !isExact:
+		default:
 			s.Amount = take(new(left), s.Objects)
 		}
 		fitted, left = append(fitted, s), left.Minus(s.Amount)
@@ -168,9 +171,7 @@ func (h *Holders) hold(entries View, shares []snapshot.Share) {
 
 // heldAs returns as much of an entry as a share can take.
 func (e Entry) heldAs(s *snapshot.Share) Entry {
-	if s.Objects < e.InUse.Objects || e.InUse.Objects == 0 {
-		e.InUse = snapshot.Amount{Objects: s.Objects, Bytes: min(s.Bytes, e.InUse.Bytes)}
-	}
+	e.InUse = snapshot.Amount{Objects: min(s.Objects, e.InUse.Objects), Bytes: min(s.Bytes, e.InUse.Bytes)}
 	if e.State() == snapshot.StateUsed {
 		e.Allocated = e.InUse
 	}

@@ -97,3 +97,22 @@ func TestCensusesOfAWeekStaySmall(t *testing.T) {
 		t.Errorf("the file has %d bytes; -analyzer +file:\n%s", s.file.Len(), diff)
 	}
 }
+
+func TestTwoTensorsInOneAllocationKeepTheirHolders(t *testing.T) {
+	s := newStudio(t, 1)
+	s.alloc(1<<20, 1<<20+1000, 0)
+	s.apply(event.Event{Op: event.BeginWalk, Walk: &event.Walk{Occasion: holders.AtExit}})
+	s.apply(event.Event{Op: event.EndWalk, Walk: &event.Walk{Heap: &holders.Heap{Tensors: []holders.Tensor{
+		{Address: 1 << 20, Bytes: 1 << 20, Holding: holders.Holding{Path: "large"}},
+		{Address: 2 << 20, Bytes: 1000, Holding: holders.Holding{Path: "small"}},
+	}}}})
+	s.apply(event.Event{Op: event.Exit})
+	s.write(true)
+	got := map[holders.Path]int64{}
+	for _, e := range query.Merge(s.read()).HoldersAt(query.End).View {
+		got[e.Holding.Path] += e.InUse.Bytes
+	}
+	if diff := cmp.Diff(map[holders.Path]int64{"large": 1 << 20, "small": 1000}, got); diff != "" {
+		t.Error(diff)
+	}
+}
