@@ -79,13 +79,13 @@ func (l *ledger) charge(origin event.Origin, size uint64, context uint32) charge
 }
 
 // mostRecent bounds a ledger's table of recent series.
-const mostRecent = 1 << 12
+const mostRecent = 1 << 16
 
 func (l *ledger) seriesOf(origin event.Origin) *series {
-	if len(l.recent) < min(2*len(l.origins)+1, mostRecent) {
+	if len(l.recent) < min(4*len(l.origins)+1, mostRecent) {
 		l.recent = make([]*series, max(2*len(l.recent), 4))
 	}
-	recent := &l.recent[int(origin.Stack)&(len(l.recent)-1)]
+	recent := &l.recent[(int(origin.Stack)+origin.Labels.Hash())&(len(l.recent)-1)]
 	if *recent != nil && (*recent).origin == origin {
 		return *recent
 	}

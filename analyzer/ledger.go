@@ -11,7 +11,7 @@ type ledger struct {
 	*Analyzer
 	process     *event.Process
 	origins     map[event.Origin]*series
-	recent      []*series      // by the low bits of the stack, since hashing an origin is slow
+	recent      []*series      // by stack and labels, since hashing a whole origin is slow
 	own         []uint32       // its accounts
 	allocations table[charge]  // CUDA's
 	imports     map[uint64]int // references, by address

@@ -128,7 +128,7 @@ func (t *tracer) serve(msg *probesMessage) {
 	case msg.Kind == probesMessageKindMESSAGE_RULE:
 		p.SupplyRule(msg.Order, msg.Argument)
 	case msg.Kind == probesMessageKindMESSAGE_PYTHON:
-		p.SupplyPython(msg.Argument, msg.Fingerprint)
+		p.SupplyPython(msg.Argument, msg.Fingerprint, msg.Frame)
 	case msg.Kind == probesMessageKindMESSAGE_THREAD_EXIT:
 		t.backlog.Add(msg.Order, func(s source.Sink) { s.ExitThread(msg.Pid, msg.Tid, msg.Order) })
 	case msg.Kind == probesMessageKindMESSAGE_EXIT:

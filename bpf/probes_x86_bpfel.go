@@ -77,6 +77,7 @@ type probesMessage struct {
 	Order         uint64
 	Argument      uint64
 	Fingerprint   uint64
+	Frame         uint64
 	Pid           uint32
 	Tid           uint32
 	PtraceStopped uint16
@@ -108,13 +109,14 @@ type probesThread struct {
 	WalkComplete uint16
 	Sent         uint16
 	Evictions    uint64
-	Reported     [64]uint32
+	Reported     [128]uint8
 	Pending      [8]struct {
 		_        structs.HostLayout
 		CallerSp uint64
 		Hook     uint16
 		Running  uint16
-		Reported uint32
+		Reported uint8
+		_        [3]byte
 		Words    [15]uint64
 	}
 	Words      [15]uint64
@@ -152,6 +154,15 @@ type probesThread struct {
 				WideText        uint8
 				Grouping        uint8
 				_               [1]byte
+				Autograd        struct {
+					_          structs.HostLayout
+					NodesMade  uint32
+					Thread     uint32
+					Node       uint32
+					Library    uint16
+					NodeNumber uint8
+					NodeThread uint8
+				}
 			}
 		}
 		Search struct {
@@ -168,12 +179,31 @@ type probesThread struct {
 			Cframe      uint64
 			Frame       uint64
 		}
-		Searched   uint32
-		Versioned  uint32
-		Count      uint32
-		GroupOpen  uint32
-		File       uint64
-		FileDigest uint64
+		Searched      uint32
+		Versioned     uint32
+		Count         uint32
+		GroupOpen     uint32
+		File          uint64
+		FileDigest    uint64
+		FirstFrame    uint64
+		Module        uint64
+		ModulesDigest uint64
+		Check         struct {
+			_      structs.HostLayout
+			Answer struct {
+				_      structs.HostLayout
+				Module struct {
+					_       structs.HostLayout
+					Digest  uint64
+					LastRow uint32
+					Number  uint32
+				}
+			}
+			Digest uint64
+			Count  uint32
+			Next   uint32
+			Rows   [32]uint32
+		}
 	}
 	PythonView [264]uint8
 	Anchors    struct {
@@ -195,6 +225,19 @@ type probesThread struct {
 		Address uint64
 		Words   [128]uint64
 	}
+	Labels struct {
+		_          structs.HostLayout
+		NodesMade  uint64
+		Node       uint64
+		Thread     uint32
+		NodeThread uint32
+		Module     uint32
+		HasShape   uint8
+		Dtype      uint8
+		Rank       uint8
+		Unused     uint8
+		Sizes      [8]uint64
+	}
 	DigestSum   uint64
 	RecordWords uint64
 	Record      struct {
@@ -209,7 +252,7 @@ type probesThread struct {
 		Digest     uint64
 		Values     [8]uint64
 	}
-	Frames [512]uint64
+	Frames [524]uint64
 }
 
 // Names of all BPF objects in the ELF.

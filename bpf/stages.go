@@ -32,6 +32,8 @@ func (p *process) needs(op calls.Op) bool {
 	switch op {
 	case calls.Fork, calls.Exec:
 		return !p.postponed.Load()
+	case calls.MakeTensor:
+		return false // a probe for each tensor would double the cost, and only gives its shape
 	case calls.Load:
 		return p.stage != cudaUnusable
 	case calls.Init:

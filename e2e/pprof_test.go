@@ -122,6 +122,9 @@ func (p *heapProfile) byStack() map[string]counts {
 	for _, s := range slices.DeleteFunc(p.samples(), sample.isRemainder) {
 		labels := maps.Clone(s.Label)
 		delete(labels, "pid")
+		// Only the shim gives these.
+		delete(labels, "dtype")
+		delete(labels, "shape")
 		key := fmt.Sprint(labels, s.NumLabel)
 		for _, location := range s.Location {
 			for _, line := range location.Line {

@@ -56,8 +56,9 @@ func (r *result) ofSize(size int64) sample {
 }
 
 type announcement struct {
-	Size  int64
-	Stack []pythonFrame
+	Size   int64
+	Stack  []pythonFrame
+	Labels map[string]string
 }
 
 func (r *result) announcements() (all []announcement) {
@@ -72,13 +73,18 @@ func (r *result) announcements() (all []announcement) {
 	return all
 }
 
-// wantTracebacks checks each allocation against the stack that the script printed for it.
+// wantTracebacks checks each allocation against the stack and the labels that the script printed for it.
 func (r *result) wantTracebacks() *result {
 	r.t.Helper()
 	for _, want := range r.announcements() {
 		s := r.ofSize(want.Size)
 		if diff := cmp.Diff(want.Stack, s.pythonFrames()); diff != "" {
 			r.t.Fatalf("the stack of %d bytes differs (-traceback +profile):\n%s", want.Size, diff)
+		}
+		for _, name := range []string{"module", "module_class"} {
+			if s.label(name) != want.Labels[name] {
+				r.t.Errorf("%d bytes have %s=%q, want %q: %v", want.Size, name, s.label(name), want.Labels[name], s.functions())
+			}
 		}
 		if slices.Contains(s.functions(), "[truncated]") {
 			r.t.Fatalf("the stack of %d bytes is truncated: %v", want.Size, s.functions())
@@ -106,6 +112,7 @@ func equalsTraceback(r *result) {
 var pythonCases = map[string]func(*result){
 	"calls.py":          equalsTraceback,
 	"fork.py":           equalsTraceback,
+	"modules.py":        equalsTraceback,
 	"names.py":          equalsTraceback,
 	"reuse.py":          equalsTraceback,
 	"subinterpreter.py": equalsTraceback,

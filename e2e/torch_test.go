@@ -9,7 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-const torchTrain = "torch_train.py"
+const (
+	torchTrain   = "torch_train.py"
+	backwardPass = "[backward pass]"
+)
 
 // torchCounters is described in testdata/frameworks/README.md.
 type torchCounters struct {
@@ -59,6 +62,10 @@ func (r *result) wantTorchLines(c torchCounters) {
 		if bytes := s.counts().InUseBytes; bytes > 0 {
 			frame := append(s.pythonFrames(), pythonFrame{})[0]
 			frame.Function = plainName(frame.Function)
+			// PyTorch's history does not link the backward pass to the forward pass.
+			if slices.Contains(s.functions(), backwardPass) {
+				frame = pythonFrame{}
+			}
 			got[frame] += bytes
 		}
 	}

@@ -39,6 +39,9 @@ func needsPatch(hook *calls.Hook) bool {
 	return hook.Op != calls.Load && hook.Op != calls.Fork && (hook.Op != calls.Exec || hook.Has(calls.Address))
 }
 
+// countsMemory is false for a hook without which only labels and frames are missing.
+func countsMemory(site hooks.Site) bool { return site.Hook().Library != calls.Torch }
+
 // patch diverts a module's hooked functions, through the thread that is waiting.
 func (p *process) patch(m *space.Mapping, sites []hooks.Site) ([]hooks.Site, error) {
 	p.sites[m.Module] = slices.Clone(sites)
@@ -75,6 +78,9 @@ func (p *process) patchSites(m *space.Mapping, sites []hooks.Site, mayBePatched 
 		}
 		if err != nil && m.Defines(calls.Exec) {
 			return nil, nil // only a warning about execs is lost, and a CUDA library will give the same error
+		}
+		if err != nil && !slices.ContainsFunc(sites, countsMemory) {
+			return nil, nil
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the system refused to let the shim patch it (%w), as PR_SET_MDWE, "+
@@ -183,7 +189,7 @@ type skips struct {
 
 func (s *skips) add(site hooks.Site, reason error) {
 	// Without its hook, an exit is still found, only later.
-	if site.Hook().When()&calls.Ends != 0 {
+	if site.Hook().When()&calls.Ends != 0 || !countsMemory(site) {
 		return
 	}
 	if s.sites = append(s.sites, site); s.first == nil {

@@ -108,7 +108,7 @@ func (t *tracer) serve(q *request) (answer [2]uint64) {
 			p.SupplyRule(q.order, q.arguments[0])
 			p.noteReturnProbe(q.order, q.arguments[0])
 		case C.REQUEST_PYTHON:
-			p.SupplyPython(q.arguments[0], q.arguments[1])
+			p.SupplyPython(q.arguments[0], q.arguments[1], q.arguments[2])
 		}
 	})
 	if occasion != "" {

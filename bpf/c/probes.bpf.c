@@ -59,7 +59,7 @@ INLINE void begin_record(struct thread *thread, u32 index, const struct hook *ho
 INLINE int try_send(struct thread *thread) {
     u64 words = thread->record_words;
     OPAQUE(words);
-    if (words > sizeof(struct record) / sizeof(u64) + MAX_FRAMES)
+    if (words > sizeof(struct record) / sizeof(u64) + MAX_FRAMES + LABEL_WORDS)
         return 0;
     // Waking the reader costs as much as the probe, so it polls until the ring starts to fill.
     int filling = is_filling(&records);
@@ -90,6 +90,17 @@ INLINE int is_muted(const struct thread *thread) {
     return !thread->announced && bpf_map_lookup_elem(&muted, &thread->self.pid);
 }
 
+VERIFIED_ONCE int add_labels(struct thread *thread) {
+    if (!thread)
+        return 0;
+    u64 words = thread->record_words;
+    OPAQUE(words);
+    if (words <= sizeof(struct record) / sizeof(u64) + MAX_FRAMES)
+        thread->record_words +=
+            append_labels(&thread->record, (u64 *)&thread->record + words, &thread->labels);
+    return 0;
+}
+
 // Reports the call that thread->words and thread->frame describe.
 INLINE void report(struct thread *thread, u32 index, const struct hook *hook, u8 flags) {
     begin_record(thread, index, hook, flags);
@@ -98,13 +109,17 @@ INLINE void report(struct thread *thread, u32 index, const struct hook *hook, u8
     const struct cache *cache = hook->flags & HOOK_MEASURE ? get_rules() : 0;
     if (cache && wants_measure(hook, &thread->record, thread->words[RESULT_WORD], cache))
         ask(MESSAGE_MEASURE, &thread->self, index, flags & RECORD_RETURN);
-    if (wants_stack(hook, &thread->record)) {
+    int with_stack = wants_stack(hook, &thread->record);
+    if (with_stack) {
         if (!(flags & RECORD_RETURN))
             find_caller(&thread->frame);
         thread->record.frame_count = walk_python(thread);
+        find_labels(thread);
         append_stack(thread, hook->flags & HOOK_OP_NAME);
     }
     thread->record_words = record_words(&thread->record, hook);
+    if (with_stack)
+        add_labels(thread);
     send_record(thread);
 }
 
@@ -170,7 +185,7 @@ INLINE int leave(struct pt_regs *regs, struct thread *thread, u32 index, const s
         thread->has_used_cuda = 1;
         set_cuda_started(thread->self.pid, 1);
     }
-    u32 *reported = &thread->reported[hook->op % MAX_OPS];
+    u8 *reported = &thread->reported[hook->op % MAX_OPS];
     if (*reported != call->reported || is_muted(thread))
         return 0;
     ++*reported;

@@ -15,9 +15,13 @@ INLINE int python_cached(struct python_context *context, u64 key, struct rule *a
     return cache && find_rule(cache, thread->self.pid, key, answer);
 }
 
-INLINE int python_ask(struct python_context *context, u64 key, u64 fingerprint) {
+INLINE const struct cache *python_shared(struct python_context *context) {
+    return get_rules();
+}
+
+INLINE int python_ask(struct python_context *context, u64 key, u64 fingerprint, u64 frame) {
     const struct thread *thread = context->source;
-    return ask(MESSAGE_PYTHON, &thread->self, key, fingerprint);
+    return ask_about(MESSAGE_PYTHON, &thread->self, key, fingerprint, frame);
 }
 
 INLINE const u8 *python_view(struct python_context *context, u64 address, u64 size) {
@@ -35,4 +39,12 @@ VERIFIED_ONCE u32 walk_python(struct thread *thread) {
                                      .frames = thread->frames,
                                      .source = thread};
     return python_walk(&context, &thread->python_memo, PTHREAD_SELF());
+}
+
+VERIFIED_ONCE int find_labels(struct thread *thread) {
+    if (!thread)
+        return 0;
+    struct python_context context = {.walk = &thread->python_walk, .source = thread};
+    python_label(&context, &thread->labels, thread_pointer());
+    return 0;
 }

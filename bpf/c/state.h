@@ -8,7 +8,7 @@
 
 #define PYTHON_CHEAP_HOPS 0
 #define PYTHON_REPEAT(times, step, context) bpf_loop(times, step, context, 0)
-#include "python.h"
+#include "python_labels.h"
 
 // Fixed at load.
 const volatile u8 lossless;
@@ -36,6 +36,7 @@ struct message {
     u64 order;
     u64 argument;    // the pc of MESSAGE_RULE, the hook of MESSAGE_HOLD, the parent of MESSAGE_FORK
     u64 fingerprint; // of MESSAGE_PYTHON, whose argument is the key
+    u64 frame;       // of MESSAGE_PYTHON
     u32 pid;
     u32 tid;            // the thread that caused it
     u16 ptrace_stopped; // after fork or exec: vramprof is its tracer, so it has not run yet
@@ -78,8 +79,8 @@ enum { MAX_PENDING = 8 };
 struct pending {
     u64 caller_sp;
     u16 hook;
-    u16 running;  // 0 if the slot may be taken
-    u32 reported; // the thread's count for this op at the entry
+    u16 running; // 0 if the slot may be taken
+    u8 reported; // the thread's count for this op at the entry
     u64 words[CALL_WORDS];
 };
 
@@ -101,7 +102,7 @@ struct thread {
     u16 announced, has_used_cuda;
     u16 walk_complete, sent;
     u64 evictions;
-    u32 reported[MAX_OPS]; // how many returns have been reported, by op
+    u8 reported[MAX_OPS]; // how many returns have been reported, by op
     struct pending pending[MAX_PENDING];
     u64 words[CALL_WORDS];
     struct python_memo python_memo;
@@ -111,10 +112,14 @@ struct thread {
     struct frame frame;
     u64 trampoline; // what a return probe puts in the place of a return address
     struct memory window;
+    struct labels labels;
     u64 digest_sum, record_words;
     struct record record;
-    u64 frames[MAX_FRAMES];
+    u64 frames[MAX_FRAMES + LABEL_WORDS];
 };
+
+// Newer kernels allocate at most 8 KiB for a task's storage, with a header of their own.
+_Static_assert(sizeof(struct thread) <= 8192 - 128, "a thread's memory fits in task storage");
 
 MAP(control, MAP_ARRAY, F_MMAPABLE, 1, ENTRY(u32, struct control));
 MAP(hooks, MAP_ARRAY, F_MMAPABLE, MAX_HOOKS, ENTRY(u32, struct hook));

@@ -104,8 +104,8 @@ INLINE void count_missed_hold(void) {
 }
 
 // Sends a request and waits for its answer.
-VERIFIED_ONCE int ask(enum message_kind kind, const struct member *self, u64 argument,
-                      u64 fingerprint) {
+VERIFIED_ONCE int ask_about(enum message_kind kind, const struct member *self, u64 argument,
+                            u64 fingerprint, u64 frame) {
     struct control *shared = get_control();
     if (!shared || !self)
         return 0;
@@ -118,7 +118,12 @@ VERIFIED_ONCE int ask(enum message_kind kind, const struct member *self, u64 arg
                               .tid = self->tid,
                               .argument = argument,
                               .fingerprint = fingerprint,
+                              .frame = frame,
                               .ticket = new_ticket(shared)};
     u32 last_answer = answer_to(shared, &message);
     return send_message(&message) && wait_for(&message, last_answer);
+}
+
+INLINE int ask(enum message_kind kind, const struct member *self, u64 argument, u64 fingerprint) {
+    return ask_about(kind, self, argument, fingerprint, 0);
 }

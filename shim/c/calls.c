@@ -11,9 +11,12 @@ static __attribute__((noinline)) void
 send_with_stack(const struct connection *self, struct memory *memory, const struct call *call,
                 const struct hook *hook, const struct record *record) {
     struct stacked_record out;
+    struct labels labels;
     out.record = *record;
-    append_stack(self, memory, caller_frame(call), hook, &out);
-    send_record(self->ring, &out.record, record_words(&out.record, hook));
+    append_stack(self, memory, caller_frame(call), hook, &out, &labels);
+    u64 words = record_words(&out.record, hook);
+    words += append_labels(&out.record, (u64 *)&out + words, &labels);
+    send_record(self->ring, &out.record, words);
 }
 
 static u8 hook_number(const struct call *call) {
@@ -74,6 +77,11 @@ enum { DO_NOT_WRAP = -1 };
 // Returns how many words of stack arguments to pass on if on_return is to be called.
 int on_entry(struct call *call) {
     const struct hook *hook = &header->hooks[hook_number(call)];
+    if (hook->flags & HOOK_NOTES_TENSOR) {
+        struct memory memory = memory_around((u64)call);
+        note_tensor(caller_frame(call).pc, hook, describe(&memory, call, hook, 0).values);
+        return DO_NOT_WRAP;
+    }
     // A request without a ring makes system calls that the program's seccomp filter may forbid.
     if (hook->flags & HOOK_EXIT) {
         u32 ring = own_ring();

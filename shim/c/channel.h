@@ -45,7 +45,7 @@ enum request_kind {
     REQUEST_HOLD,    // arguments: the hook, then its first operands
     REQUEST_RULE,    // arguments: the pc
     REQUEST_LEAVE,   // the program is about to start again without the shim
-    REQUEST_PYTHON,  // arguments: the key, the fingerprint
+    REQUEST_PYTHON,  // arguments: the key, the fingerprint, a frame
     REQUEST_MEASURE, // arguments: the hook, the thread, whether the call has returned
 };
 

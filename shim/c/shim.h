@@ -123,19 +123,23 @@ INLINE int read_memory(struct memory *memory, u64 *value, u64 address, u32 size)
 // python.c
 struct python_anchors;
 u32 walk_python(const struct connection *self, struct memory *memory,
-                struct python_anchors *anchors, u64 *frames);
+                struct python_anchors *anchors, u64 *frames, struct labels *labels);
 
 // ring.c
 void send_record(struct ring *ring, struct record *record, u64 words);
 
+// shape.c
+void note_tensor(u64 caller, const struct hook *hook, const u64 *operands);
+void find_shape(struct memory *memory, const u64 *frames, u64 count, struct labels *labels);
+
 // walk.c
 struct stacked_record {
     struct record record;
-    u64 frames[MAX_FRAMES];
+    u64 frames[MAX_FRAMES + LABEL_WORDS];
 };
 
 void append_stack(const struct connection *self, struct memory *memory, struct frame frame,
-                  const struct hook *hook, struct stacked_record *out);
+                  const struct hook *hook, struct stacked_record *out, struct labels *labels);
 
 // restart.c. These return only if they fail.
 void restart(const char *removed_variable, char *added_variable); // nothing is added if it is null

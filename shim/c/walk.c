@@ -43,10 +43,10 @@ static __attribute__((noinline)) struct rule rule_for(const struct connection *s
 
 // Returns whether the walk reached the end of the stack.
 static int walk_stack(const struct connection *self, struct memory *memory, struct frame frame,
-                      struct stacked_record *out) {
+                      struct stacked_record *out, struct labels *labels) {
     struct python_anchors anchors;
     drop_stale_rules();
-    out->record.frame_count = walk_python(self, memory, &anchors, out->frames);
+    out->record.frame_count = walk_python(self, memory, &anchors, out->frames, labels);
     for (int steps = 0; steps < 2 * MAX_FRAMES; steps++) {
         out->record.frame_count =
             walk_plain_frames(memory, &frame, &anchors, out->frames, out->record.frame_count);
@@ -81,9 +81,10 @@ static void append_op_name(const struct connection *self, struct memory *memory,
 }
 
 void append_stack(const struct connection *self, struct memory *memory, struct frame frame,
-                  const struct hook *hook, struct stacked_record *out) {
-    if (!walk_stack(self, memory, frame, out))
+                  const struct hook *hook, struct stacked_record *out, struct labels *labels) {
+    if (!walk_stack(self, memory, frame, out, labels))
         out->record.flags |= RECORD_TRUNCATED;
+    find_shape(memory, out->frames, out->record.frame_count, labels);
     if (hook->flags & HOOK_OP_NAME)
         append_op_name(self, memory, frame.pc, out);
     u64 sum = 0;

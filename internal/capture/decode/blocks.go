@@ -21,6 +21,7 @@ func (p *process) block(t *thread, c *wire.Call, e *event.Event, isAlloc bool) {
 	e.Address, e.Allocator = c.Values[calls.Address], allocatorOf(c)
 	if isAlloc {
 		e.Op, e.Stack, e.Thread = event.AllocBlock, p.stack(c), c.TID
+		p.label(c, e)
 		p.describeOp(t, c, e)
 	}
 	p.apply(e)
@@ -108,6 +109,7 @@ func (p *process) emitOOM(t *thread, c *wire.Call, ordinal int, allocator alloca
 		Op: event.Fail, Thread: c.TID, Size: size, Function: function, Code: event.OutOfMemory,
 		Origin: event.Origin{Device: p.device(ordinal), Stack: p.stack(c), Allocator: allocator},
 	}
+	p.label(c, &e)
 	p.describeOp(t, c, &e)
 	p.emit(e)
 }

@@ -72,6 +72,9 @@ var handlers = [...]struct {
 	calls.ExpectTemp:  {handle: (*process).expectTemp},
 	calls.Grow:        {handle: ignore},
 
+	calls.Backward:   {handle: (*process).beginBackward},
+	calls.MakeTensor: {handle: ignore},
+
 	calls.Init:     {handle: ignore},
 	calls.Load:     {handle: ignore},
 	calls.Fork:     {handle: ignore},

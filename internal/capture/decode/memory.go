@@ -72,6 +72,7 @@ func (p *process) finishAlloc(t *thread, c *wire.Call, e *event.Event, kind even
 	if e.Op != event.Fail || e.Code == event.OutOfMemory {
 		e.Device = p.device(where.ordinal)
 		p.markArena(e)
+		p.label(c, e)
 	}
 	p.apply(e)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/capture/symbolizer"
 	"github.com/vramprof/vramprof/internal/capture/wire"
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/calls"
@@ -13,6 +14,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/gpu"
 	"github.com/vramprof/vramprof/internal/target/jit"
+	"github.com/vramprof/vramprof/internal/target/modules"
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
@@ -57,11 +59,15 @@ type process struct {
 	chosenPools  map[int]place    // by ordinal
 	bfcPlaces    map[uint64]place // by instance
 
+	autograd autograd
+	shapes   map[site][]shapeLabels
+
 	listing
 }
 
 func newProcess(d *Decoder, started source.Process) *process {
 	started.Generated = cmp.Or(started.Generated, &jit.Names{})
+	started.Modules = cmp.Or(started.Modules, &modules.Names{})
 	return &process{
 		Decoder: d, started: started,
 		identity: &event.Process{
@@ -71,6 +77,7 @@ func newProcess(d *Decoder, started source.Process) *process {
 		listing:      listing{listedAs: started.PID, creations: map[uint32]*creation{}, costs: map[*context]*contextCost{}},
 		defaultPools: map[int]uint32{}, chosenPools: map[int]place{}, bfcPlaces: map[uint64]place{},
 		seen: map[uint64]*seenStack{}, generation: 1, opStacks: map[event.StackID]*opStack{},
+		autograd: autograd{logs: map[uint32]*forwardLog{}, joins: map[symbolizer.Backward]joinedStack{}}, shapes: map[site][]shapeLabels{},
 		frameworks: make([]framework, int(calls.FirstFramework)+len(allocators.Frameworks)),
 		identified: map[int]*event.Device{},
 		threads:    map[uint32]*thread{},

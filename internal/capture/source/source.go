@@ -11,6 +11,7 @@ import (
 	"github.com/vramprof/vramprof/internal/target/gpu"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 	"github.com/vramprof/vramprof/internal/target/jit"
+	"github.com/vramprof/vramprof/internal/target/modules"
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
@@ -93,6 +94,8 @@ type Process struct {
 	Walker *Walker
 	// Python resolves the Python frames in its calls. NewTracee sets it.
 	Python *cpython.Process
+	// Modules has the names of the modules in its calls. NewTracee sets it.
+	Modules *modules.Names
 	// Generated has the names of the code that it generates at run time. NewTracee sets it.
 	Generated *jit.Names
 	// Abbreviate says that a stack need not be sent again. NewTracee sets it.

@@ -24,6 +24,7 @@ import (
 	"github.com/vramprof/vramprof/internal/target/gpu"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 	"github.com/vramprof/vramprof/internal/target/jit"
+	"github.com/vramprof/vramprof/internal/target/modules"
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
@@ -59,6 +60,8 @@ type Tracee struct {
 	space atomic.Pointer[space.Space]
 	// inherited is the parent's space, whose files need not be opened again.
 	inherited *space.Space
+	// layout is that of its Python, once a thread has asked for it.
+	layout *cpython.Layout
 	// compilers knows what the process has said about its generated code.
 	compilers *jit.Process
 	// transient says that rules were given for addresses in no file, where a
@@ -70,7 +73,7 @@ type Tracee struct {
 
 // NewTracee announces a process, and reads its name and identity unless it has a name. The caller sets Memory and Hook.
 func NewTracee(order uint64, p Process, backlog *Backlog, rules *wire.RuleCache) *Tracee {
-	p.Python = &cpython.Process{}
+	p.Python, p.Modules = &cpython.Process{}, &modules.Names{}
 	if p.Name == "" {
 		p.Name, p.Identity = ProcessName(p.PID), container.Of(p.PID)
 	}
@@ -222,7 +225,7 @@ func (t *Tracee) hookModule(order uint64, m *space.Mapping) {
 	if m.Module != nil {
 		sites, err = m.Module.Sites()
 		sites = slices.DeleteFunc(slices.Clone(sites), func(s hooks.Site) bool {
-			return !s.IsWatched() || t.ArenasOnly && s.Hook().Library.IsFramework()
+			return !s.IsWatched() || t.ArenasOnly && (s.Hook().Library.IsFramework() || s.Hook().Library == calls.Torch)
 		})
 	}
 	if len(sites) > 0 {
@@ -267,16 +270,6 @@ func (t *Tracee) supplyOpName(key uint64, m *space.Mapping) {
 		}
 	}
 	t.rules.StoreOpName(t.PID, key, library, place.Offset, place.StringBytes)
-}
-
-// SupplyPython serves a thread that does not know yet where the interpreter is, or that has found a new code
-// object. The code object is copied now, because it may be freed soon.
-func (t *Tracee) SupplyPython(key, fingerprint uint64) {
-	if key == wire.LayoutKey {
-		t.rules.StoreLayout(t.PID, t.Python.Locate(t.Space()))
-	} else {
-		t.rules.StoreCode(t.PID, key, fingerprint, t.Python.Learn(t.Memory, wire.CodeAddress(key)))
-	}
 }
 
 func (t *Tracee) sendEnvironment(order uint64) {

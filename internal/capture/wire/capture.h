@@ -94,6 +94,15 @@ INLINE u64 record_words(const struct record *record, const struct hook *hook) {
            (frames ? MAX_OPERANDS + frames : hook->operand_count);
 }
 
+// Copies the labels to the end of a record, if there are any, and returns how many words they take.
+INLINE u64 append_labels(struct record *record, u64 *end, const struct labels *labels) {
+    if (!(labels->module | labels->thread | labels->node_thread | labels->has_shape))
+        return 0;
+    record->flags |= RECORD_LABELS;
+    __builtin_memcpy(end, labels, sizeof *labels);
+    return LABEL_WORDS - MAX_RANK + labels->rank;
+}
+
 // A smashed stack yields any value, and the highest bits of a reported frame and of a rule's key
 // have meanings of their own. Walkers test every frame, since not all come from step_frame.
 INLINE int in_user_space(const struct frame *frame) {

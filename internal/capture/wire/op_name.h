@@ -4,10 +4,7 @@
 // framework's library points to it.
 #pragma once
 
-#include "capture.h"
-
-// glibc's vector of a thread's blocks of thread-local storage, one for each library.
-enum { VECTOR_ENTRY_BYTES = 16 };
+#include "thread_local.h"
 
 // LLVM's std::string has a short text in itself, after a byte with the length. GNU's is larger, and
 // always starts with a pointer to its text.
@@ -32,12 +29,8 @@ INLINE u64 find_executable_name(struct memory *memory, u64 scopes, u64 string_by
 INLINE u64 find_op_name(struct memory *memory, const struct rule *answer, u64 thread_pointer) {
     struct thread_local_place place;
     __builtin_memcpy(&place, answer, sizeof place);
-    u64 vector = 0, length = 0, block = 0, name = 0;
-    // A thread that has not used the variable yet has no entry, or one that is 0 or -1.
-    if (place.library && read_memory(memory, &vector, thread_pointer + DTV_OFFSET, 8) &&
-        read_memory(memory, &length, vector - VECTOR_ENTRY_BYTES, 8) && place.library <= length &&
-        read_memory(memory, &block, vector + place.library * VECTOR_ENTRY_BYTES, 8) &&
-        block + 1 > 1) {
+    u64 block = thread_local_block(memory, place.library, thread_pointer), name = 0;
+    if (block) {
         if (place.string_bytes)
             return find_executable_name(memory, block + place.offset, place.string_bytes);
         read_memory(memory, &name, block + place.offset, 8);

@@ -5,9 +5,12 @@ import "C"
 
 import (
 	"encoding/binary"
+	"math"
 	"unsafe"
 
 	"github.com/vramprof/vramprof/internal/target/cpython"
+	"github.com/vramprof/vramprof/internal/target/pyobject"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // LayoutKey is the key with which a thread requests the location and layout of its Python.
@@ -16,8 +19,9 @@ const LayoutKey = C.PYTHON_KEY
 // CodeAddress returns the address of the code object that a key asks about.
 func CodeAddress(key uint64) uint64 { return key &^ C.PYTHON_KEY }
 
-// StoreLayout publishes where a process's Python is, or that it has none.
-func (c *RuleCache) StoreLayout(pid uint32, target cpython.Target) {
+// StoreLayout publishes where a process's Python is, or that it has none. library is the loader's number for
+// the library that autograd describes, or 0.
+func (c *RuleCache) StoreLayout(pid uint32, target cpython.Target, library uint64, autograd space.Autograd) {
 	var packed C.struct_python_layout
 	if l := target.Layout; l != nil {
 		packed = C.struct_python_layout{
@@ -30,6 +34,12 @@ func (c *RuleCache) StoreLayout(pid uint32, target cpython.Target) {
 			line_table: C.u8(l.LineTable), code_version: C.u8(l.CodeVersion),
 			ascii_text: C.u8(l.ASCIIText), wide_text: C.u8(l.WideText),
 			grouping: C.u8(l.Grouping),
+		}
+	}
+	if library <= math.MaxUint16 {
+		packed.autograd = C.struct_autograd_layout{
+			library: C.u16(library), nodes_made: C.u32(autograd.NodesMade), thread: C.u32(autograd.Thread), node: C.u32(autograd.Node),
+			node_number: C.u8(autograd.NodeNumber), node_thread: C.u8(autograd.NodeThread),
 		}
 	}
 	if target.Embedded {
@@ -45,9 +55,12 @@ func (c *RuleCache) StoreLayout(pid uint32, target cpython.Target) {
 // ForgetLayout makes a process ask for its layout again.
 func (c *RuleCache) ForgetLayout(pid uint32) { c.forget(pid, LayoutKey) }
 
-// StoreCode publishes the number of the code object that a key asks about.
-func (c *RuleCache) StoreCode(pid uint32, key, fingerprint uint64, number uint32) {
-	answer := C.struct_python_code{fingerprint: C.u64(fingerprint), number: C.u32(number)}
+// StoreCode publishes the number of the code object that a key asks about, and where its frames have a module.
+func (c *RuleCache) StoreCode(pid uint32, key, fingerprint uint64, number uint32, module pyobject.Variable) {
+	answer := C.struct_python_code{fingerprint: C.u64(fingerprint), number: C.u32(number), module: C.u16(module.Offset)}
+	if module.InCell {
+		answer.in_cell = 1
+	}
 	c.store(pid, key, *(*C.struct_rule)(unsafe.Pointer(&answer)))
 }
 

@@ -9,11 +9,19 @@
 #include "python_anchors.h"
 #include "python_thread.h"
 
-enum { OBJECT_SIZE = 16, BYTES_DATA = 32, STRING_STATE = 32 };
+enum { OBJECT_TYPE = 8, OBJECT_SIZE = 16, CELL_VALUE = 16, BYTES_DATA = 32, STRING_STATE = 32 };
 enum { STRING_WIDTH_SHIFT = 2, STRING_COMPACT = 1 << 5, STRING_ASCII = 1 << 6 };
-enum { CODE_TAG_BITS = 3 }; // from 3.14 a frame's pointer to its code has them
+enum { CODE_TAG_BITS = 3 }; // from 3.14 a frame's pointers to its code and its variables have them
 enum { SAMPLE_WORDS = 16, SAMPLE_BYTES = SAMPLE_WORDS * sizeof(u64) };
 enum { VIEW_BYTES = 256 + sizeof(u64) }; // room for a word at any offset of a layout
+
+// Working memory for python_labels.h.
+struct python_check {
+    union python_module_answer answer;
+    u64 digest;
+    u32 count, next;
+    u32 rows[MAX_FACT_ROWS];
+};
 
 // Working memory for one walk.
 struct python_walk {
@@ -24,6 +32,10 @@ struct python_walk {
     u32 count;     // of the words written
     u32 group_open;
     u64 file, file_digest; // of the last code object, which the next often shares
+    u64 first_frame;
+    u64 module;         // the innermost one that is running, or 0
+    u64 modules_digest; // of the addresses of all that are running
+    struct python_check check;
 };
 
 // What a walk works on. Under BPF only the stack can hold pointers.
@@ -40,8 +52,8 @@ struct python_context {
 
 // Looks in the cache of rules.
 INLINE int python_cached(struct python_context *context, u64 key, struct rule *answer);
-// Waits until vramprof has put the key in the cache.
-INLINE int python_ask(struct python_context *context, u64 key, u64 fingerprint);
+// Waits until vramprof has put the key in the cache. vramprof may read the frame and its callers.
+INLINE int python_ask(struct python_context *context, u64 key, u64 fingerprint, u64 frame);
 // Returns up to VIEW_BYTES bytes of the process, which last until the next call. A bad address
 // gives null, never a fault.
 INLINE const u8 *python_view(struct python_context *context, u64 address, u64 size);
@@ -149,6 +161,17 @@ INLINE void python_end_group(struct python_context *context, u64 anchor) {
         python_add_anchor(context->anchors, anchor);
 }
 
+INLINE void python_note_module(struct python_context *context, u64 frame,
+                               const struct python_code *code) {
+    struct python_walk *walk = context->walk;
+    u64 self = python_word(context->memory, frame + code->module) & ~(u64)CODE_TAG_BITS;
+    if (code->in_cell)
+        self = python_word(context->memory, self + CELL_VALUE);
+    walk->modules_digest = python_mix(walk->modules_digest, self);
+    if (!walk->module)
+        walk->module = self;
+}
+
 // If one frame is invalid, the frames before it cannot be trusted either.
 INLINE long python_abandon(struct python_context *context) {
     context->walk->count = context->anchors->count = context->walk->search.frame = 0;
@@ -181,8 +204,9 @@ static long python_frame_step(u64 index, struct python_context *context) {
     u64 position = python_position(layout, fields, code);
     u64 fingerprint = python_fingerprint(context, code);
     union python_code_answer answer = {0};
-    if (code > PYTHON_LAYOUT_PARTS && !python_cached_code(context, code, fingerprint, &answer)) {
-        if (!python_ask(context, PYTHON_KEY | code, fingerprint) ||
+    if (code > PYTHON_LAYOUT_PARTS && code < USER_ADDRESS_END &&
+        !python_cached_code(context, code, fingerprint, &answer)) {
+        if (!python_ask(context, PYTHON_KEY | code, fingerprint, frame) ||
             !python_cached_code(context, code, fingerprint, &answer))
             return 1;
         python_trust(memory, layout);
@@ -190,6 +214,8 @@ static long python_frame_step(u64 index, struct python_context *context) {
     if (!answer.code.number)
         return python_abandon(context);
     python_append(context, (u64)answer.code.number << PYTHON_POSITION_BITS | position);
+    if (answer.code.module)
+        python_note_module(context, frame, &answer.code);
     walk->group_open = 1;
     walk->search.frame = caller;
 
@@ -216,8 +242,8 @@ INLINE u32 python_walk(struct python_context *context, struct python_memo *memo,
     const struct python_layout *layout = &walk->known.layout;
     walk->count = walk->group_open = context->anchors->count = context->anchors->placed = 0;
     if (!python_cached_layout(context) &&
-        !(python_ask(context, PYTHON_KEY, 0) && python_cached_layout(context)))
-        return 0;
+        !(python_ask(context, PYTHON_KEY, 0, 0) && python_cached_layout(context)))
+        walk->known.layout.finalizing = 0;
     if (!layout->finalizing)
         return 0;
 
@@ -234,7 +260,8 @@ INLINE u32 python_walk(struct python_context *context, struct python_memo *memo,
 
     // Each interpreter counts its versions from the start.
     walk->versioned = layout->code_version && memo->interpreter;
-    walk->file = 0;
+    walk->file = walk->module = walk->modules_digest = 0;
+    walk->first_frame = walk->search.frame;
     PYTHON_REPEAT(2 * MAX_PYTHON_FRAMES + 2, python_frame_step, context);
     if (walk->search.frame)
         python_append(context, 0);

@@ -34,8 +34,11 @@ type Call struct {
 	Digest      uint64
 	Abbreviated bool
 	Truncated   bool
-	hasOpName   bool
-	provided    []calls.Field
+	// Labels is zero unless HasLabels is set.
+	Labels    Labels
+	HasLabels bool
+	hasOpName bool
+	provided  []calls.Field
 }
 
 var errMalformed = errors.New("malformed record")
@@ -57,6 +60,14 @@ func (c *Call) Decode(data []byte) error {
 	}
 	if end > len(data) {
 		return errMalformed
+	}
+	if c.HasLabels {
+		c.Labels = Labels{}
+	}
+	if c.HasLabels = r.flags&C.RECORD_LABELS != 0; c.HasLabels {
+		if err := c.Labels.decode(data[end:]); err != nil {
+			return err
+		}
 	}
 	// Clearing all of a call would cost as much as the rest.
 	for _, field := range c.provided {

@@ -20,6 +20,7 @@ type RuleCache struct {
 	shared  *C.struct_cache
 	used    map[uint32]map[*C.struct_rule_entry]struct{} // by process
 	stacks  map[uint32]map[uint64]struct{}               // their keys, by process
+	facts   factTable
 	evicted int
 }
 

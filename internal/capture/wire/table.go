@@ -28,14 +28,15 @@ var provided = func() [][]calls.Field {
 }()
 
 var hookFlags = map[calls.When]C.u16{
-	calls.AtEntry:    C.HOOK_ENTRY,
-	calls.AtReturn:   C.HOOK_RETURN,
-	calls.WithStack:  C.HOOK_STACK,
-	calls.Hold:       C.HOOK_HOLD,
-	calls.Execs:      C.HOOK_EXEC,
-	calls.WithOpName: C.HOOK_OP_NAME,
-	calls.Ends:       C.HOOK_EXIT,
-	calls.Measures:   C.HOOK_MEASURE,
+	calls.AtEntry:     C.HOOK_ENTRY,
+	calls.AtReturn:    C.HOOK_RETURN,
+	calls.WithStack:   C.HOOK_STACK,
+	calls.Hold:        C.HOOK_HOLD,
+	calls.Execs:       C.HOOK_EXEC,
+	calls.WithOpName:  C.HOOK_OP_NAME,
+	calls.Ends:        C.HOOK_EXIT,
+	calls.Measures:    C.HOOK_MEASURE,
+	calls.NotesTensor: C.HOOK_NOTES_TENSOR,
 }
 
 // WriteHookTable writes hooks.Table as an array of struct hook.
@@ -53,6 +54,9 @@ func WriteHookTable(memory []byte) {
 			if hook.When()&when != 0 {
 				row.flags |= flag
 			}
+		}
+		if hook.When()&calls.NotesTensor != 0 && hook.Has(calls.Handle) {
+			row.flags |= C.HOOK_NOTES_OBJECT
 		}
 		if hook.Library.IsCUDA() {
 			row.flags |= C.HOOK_CUDA

@@ -21,7 +21,7 @@ typedef int i32;
 enum {
     MAX_HOOKS = 256,
     MAX_OPERANDS = 8,
-    MAX_OPS = 64,
+    MAX_OPS = 128,
     MAX_FRAMES = 512,
     MAX_OP_NAME_WORDS = 32,
     STACK_WORDS = 8,
@@ -46,6 +46,9 @@ enum hook_flag {
     HOOK_EXIT = 1 << 6,    // it ends the process
     HOOK_MEASURE = 1 << 7, // wait before a report until vramprof has read NVML
     HOOK_CUDA = 1 << 8,    // if it returns 0, CUDA has started in this process
+    // It makes a tensor, and is not reported. Its operands are the sizes, the rank and the dtype.
+    HOOK_NOTES_TENSOR = 1 << 9,
+    HOOK_NOTES_OBJECT = 1 << 10, // the last of those operands is the tensor instead
 };
 
 // A test of one operand. With a mask of 0 it is always true.
@@ -74,6 +77,7 @@ enum record_flag {
     // The last frames are the words of an op's name, and then how many those are.
     RECORD_OP_NAME = 1 << 4,
     RECORD_ABBREVIATED = 1 << 5, // vramprof knows the stack by its digest, so it is left out
+    RECORD_LABELS = 1 << 6,      // struct labels follows the end of the record
 };
 
 // One report of one call. frame_count addresses follow it, leaf first, each inside a call
@@ -90,6 +94,22 @@ struct record {
     u64 digest;
     u64 values[MAX_OPERANDS];
 };
+
+enum { MAX_RANK = 8 };
+
+// What goes with a stack but is no part of it, so that it makes no new stacks. It ends after the
+// sizes that are in use.
+struct labels {
+    u64 nodes_made;  // by this thread, which is also the number of its next autograd node
+    u64 node;        // the number of the node that this thread is running backward
+    u32 thread;      // PyTorch's number for this thread; 0 if it has made no node
+    u32 node_thread; // the same for the thread that made the node; 0 outside a backward pass
+    u32 module;      // vramprof's number for the innermost module; 0 for none
+    u8 has_shape, dtype, rank, unused;
+    u64 sizes[MAX_RANK];
+};
+
+enum { LABEL_WORDS = sizeof(struct labels) / sizeof(u64) };
 
 // The same numbers as unwind.Kind.
 enum rule_kind { RULE_UNKNOWN, RULE_CALL, RULE_SIGNAL, RULE_OUTERMOST };
@@ -125,10 +145,23 @@ struct rule_set {
 
 enum { STACK_SETS = 1 << 13, STACK_WAYS = 4, PAUSES = 509 };
 
+// A fact says what one word of a process holds. From its highest bits down it has the word's
+// address, a flag, and a hash of the value. python_labels.h explains their use.
+enum { FACT_ADDRESS_SHIFT = 20, FACT_MAY_BE_FREED = 1 << (FACT_ADDRESS_SHIFT - 1) };
+enum { FACT_ROWS = 1 << 15, ROW_FACTS = 7, MAX_FACT_ROWS = 32 };
+
+// Rows form chains, which share their beginnings as the paths of modules do.
+struct fact_row {
+    u32 serial;           // from 1; it also gives the row's place, and is 0 during a write
+    u32 previous;         // a serial, or 0
+    u64 facts[ROW_FACTS]; // up to the first 0
+};
+
 struct cache {
     struct rule_set sets[RULE_SETS];
     // The stacks that vramprof knows. They lie close together, since each page costs a TLB miss.
     u64 stack_keys[STACK_SETS][STACK_WAYS];
+    struct fact_row facts[FACT_ROWS];
     _Alignas(PAGE) u32 epoch; // grows when a rule is withdrawn
     // While its word is set, a process does not ask for a reading of NVML at calls of one op.
     u32 pauses[PAUSES];
@@ -146,4 +179,16 @@ static inline u64 stack_key(u32 pid, u64 digest) {
 
 static inline u32 pause_index(u32 pid, u8 op) {
     return (pid * MAX_OPS + op) % PAUSES;
+}
+
+static inline u64 fact_address(u64 fact) {
+    return (fact >> FACT_ADDRESS_SHIFT) * sizeof(u64);
+}
+
+static inline u64 fact_hash(u64 word) {
+    return word * GOLDEN_RATIO >> (64 - FACT_ADDRESS_SHIFT + 1);
+}
+
+static inline u64 fact_digest(u64 digest, u64 word) {
+    return (digest << 7 | digest >> 57) + word * GOLDEN_RATIO;
 }

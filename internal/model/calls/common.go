@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Common has the functions that belong to no framework.
+// Common has the functions that belong to no allocator of a framework.
 var Common = slices.Concat(
 	Expand(Driver, driverRows),
 	Expand(Runtime, runtimeRows),
@@ -18,6 +18,7 @@ var Common = slices.Concat(
 		{Symbol: "_exit", Op: Exit},
 	}),
 	Expand(Python, []Hook{{Symbol: "Py_FinalizeEx", Op: Finalize}}),
+	Expand(Torch, torchRows),
 )
 
 // Expand makes a row of each name in a Symbol. Names that share a signature

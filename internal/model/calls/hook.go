@@ -22,6 +22,8 @@ const (
 	CLibrary
 	// Python is CPython, as a program or a library.
 	Python
+	// Torch is the libraries that have the tensors and the autograd engine of PyTorch.
+	Torch
 	// FirstFramework and all later values are given out by the package allocators.
 	FirstFramework
 )
@@ -98,6 +100,9 @@ const (
 	PoolFree    // Address
 	ExpectTemp  // Size: the thread's next block is the temporary buffer of a compiled function
 	Grow        // never hooked: CUDA memory that is allocated under it is an arena
+
+	Backward   // a backward pass begins
+	MakeTensor // Address (its sizes), Size (how many), and Format (a c10::ScalarType) or Handle (a c10::TensorImpl)
 
 	Init     // CUDA is about to read its environment variables
 	Load     // the loader has changed the list of libraries

@@ -1,7 +1,7 @@
 package calls
 
 // When says at which moments a source reports a call.
-type When uint8
+type When uint16
 
 // The moments, as a set.
 const (
@@ -20,6 +20,8 @@ const (
 	// Measures keeps the thread before a report while vramprof reads NVML. At
 	// the return, it does so only for the result that MeasuresIf gives.
 	Measures
+	// NotesTensor reports nothing. The operands go with the allocations that the call makes.
+	NotesTensor
 )
 
 // Memory is given up at the entry, since another thread can be handed the same
@@ -58,6 +60,8 @@ var moments = map[Op]When{
 	PoolFree:       AtEntry,
 	ExpectTemp:     AtEntry,
 	Grow:           0,
+	Backward:       AtEntry | WithStack,
+	MakeTensor:     NotesTensor,
 	Finalize:       Hold | AtEntry | AtReturn,
 	Init:           Hold | AtReturn,
 	Load:           Hold,

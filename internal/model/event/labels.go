@@ -1,6 +1,7 @@
 package event
 
 import (
+	"hash/maphash"
 	"iter"
 	"unique"
 )
@@ -59,6 +60,16 @@ func (l Labels) Get(name string) string {
 	}
 	return ""
 }
+
+// Hash is the same for equal sets, inside one process.
+func (l Labels) Hash() int {
+	if l == (Labels{}) {
+		return 0
+	}
+	return int(maphash.Comparable(seed, l))
+}
+
+var seed = maphash.MakeSeed()
 
 // Equal is ==, for libraries that compare structures field by field.
 func (l Labels) Equal(other Labels) bool { return l == other }

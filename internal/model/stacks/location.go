@@ -8,6 +8,8 @@ const (
 	Truncated = "[truncated]"
 	// Overflow is the only frame of every stack that is new after the limit on stacks.
 	Overflow = "[too many stacks]"
+	// BackwardPass stands between the call of backward() and the forward call that an op of the pass belongs to.
+	BackwardPass = "[backward pass]"
 	// GeneratedCode is code that was made at run time and has no name.
 	GeneratedCode = "[generated code]"
 )

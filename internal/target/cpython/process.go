@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
@@ -105,6 +106,11 @@ func (p *Process) examine(module *space.Module) symbolSet {
 // Learn copies the code object that a waiting thread is running, and returns the
 // number by which frames refer to it. That is 0 if it is not a code object.
 func (p *Process) Learn(memory io.ReaderAt, address uint64) uint32 {
+	return p.LearnMethod(memory, address, "")
+}
+
+// LearnMethod is like Learn, but puts a class before the function's name unless that is empty.
+func (p *Process) LearnMethod(memory io.ReaderAt, address uint64, class string) uint32 {
 	p.mu.Lock()
 	in := p.interpreter
 	p.mu.Unlock()
@@ -113,6 +119,9 @@ func (p *Process) Learn(memory io.ReaderAt, address uint64) uint32 {
 	}
 	// The thread may have to serve these reads, so no lock is held during them.
 	c, err := readCode(memory, in.layout, address)
+	if class != "" {
+		c.name = strings.ToValidUTF8(class, "?") + "." + c.name
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -133,6 +142,13 @@ func (p *Process) Learn(memory io.ReaderAt, address uint64) uint32 {
 		p.numbers[c] = uint32(len(p.codes))
 	}
 	return p.numbers[c]
+}
+
+// Function returns the name and the file of a code object that has a number.
+func (p *Process) Function(number uint32) stacks.Frame {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return stacks.Frame{Function: p.codes[number-1].name, File: p.codes[number-1].file}
 }
 
 // maxCodeBytes bounds the copies of a program that keeps compiling new code.

@@ -36,12 +36,12 @@ func TestWords(t *testing.T) {
 	}
 }
 
-// A later parameter would be on the stack, where only structures are looked for.
+// A later parameter would be on the stack, where only structures and the parameters of Params are looked for.
 func TestOperandsAreWithinReach(t *testing.T) {
 	for _, h := range Table {
 		for field, o := range h.Operands {
 			limit := 6 // the registers for arguments
-			if h.ByValue.Bytes > 0 && o.Param == h.ByValue.Param {
+			if h.Params > 0 || h.ByValue.Bytes > 0 && o.Param == h.ByValue.Param {
 				limit += h.StackWords()
 			}
 			if o.Param != calls.Result && h.Word(o) >= limit {

@@ -93,7 +93,7 @@ func searches(file *elffile.File, path string) []search {
 	if !file.Needs("libcudart") {
 		all = append(all, search{calls.Runtime, file.Symbols, []string{"cudaMalloc", "cudaHost"}})
 	}
-	for _, library := range []calls.Library{calls.Python, calls.Loader} {
+	for _, library := range []calls.Library{calls.Python, calls.Loader, calls.Torch} {
 		if slices.ContainsFunc(symbolsOf(library), file.MayExport) {
 			all = append(all, search{library: library, find: file.Exports})
 		}

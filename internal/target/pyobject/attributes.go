@@ -37,13 +37,15 @@ func (r *Reader) Attrs(object uint64) iter.Seq2[uint64, uint64] {
 	}
 }
 
+// A managed dict is in front of the object and of the collector's header.
+const dictBefore, valuesBefore = 24, 32
+
 // attributes returns an object's dict, or else the values that belong to the shared keys of its class.
 func (r *Reader) attributes(object uint64, t *Type) (dict, values uint64) {
 	if r.python.Minor < 11 || t.flags&hasManagedDict == 0 {
 		return r.plainDict(object, t), 0
 	}
-	// A managed dict is in front of the object and of the collector's header.
-	const dictBefore, valuesBefore, validAt = 24, 32, 3
+	const validAt = 3
 	dict = r.Word(object - dictBefore)
 	switch minor := r.python.Minor; {
 	case minor == 12 && dict&1 != 0:

@@ -83,6 +83,11 @@ func (r *Reader) keyTable(keys uint64) keyTable {
 
 // entries yields the items of a table. The instances of a class share their keys, and each has its own values.
 func (r *Reader) entries(keys, values uint64, yield func(key, value uint64) bool) {
+	r.slots(keys, values, func(keyAt, valueAt uint64) bool { return yield(r.Word(keyAt), r.Word(valueAt)) })
+}
+
+// slots is like entries, but yields the addresses at which the keys and values are stored.
+func (r *Reader) slots(keys, values uint64, yield func(keyAt, valueAt uint64) bool) {
 	table := r.keyTable(keys)
 	if values != 0 && r.python.Minor >= 13 {
 		table.length = min(table.length, uint64(r.Byte(values))) // the capacity
@@ -101,7 +106,7 @@ func (r *Reader) entries(keys, values uint64, yield func(key, value uint64) bool
 		if values != 0 {
 			at = values + i*wordSize
 		}
-		if value := r.Word(at); key != 0 && value != 0 && !yield(key, value) {
+		if key != 0 && r.Word(at) != 0 && !yield(entry, at) {
 			return
 		}
 	}

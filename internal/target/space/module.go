@@ -29,6 +29,8 @@ type Module struct {
 	Sites func() ([]hooks.Site, error)
 	// Framework returns the one whose allocator the module holds, or nil.
 	Framework func() *allocators.Framework
+	// Autograd is nil unless the module has PyTorch's autograd engine, in a layout that is known.
+	Autograd func() *Autograd
 	// HasLeakSanitizer reports whether that tool is in the module.
 	HasLeakSanitizer func() bool
 
@@ -41,6 +43,7 @@ func newModule(path string, elf *elffile.File) *Module {
 	m := &Module{Path: path, ELF: elf, Rules: unwind.NewTable(elf), root: &root{}}
 	m.Sites = sync.OnceValues(m.findSites)
 	m.Framework = sync.OnceValue(func() *allocators.Framework { return allocators.FrameworkIn(path) })
+	m.Autograd = sync.OnceValue(m.findAutograd)
 	m.HasLeakSanitizer = sync.OnceValue(func() bool { return m.Exports("__lsan_do_leak_check") })
 	return m
 }
