@@ -58,7 +58,7 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 		a.changed = true
 		l.changed = append(l.changed, number)
 	}
-	l.move(a.series, by)
+	l.move(a.series.sum, by)
 	if a.Pool != 0 && a.Class == event.Allocation && !l.ended {
 		l.usePool(a.Origin, by.Bytes)
 	}
@@ -90,7 +90,7 @@ func (l *ledger) seriesOf(origin event.Origin) *series {
 		return *recent
 	}
 	if *recent = l.origins[origin]; *recent == nil {
-		*recent = &series{origin: origin, Range: snapshot.Range{Account: uint32(len(l.accounts))}}
+		*recent = &series{origin: origin, sum: l.sumOf(origin)}
 		l.origins[origin] = *recent
 	}
 	return *recent

@@ -35,7 +35,7 @@ type Analyzer struct {
 
 	// These have changed since the last tick.
 	changed []uint32
-	inTick  []*series
+	inTick  []*sum
 	working []*ledger
 	due     bool
 

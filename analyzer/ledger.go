@@ -11,10 +11,11 @@ type ledger struct {
 	*Analyzer
 	process     *event.Process
 	origins     map[event.Origin]*series
-	recent      []*series      // by stack and labels, since hashing a whole origin is slow
-	own         []uint32       // its accounts
-	allocations table[charge]  // CUDA's
-	imports     map[uint64]int // references, by address
+	sums        map[event.Origin]*sum // by an origin without labels
+	recent      []*series             // by stack and labels, since hashing a whole origin is slow
+	own         []uint32              // its accounts
+	allocations table[charge]         // CUDA's
+	imports     map[uint64]int        // references, by address
 	virtual
 	sleep
 	censusBook
@@ -30,7 +31,7 @@ type ledger struct {
 	preexisting map[*event.Device]*preexisting // nil unless vramprof attached to the running process
 
 	progress, ticked snapshot.Progress
-	moved            []*series // since the last allocation
+	moved            []*sum // since the last allocation
 
 	lastLayouts []snapshot.Layout
 	ended       bool
@@ -58,6 +59,7 @@ func newLedger(a *Analyzer, p *event.Process) *ledger {
 		process:  p,
 		epoch:    1,
 		origins:  map[event.Origin]*series{},
+		sums:     map[event.Origin]*sum{},
 		objects:  map[objectKey]charge{},
 		pools:    map[uint32]*pool{},
 		progress: snapshot.Progress{Process: p},

@@ -111,11 +111,11 @@ func (l *ledger) preexistingShares(w *walk, found *event.Walk) (shares []snapsho
 			covered = max(covered, known[0].address+known[0].size)
 		}
 		s := l.origins[event.Origin{Device: found.Devices[t.Ordinal], Class: event.Preexisting}]
-		if s == nil || t.Address < covered || l.imports[t.Address] > 0 || taken[s.Account]+t.Bytes > w.inUse[s.Account].Bytes {
+		if s == nil || t.Address < covered || l.imports[t.Address] > 0 || taken[s.sum.Account]+t.Bytes > w.inUse[s.sum.Account].Bytes {
 			continue
 		}
-		covered, taken[s.Account] = endOf(t), taken[s.Account]+t.Bytes
-		shares = append(shares, snapshot.Share{Account: s.Account, Amount: snapshot.Amount{Objects: 1, Bytes: t.Bytes}, Holding: t.Holding})
+		covered, taken[s.sum.Account] = endOf(t), taken[s.sum.Account]+t.Bytes
+		shares = append(shares, snapshot.Share{Account: s.sum.Account, Amount: snapshot.Amount{Objects: 1, Bytes: t.Bytes}, Holding: t.Holding})
 	}
 	return shares
 }

@@ -8,10 +8,16 @@ import (
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
-// series is the accounts of one origin, and how their sum has moved.
+// series is the accounts of one origin.
 type series struct {
 	origin event.Origin
 	sizes  []sized
+	sum    *sum
+}
+
+// sum is how the total of the origins that differ only in labels has moved. A line that leaks a tensor
+// in each layer, or one of each shape, grows only in this total.
+type sum struct {
 	snapshot.Range
 	live          snapshot.Amount
 	moved, inTick bool
@@ -22,7 +28,15 @@ type sized struct {
 	account uint32
 }
 
-func (l *ledger) move(s *series, by snapshot.Amount) {
+// sumOf is called just before the origin's first account is opened.
+func (l *ledger) sumOf(origin event.Origin) *sum {
+	if origin.Labels = (event.Labels{}); l.sums[origin] == nil {
+		l.sums[origin] = &sum{Range: snapshot.Range{Account: uint32(len(l.accounts))}}
+	}
+	return l.sums[origin]
+}
+
+func (l *ledger) move(s *sum, by snapshot.Amount) {
 	s.live.Add(by)
 	if !s.moved {
 		s.moved = true
@@ -34,7 +48,7 @@ func (l *ledger) move(s *series, by snapshot.Amount) {
 	}
 }
 
-func (s *series) lower(to snapshot.Amount) {
+func (s *sum) lower(to snapshot.Amount) {
 	s.Low = snapshot.Amount{Objects: min(s.Low.Objects, to.Objects), Bytes: min(s.Low.Bytes, to.Bytes)}
 	if freed := s.Last.Minus(to); freed.Objects > s.Burst.Objects {
 		s.Burst = freed
@@ -77,7 +91,7 @@ func (a *Analyzer) Peek() *snapshot.Tick {
 			Account: number, Allocated: acc.Allocated.Minus(acc.ticked.Allocated), InUse: acc.InUse.Minus(acc.ticked.InUse),
 		})
 	}
-	slices.SortFunc(a.inTick, func(x, y *series) int { return cmp.Compare(x.Account, y.Account) })
+	slices.SortFunc(a.inTick, func(x, y *sum) int { return cmp.Compare(x.Account, y.Account) })
 	for _, s := range a.inTick {
 		t.Ranges = append(t.Ranges, s.Range)
 	}

@@ -3,6 +3,7 @@ package findings_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,5 +43,27 @@ func TestCallsWithoutLinesStayApart(t *testing.T) {
 	}
 	if want := []string{"held_at_exit 2048", "leak 100"}; !slices.Equal(got, want) {
 		t.Errorf("the findings are %q, want %q", got, want)
+	}
+}
+
+func TestLabelsDoNotChangeFindings(t *testing.T) {
+	found := func(label string, values int) (all []string) {
+		for _, f := range findings.Find(record(t, time.Minute, 1, func(p *program) {
+			p.train(96, 1, func(i int) {
+				p.allocAs(event.Origin{Labels: event.Labels{}.With(label, fmt.Sprint(i%values))}, "remember", mib)
+			})
+		})) {
+			all = append(all, fmt.Sprint(f.Kind, " ", f.Bytes/mib, " ", f.Message()))
+		}
+		return all
+	}
+	want := found(event.ModuleLabel, 1)
+	if len(want) != 1 || !strings.HasPrefix(want[0], "leak 96 ") {
+		t.Fatalf("the findings are %q, want one leak of 96 MiB", want)
+	}
+	for label, values := range map[string]int{event.ModuleLabel: 32, event.ShapeLabel: 96} {
+		if got := found(label, values); !slices.Equal(got, want) {
+			t.Errorf("with %d values of %s, the findings are %q, want %q", values, label, got, want)
+		}
 	}
 }

@@ -30,7 +30,7 @@ type reading struct {
 	merged       bool
 }
 
-// series is the history of one origin.
+// series is the history of one origin, over all its labels.
 type series struct {
 	*snapshot.Sample
 	life     *life

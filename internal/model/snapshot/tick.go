@@ -34,7 +34,7 @@ type Change struct {
 	Allocated, InUse Amount
 }
 
-// Range is the minimum and maximum of what one origin held, over all its sizes. It is read
+// Range is the minimum and maximum of what one origin held, over all its sizes and labels. It is read
 // at the process's allocations, so the frees of a clean-up at the end never show.
 type Range struct {
 	Account         uint32 // the origin's first
