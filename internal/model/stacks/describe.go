@@ -3,6 +3,7 @@ package stacks
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 )
 
 const maxNameRunes = 100
@@ -19,21 +20,56 @@ func (f Frame) describe(separator string) string {
 	return fmt.Sprintf("%s%s%s:%d", string(name), separator, filepath.Base(f.File), f.Line)
 }
 
-// Lines describes at most limit frames, for a reader. It starts at the user's innermost line, if there is
-// one, and stops at main. The separator stands between a function and its file.
+// layerCalls are the frames between a call of a layer and the layer's own code. They tell a reader nothing.
+var layerCalls = []pattern{
+	both(`/torch/nn/modules/module\.py$`, `_call_impl\b|^inner$`),
+	both(`/keras/.*(layer|operation)\.py$`, `\b__call__$`),
+}
+
+func (f Frame) callsLayer() bool {
+	return slices.ContainsFunc(layerCalls, func(p pattern) bool { return p.matches(f.File, f.Function) })
+}
+
+// Leading returns the positions among Frames of at most limit frames, for a reader. If the stack has lines of the user's
+// own scripts, it starts at the innermost and leaves out the scripts of packages. It stops at main.
+func (s *Stack) Leading(limit int) (positions []int) {
+	own, position, inLayers := s.Own(), -1, 0
+	for _, l := range s.Locations {
+		for _, frame := range l.Frames {
+			switch position++; {
+			case position < own:
+			case position > 0 && frame.Function == "_start":
+				return fitted(positions, inLayers, limit)
+			case l.Language == Python && frame.callsLayer():
+				inLayers = len(positions)
+			case own < 0 || l.Language == Native || !installed[l.Language].MatchString(frame.File):
+				if positions = append(positions, position); frame.Function == "main" || frame.Function == "main.main" {
+					return fitted(positions, inLayers, limit)
+				}
+			}
+		}
+	}
+	return fitted(positions, inLayers, limit)
+}
+
+// fitted first leaves out the layers between the innermost one and the line that calls the model. That line
+// and its callers get the model's output, so a leak is most often there.
+func fitted(positions []int, inLayers, limit int) []int {
+	if excess := min(len(positions)-limit, inLayers-1); excess > 0 {
+		positions = slices.Delete(positions, inLayers-excess, inLayers)
+	}
+	return positions[:min(len(positions), limit)]
+}
+
+// Lines describes the Leading frames. The separator stands between a function and its file.
 func (s *Stack) Lines(limit int, separator string) (lines []string) {
-	frames, own := s.Frames(), s.Own()
-	for i, frame := range frames[max(own, 0):] {
-		if i == limit || i > 0 && frame.Function == "_start" {
-			break
+	frames := s.Frames()
+	for i, position := range s.Leading(limit) {
+		line := frames[position].describe(separator)
+		if leaf := slices.IndexFunc(frames[:position], func(f Frame) bool { return i == 0 && !f.callsLayer() }); leaf >= 0 {
+			line += separator + "(through " + frames[leaf].describe(separator) + ")"
 		}
-		line := frame.describe(separator)
-		if i == 0 && own > 0 {
-			line += separator + "(through " + frames[0].describe(separator) + ")"
-		}
-		if lines = append(lines, line); frame.Function == "main" || frame.Function == "main.main" {
-			break
-		}
+		lines = append(lines, line)
 	}
 	return lines
 }
