@@ -42,6 +42,23 @@ type Finding struct {
 	Split *Split
 	// Uncertain marks memory that was still growing, but for which there is too little evidence of a leak.
 	Uncertain bool
+	// Holders says what keeps the memory alive in a Python program, the largest first. For OOM that is all the memory
+	// of the process on the device, and otherwise that from the Stack. It is empty if the Python heap was not read.
+	Holders []Holder
+}
+
+// Holder is the blocks that one chain of references leads to.
+type Holder struct {
+	// Path reads like Python, with indices collapsed, such as history[*]['logits']. A first part
+	// in brackets says why there is no variable, such as [held by native code].
+	Path           string
+	Bytes, Objects int64
+	// FreesBytes is what dropping the references that Path names would free. It is less than Bytes if other references keep some.
+	FreesBytes int64
+	// DType and Shape are empty unless all the tensors agree.
+	DType, Shape string
+	// ViewBytes is the size of the tensors if they are views of larger storages, and otherwise 0.
+	ViewBytes int64
 }
 
 // Process is a process that was traced. Fields that are not known are empty.
@@ -81,6 +98,9 @@ func findingOf(f *findings.Finding) Finding {
 	}
 	if f.Evidence.Split != nil {
 		public.Split = new(splitOf(f.Evidence.Split))
+	}
+	for _, h := range f.Holders {
+		public.Holders = append(public.Holders, Holder{h.Path, h.Bytes, h.Objects, h.FreesBytes, h.DType, h.Shape, h.ViewBytes})
 	}
 	if f.Stack != nil {
 		public.Category, public.Op = f.Stack.Category, f.Stack.Op

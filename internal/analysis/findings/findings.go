@@ -48,6 +48,8 @@ type Finding struct {
 	Device       *event.Device // nil if it is about the host
 	Stack        *stacks.Stack // may be nil
 	Evidence     Evidence
+	// Holders has the largest first. For OOM they are of all that the process had on the device, and otherwise of the stack's blocks.
+	Holders []query.Holder
 }
 
 // Evidence is the figures behind a finding. Its names are a promise to users.
@@ -66,6 +68,8 @@ type Evidence struct {
 	Uncertain bool `json:"uncertain,omitempty"`
 	// Approximate marks a split whose free memory was not read at the failure itself.
 	Approximate bool `json:"approximate,omitempty"`
+	// HoldersSeconds is when the holders were read, if that was neither at the end nor at the failure.
+	HoldersSeconds float64 `json:"holders_seconds,omitempty"`
 
 	Cause string       `json:"cause,omitempty"`
 	Split *query.Split `json:"split,omitempty"`
@@ -104,7 +108,10 @@ func (f *Finding) Space() event.Space {
 func Find(r *recording.Recording) []Finding {
 	t := readTimeline(r)
 	all := append(ofStacks(r, t), ofRemainders(r, t)...)
-	return slices.Concat(all, ofHost(t, slices.Clone(all)), ofOOM(r), ofLayouts(r), ofRefusals(r))
+	j := query.Merge(r)
+	all = slices.Concat(all, ofHost(t, slices.Clone(all)), ofOOM(r, j), ofLayouts(r), ofRefusals(r))
+	addHolders(all, j)
+	return all
 }
 
 // BySize puts the largest first.

@@ -23,7 +23,7 @@ const (
 // and code may well take. So much memory of doubtful owner does not change the cause.
 const nearlyFull = 10
 
-func ofOOM(r *recording.Recording) []Finding {
+func ofOOM(r *recording.Recording, j *query.Job) []Finding {
 	o := r.OOM
 	if o == nil {
 		return nil
@@ -38,7 +38,7 @@ func ofOOM(r *recording.Recording) []Finding {
 		f.Advice = "It was for pinned host memory: see pinned.pb.gz for what holds that, and check `ulimit -l`."
 		return []Finding{f}
 	}
-	split := query.ViewOf(r.At(&o.Moment), snapshot.Used, r.Stacks).Split(o.Device, o.Process, o.Occupancy)
+	split := j.At(query.OOM).Split(o.Device, o.Process, o.Occupancy)
 	f.Device, f.Evidence.Split = o.Device, split
 	f.What += fmt.Sprintf(" The device had %v.", split)
 	if f.Evidence.Approximate = split.Free != nil && o.Free == nil; f.Evidence.Approximate {

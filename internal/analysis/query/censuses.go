@@ -17,7 +17,7 @@ func (j *Job) censusesOf(m Moment, accounts []snapshot.Sample) map[*event.Proces
 	own := map[*event.Process]*census{}
 	for process, all := range j.evidence().censuses {
 		for _, c := range all {
-			if c.Occasion == occasions[m] && (m != OOM || j.isOfLastFailure(c, accounts)) {
+			if (c.Occasion == occasions[m] || m == LastWalk && c.Occasion == holders.AtExit) && (m != OOM || j.isOfLastFailure(c, accounts)) {
 				own[process] = c
 			}
 		}
@@ -43,8 +43,13 @@ func (j *Job) isOfLastFailure(c *census, accounts []snapshot.Sample) bool {
 func (j *Job) atLastWalk() []snapshot.Sample {
 	accounts := j.Held()
 	own := j.censusesOf(LastWalk, accounts)
+	// A process that has ended since its walk holds nothing.
+	hasMemory := map[*event.Process]bool{}
 	for i := range accounts {
-		if a := &accounts[i]; own[a.Process] != nil && a.OnDevice() && a.State() == snapshot.StateUsed {
+		hasMemory[accounts[i].Process] = hasMemory[accounts[i].Process] || accounts[i].InUse.Bytes > 0
+	}
+	for i := range accounts {
+		if a := &accounts[i]; own[a.Process] != nil && hasMemory[a.Process] && a.OnDevice() && a.State() == snapshot.StateUsed {
 			a.InUse = total(own[a.Process].shares[i])
 		}
 	}

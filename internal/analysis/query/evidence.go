@@ -16,8 +16,8 @@ type evidence struct {
 	// censuses has those of each process, in order of time.
 	censuses map[*event.Process][]*census
 	purposes []purpose // by account; empty if there is no census
-	// mixed has the accounts whose blocks are not all for the same thing.
-	mixed []int
+	// mixed has the accounts whose blocks can have several roles, and varied those of them that can have several categories.
+	mixed, varied []int
 }
 
 // census is a snapshot.Census with its shares by account.
@@ -26,6 +26,10 @@ type census struct {
 	shares map[int][]snapshot.Share
 	// isWhole says that all of the heap was read, so a block without a category is known to have none.
 	isWhole bool
+
+	// Job.index fills these in.
+	bySite map[Site]View
+	paths  forest
 }
 
 // role is what some blocks are for. The layer is empty if the evidence names none.
@@ -82,16 +86,20 @@ func (j *Job) evidence() *evidence {
 		byStack := j.Stacks.Of(a.Origin)
 		e.purposes[i] = purpose{unproven: byStack.Category, usual: byStack.Category}
 		if m := models[a.Process]; m != nil && a.OnDevice() && a.Class == event.Allocation {
-			if e.purposes[i].learn(i, a, byStack, e.censuses[a.Process], m) {
-				e.mixed = append(e.mixed, i)
-			}
+			e.purposes[i].learn(i, a, byStack, e.censuses[a.Process], m)
+		}
+		p := &e.purposes[i]
+		if len(p.seen) > 0 || len(p.gradients) > 0 {
+			e.mixed = append(e.mixed, i)
+		}
+		if len(p.gradients) > 0 || slices.ContainsFunc(p.seen, func(r seenRole) bool { return r.category != p.usual }) {
+			e.varied = append(e.varied, i)
 		}
 	}
 	return e
 }
 
-// learn reports whether the account's blocks can have several roles.
-func (p *purpose) learn(number int, a *snapshot.Sample, byStack *stacks.Stack, censuses []*census, m *model) (isMixed bool) {
+func (p *purpose) learn(number int, a *snapshot.Sample, byStack *stacks.Stack, censuses []*census, m *model) {
 	isBackward := byStack.Category == stacks.Gradients && len(m.trainable) > 0
 	switch {
 	case isBackward:
@@ -111,7 +119,6 @@ func (p *purpose) learn(number int, a *snapshot.Sample, byStack *stacks.Stack, c
 	if len(p.seen) > 0 && !hasPlainBlocks && !isBackward && p.seen[0].category == p.seen[len(p.seen)-1].category {
 		p.usual = p.seen[0].category
 	}
-	return len(p.seen) > 0 || len(p.gradients) > 0
 }
 
 // longestLived orders the categories of one account. If it has fewer blocks than were seen, the first are the likeliest to be left.

@@ -24,6 +24,8 @@ type Holders struct {
 	View
 	// Notes say which holders come from a walk at another moment.
 	Notes warnings.List
+	// ReadAt has, for each process with such a note, the time of the walk that most of those holders come from.
+	ReadAt map[*event.Process]time.Duration
 }
 
 // HoldersAt returns what held the memory at a moment. Its sums are those of At.
@@ -36,8 +38,9 @@ func (j *Job) withHolders(v View, m Moment) Holders {
 			inUse[e.account].InUse.Add(e.InUse)
 		}
 	}
-	shares, notes := j.sharesAt(inUse, m)
-	h := Holders{Notes: notes}
+	shares, borrowed := j.sharesAt(inUse, m)
+	h := Holders{ReadAt: map[*event.Process]time.Duration{}}
+	h.note(borrowed)
 	for len(v) > 0 {
 		n := 1
 		for n < len(v) && v[n].account == v[0].account {
@@ -53,8 +56,8 @@ func (j *Job) withHolders(v View, m Moment) Holders {
 	return h
 }
 
-// sharesAt returns, by account, shares that add up to what is in use.
-func (j *Job) sharesAt(accounts []snapshot.Sample, m Moment) (map[int][]snapshot.Share, warnings.List) {
+// sharesAt returns, by account, shares that add up to what is in use. It also returns the bytes that it took from each census of another moment.
+func (j *Job) sharesAt(accounts []snapshot.Sample, m Moment) (map[int][]snapshot.Share, map[*census]int64) {
 	own, all, from := j.censusesOf(m, accounts), map[int][]snapshot.Share{}, map[int]*census{}
 	var open []int
 	for i := range accounts {
@@ -93,7 +96,7 @@ func (j *Job) sharesAt(accounts []snapshot.Sample, m Moment) (map[int][]snapshot
 			borrowed[c] += bytes
 		}
 	}
-	return all, notesOn(borrowed)
+	return all, borrowed
 }
 
 func (j *Job) hasTimeline() bool {
@@ -189,16 +192,18 @@ func (e Entry) heldAs(s *snapshot.Share) Entry {
 // maxNotes keeps a job of many processes from filling the screen.
 const maxNotes = 3
 
-func notesOn(borrowed map[*census]int64) (notes warnings.List) {
+func (h *Holders) note(borrowed map[*census]int64) {
 	all := slices.SortedFunc(maps.Keys(borrowed), func(a, b *census) int {
 		return cmp.Or(cmp.Compare(borrowed[b], borrowed[a]), cmp.Compare(a.Time, b.Time), cmp.Compare(a.Process.PID, b.Process.PID))
 	})
+	for _, c := range slices.Backward(all) {
+		h.ReadAt[c.Process] = c.Time
+	}
 	for _, c := range all[:min(len(all), maxNotes)] {
-		notes.Add(warnings.OtherMoment.New("the holders of %s in process %d were read at another moment, %s into the run",
+		h.Notes.Add(warnings.OtherMoment.New("the holders of %s in process %d were read at another moment, %s into the run",
 			quantity.Bytes(borrowed[c]), c.Process.PID, quantity.Duration(c.Time)))
 	}
 	if len(all) > maxNotes {
-		notes.Add(warnings.OtherMoment.New("more holders come from %s", quantity.Count(int64(len(all)-maxNotes), "other moment")))
+		h.Notes.Add(warnings.OtherMoment.New("more holders come from %s", quantity.Count(int64(len(all)-maxNotes), "other moment")))
 	}
-	return notes
 }

@@ -38,7 +38,8 @@ func (d division) add(account int, r role, a snapshot.Amount) {
 }
 
 // divide gives roles to the blocks of a moment. The censuses are those that show this very moment.
-func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*census) division {
+// Beyond what those show, it looks only at the chosen accounts.
+func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*census, chosen []int) division {
 	d, counted := division{}, map[*parameters]int64{}
 	for _, c := range own {
 		for number, shares := range c.shares {
@@ -49,10 +50,13 @@ func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*ce
 			}
 			for _, s := range shares {
 				d.add(number, role{cmp.Or(s.Category, e.purposes[number].unproven), s.Module, s.ModuleClass}, s.Amount)
+				if s.Category == stacks.Gradients {
+					e.count(counted, number, &s)
+				}
 			}
 		}
 	}
-	for _, number := range e.mixed {
+	for _, number := range chosen {
 		p, left := &e.purposes[number], accounts[number].InUse
 		if left.Objects <= 0 || d[number] != nil {
 			continue
@@ -76,6 +80,16 @@ func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*ce
 		d.fill(number, &left, open)
 	}
 	return d
+}
+
+// count notes gradients that a census has seen, so that no other block is taken for the same ones.
+func (e *evidence) count(counted map[*parameters]int64, account int, s *snapshot.Share) {
+	for _, of := range e.purposes[account].gradients {
+		if of.module == s.Module {
+			counted[of] += s.Objects
+			return
+		}
+	}
 }
 
 // fill gives blocks to roles of one category. If there are too few for all, it cannot tell the layers of those that there are.
@@ -107,7 +121,7 @@ func (j *Job) withEvidence(v View, accounts []snapshot.Sample, own map[*event.Pr
 	if len(e.purposes) == 0 {
 		return v
 	}
-	d, split := e.divide(accounts, own), make(View, 0, len(v))
+	d, split := e.divide(accounts, own, e.mixed), make(View, 0, len(v))
 	for _, whole := range v {
 		if whole.account == noAccount {
 			split = append(split, whole)
@@ -149,13 +163,13 @@ type Exception struct {
 // Exceptions returns those of the accounts at a moment, in the order of the accounts. It is for an output that makes its own sums.
 func (j *Job) Exceptions(accounts []snapshot.Sample, m Moment) (all []Exception) {
 	e := j.evidence()
-	for account, parts := range e.divide(accounts, j.censusesOf(m, accounts)) {
+	for account, parts := range e.divide(accounts, j.censusesOf(m, accounts), e.varied) {
 		for _, p := range parts {
 			if p.category != e.purposes[account].usual {
 				all = append(all, Exception{account, p.category, p.Amount})
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b Exception) int { return a.Account - b.Account })
+	slices.SortStableFunc(all, func(a, b Exception) int { return cmp.Or(a.Account-b.Account, cmp.Compare(a.Category, b.Category)) })
 	return all
 }

@@ -33,6 +33,7 @@ var frameRules = []struct {
 	{Parameters, both(`/torch/nn/modules/`, `\b(__init__|reset_parameters|_apply|convert)$`)},
 	{Parameters, inFile(`/torch/nn/parameter\.py`)},
 	{Parameters, both(`/keras/|/flax/`, `\b(add_weight|param)$`)},
+	{KVCache, inFile(`/transformers/cache_utils\.py`)},
 	{Activations, both(`/torch/nn/modules/module\.py`, `\b_call_impl$`)},
 	{Activations, named(`^torch::nn::\w+::forward$`)},
 	{Activations, both(`/keras/.*layer\.py`, `\b__call__$`)},

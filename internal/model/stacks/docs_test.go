@@ -16,7 +16,7 @@ func TestManualListsTheCategoryRules(t *testing.T) {
 		t.Fatal(err)
 	}
 	var listed, rules []string
-	for _, line := range regexp.MustCompile(`(?m)^[a-z]+  +(file|function|op) .*`).FindAllString(string(manual), -1) {
+	for _, line := range regexp.MustCompile(`(?m)^[a-z_]+  +(file|function|op) .*`).FindAllString(string(manual), -1) {
 		listed = append(listed, strings.Join(strings.Fields(line), " "))
 	}
 	for _, rule := range frameRules {

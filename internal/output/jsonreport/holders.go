@@ -32,6 +32,15 @@ type holderList struct {
 
 type holderJSON struct {
 	query.Holder
+	ownerJSON
+}
+
+type layerJSON struct {
+	query.LayerSum
+	ownerJSON
+}
+
+type ownerJSON struct {
 	Host   string `json:"host,omitempty"`
 	PID    uint32 `json:"pid"`
 	Device string `json:"device"`
@@ -45,11 +54,25 @@ func holdersOf(r *report.Report) *holdersJSON {
 		held, list := r.HoldersAt(m), &holderList{[]holderJSON{}, []string{}}
 		paths := held.Paths()
 		for _, h := range paths[:min(len(paths), maxRows)] {
-			list.Paths = append(list.Paths, holderJSON{h, h.Process.Host, h.Process.PID, h.Device.Label()})
+			list.Paths = append(list.Paths, holderJSON{h, ownerJSON{h.Process.Host, h.Process.PID, h.Device.Label()}})
 		}
 		for _, note := range held.Notes {
 			list.Notes = append(list.Notes, note.Text())
 		}
 		return list
 	})
+}
+
+func layersOf(r *report.Report) *moments[[]layerJSON] {
+	all := eachMoment(r, func(m query.Moment) []layerJSON {
+		layers, list := r.At(m).ByLayer(), []layerJSON{}
+		for _, l := range layers[:min(len(layers), maxRows)] {
+			list = append(list, layerJSON{l, ownerJSON{l.Process.Host, l.Process.PID, l.Device.Label()}})
+		}
+		return list
+	})
+	if len(all.End)+len(all.Peak)+len(all.OOM) == 0 {
+		return nil
+	}
+	return all
 }

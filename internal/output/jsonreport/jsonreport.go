@@ -19,14 +19,15 @@ import (
 const schemaVersion = 1
 
 type document struct {
-	SchemaVersion int           `json:"schema_version"`
-	LostEvents    uint64        `json:"lost_events"`
-	Incomplete    []string      `json:"incomplete"`
-	Notes         []string      `json:"notes"`
-	Findings      []findingJSON `json:"findings"`
-	Devices       []deviceJSON  `json:"devices"`
-	Recordings    []runJSON     `json:"recordings"`
-	Holders       *holdersJSON  `json:"holders,omitempty"`
+	SchemaVersion int                   `json:"schema_version"`
+	LostEvents    uint64                `json:"lost_events"`
+	Incomplete    []string              `json:"incomplete"`
+	Notes         []string              `json:"notes"`
+	Findings      []findingJSON         `json:"findings"`
+	Devices       []deviceJSON          `json:"devices"`
+	Recordings    []runJSON             `json:"recordings"`
+	Holders       *holdersJSON          `json:"holders,omitempty"`
+	Layers        *moments[[]layerJSON] `json:"layers,omitempty"`
 }
 
 type findingJSON struct {
@@ -44,6 +45,7 @@ type findingJSON struct {
 	Category  string            `json:"category,omitempty"`
 	Op        string            `json:"op,omitempty"`
 	Stack     []frameJSON       `json:"stack,omitempty"`
+	Holders   []query.Holder    `json:"holders,omitempty"`
 	Evidence  findings.Evidence `json:"evidence"`
 }
 
@@ -100,7 +102,7 @@ func Write(w io.Writer, r *report.Report) error {
 	d := document{
 		SchemaVersion: schemaVersion, LostEvents: r.Status.Lost,
 		Incomplete: []string{}, Notes: []string{},
-		Findings: []findingJSON{}, Devices: devicesJSON(r), Holders: holdersOf(r),
+		Findings: []findingJSON{}, Devices: devicesJSON(r), Holders: holdersOf(r), Layers: layersOf(r),
 	}
 	for _, warning := range r.Warnings() {
 		if warning.Level == warnings.Note {
@@ -125,7 +127,7 @@ func Write(w io.Writer, r *report.Report) error {
 
 func jsonOf(f *findings.Finding) findingJSON {
 	j := findingJSON{
-		Kind: f.Kind, Bytes: f.Bytes, Message: f.Message(), Evidence: f.Evidence,
+		Kind: f.Kind, Bytes: f.Bytes, Message: f.Message(), Evidence: f.Evidence, Holders: f.Holders,
 		Host: f.Process.Host, PID: f.Process.PID, Process: f.Process.Name, Rank: f.Process.Rank,
 		Container: f.Process.Container, Pod: f.Process.Pod, Namespace: f.Process.Namespace,
 	}

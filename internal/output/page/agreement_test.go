@@ -35,10 +35,10 @@ import (
 // some time, and what grew. Each must give the numbers that the job counted for itself.
 // The test is in this folder because it needs the browser.
 func TestEveryOutputGivesTheSameNumbers(t *testing.T) {
-	const jobs, slowJobs = 100, 5
+	const jobs, jobsWithHolders, slowJobs = 100, 30, 5
 	for seed := range uint64(jobs) {
 		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) {
-			a := &asker{T: t, job: randomJob(t, seed), from: 1 + int(seed)%(seconds-1)}
+			a := &asker{T: t, job: randomJob(t, seed, false), from: 1 + int(seed)%(seconds-1)}
 			a.askProfiles()
 			a.askSplits()
 			a.askText()
@@ -46,6 +46,12 @@ func TestEveryOutputGivesTheSameNumbers(t *testing.T) {
 			a.askServer(seed < slowJobs)
 			if seed < slowJobs {
 				a.askPage()
+			}
+			if seed < jobsWithHolders {
+				a.job = randomJob(t, seed, true)
+				a.askProfiles()
+				a.askFrames()
+				a.askCategories(seed < slowJobs/2)
 			}
 		})
 	}
@@ -225,6 +231,9 @@ func (a *asker) askServer(withGrowth bool) {
 	wantProfile("heap", a.end())
 	wantProfile("peak", a.peak)
 	wantProfile("oom", a.failure)
+	walked, err := pprof.ParseData(get("debug/pprof/holders"))
+	check(a.T, err)
+	a.wantHolders("the route holders", pathsOf(walked), "end", true)
 	if withGrowth {
 		backend.earlier <- a.from
 		wantProfile("heap?seconds=1", a.end().since(a.after[a.from]))

@@ -3,6 +3,7 @@ package page
 import (
 	"slices"
 
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
@@ -37,7 +38,7 @@ func (b *builder) addMap(m *snapshot.ArenaMap) (spent int) {
 		for i, p := range a.Pieces {
 			stack := mixed
 			if !p.Mixed {
-				stack = b.names.shown(b.Stacks.Stack(p.Stack))
+				stack = b.names.shown(b.stackOf(p.Stack))
 			}
 			pieces[i] = [5]int64{p.Offset, p.Length, p.Blocks.Objects, p.Blocks.Bytes, int64(stack)}
 		}
@@ -61,4 +62,20 @@ func (b *builder) isCurrent(m *snapshot.ArenaMap) bool {
 		})
 	}
 	return false
+}
+
+// stackOf gives a stack the category of its largest account, because a map does not tell a stack's accounts apart.
+func (b *builder) stackOf(id event.StackID) *stacks.Stack {
+	if b.largest == nil {
+		b.largest = map[event.StackID]int{}
+		for i, a := range b.Accounts {
+			if known, has := b.largest[a.Stack]; a.State() == snapshot.StateUsed && (!has || b.activity[i].largest.Bytes > b.activity[known].largest.Bytes) {
+				b.largest[a.Stack] = i
+			}
+		}
+	}
+	if account, has := b.largest[id]; has {
+		return b.StackOf(account)
+	}
+	return b.Stacks.Stack(id)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
-const maxFindings = 50
+const maxFindings, leadingFrames = 50, 3
 
 // builder makes a document within a budget.
 type builder struct {
@@ -22,10 +22,12 @@ type builder struct {
 	names    *names
 	findings []findings.Finding
 
-	processes map[*event.Process]int
-	devices   map[*event.Device]int
-	rows      map[rowKey]int
-	links     []link // by account
+	processes  map[*event.Process]int
+	devices    map[*event.Device]int
+	rows       map[rowKey]int
+	links      []link                // by account
+	exceptions map[exception]int     // rows
+	largest    map[event.StackID]int // accounts; nil until it is needed
 }
 
 func (s *survey) document(within budget) *document {
@@ -33,7 +35,7 @@ func (s *survey) document(within budget) *document {
 	notable := s.Notable()
 	b := &builder{
 		survey: s, budget: within, doc: d, names: newNames(d), findings: notable[:min(len(notable), maxFindings)],
-		processes: map[*event.Process]int{}, devices: map[*event.Device]int{}, rows: map[rowKey]int{},
+		processes: map[*event.Process]int{}, devices: map[*event.Device]int{}, rows: map[rowKey]int{}, exceptions: map[exception]int{},
 	}
 	d.MoreFindings = len(notable) - len(b.findings)
 	b.addRuns()
@@ -105,9 +107,9 @@ func (b *builder) device(d *event.Device) int {
 
 func (b *builder) addFindings() {
 	for _, f := range b.findings {
-		described := finding{f.Kind, f.Kind.Title(), clean(f.What), clean(f.Advice), b.process(f.Process), b.device(f.Device), none, f.Space().String()}
+		described := finding{f.Kind, f.Kind.Title(), clean(f.What), clean(f.Advice), b.process(f.Process), b.device(f.Device), none, f.Space().String(), []int{}}
 		if f.Stack != nil {
-			described.Stack = b.names.shown(f.Stack)
+			described.Stack, described.Leading = b.names.shown(f.Stack), append(described.Leading, f.Stack.Leading(leadingFrames)...)
 		}
 		b.doc.Findings = append(b.doc.Findings, described)
 	}

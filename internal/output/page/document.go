@@ -62,6 +62,8 @@ type finding struct {
 	Device  int           `json:"device"` // or none
 	Stack   int           `json:"stack"`  // or none
 	Space   string        `json:"space"`
+	// Leading has the positions, from the leaf, of the stack's frames that are shown at first.
+	Leading []int `json:"leading"`
 }
 
 type process struct {

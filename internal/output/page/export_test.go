@@ -2,6 +2,7 @@ package page
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,4 +36,24 @@ func (t Tab) Lines() map[string]int64 {
 // Bar returns the parts of a device's bar.
 func (t Tab) Bar(position int) map[string]int64 {
 	return t.tab.legend(fmt.Sprintf(".device:nth-child(%d)", position+1))
+}
+
+// Timeline returns the used bytes by category in each column of the data that the page's script adds up.
+func Timeline(r *report.Report) map[time.Duration]map[string]int64 {
+	d, sums := newSurvey(r).document(fullBudget), map[time.Duration]map[string]int64{}
+	for _, t := range d.Times {
+		sums[t] = map[string]int64{}
+	}
+	for _, row := range d.Rows {
+		column := int64(0)
+		for v := range slices.Chunk(row.Changes, 4) {
+			column += v[0]
+			for _, t := range d.Times[column:] {
+				if row.State == "used" && row.Space == "device" {
+					sums[t][d.Stacks[row.Stack].Category] += v[1]*row.Size + v[2]
+				}
+			}
+		}
+	}
+	return sums
 }

@@ -46,7 +46,7 @@ func (b *builder) sites() []*site {
 	known, named := map[key]*site{}, map[key]bool{}
 	for _, f := range b.findings {
 		if f.Stack != nil {
-			named[key{f.Process, f.Stack.Key()}] = true
+			named[key{f.Process, b.Stacks.As(f.Stack, "").Key()}] = true
 		}
 	}
 	for i, account := range b.Accounts {
@@ -54,7 +54,7 @@ func (b *builder) sites() []*site {
 		if stacks.Synthetic(account.Origin) != nil || a.largest == (snapshot.Amount{}) {
 			continue
 		}
-		k := key{account.Process, b.Stacks.Stack(account.Stack).Key()}
+		k := key{account.Process, b.Stacks.As(b.Stacks.Stack(account.Stack), "").Key()}
 		if known[k] == nil {
 			known[k] = &site{finding: named[k]}
 			all = append(all, known[k])
@@ -87,14 +87,19 @@ func (b *builder) chooseRows() {
 			b.doc.FoldedStacks++
 		}
 		for _, i := range h.accounts {
-			account := &b.Accounts[i]
-			if stack := b.Stacks.Stack(account.Stack); shown {
-				b.links[i].row = b.row(account, b.names.stack(stack, b.Stacks.Whole(account.Stack).Locations), account.Size)
-			} else {
-				b.links[i].row = b.row(account, b.names.folded(stack.Category), 0)
-			}
+			b.links[i].isShown = shown
+			b.links[i].row = b.rowOf(i, b.StackOf(i).Category)
 		}
 	}
+}
+
+// rowOf returns the row for an account's blocks of a category.
+func (b *builder) rowOf(i int, category string) int {
+	account := &b.Accounts[i]
+	if !b.links[i].isShown {
+		return b.row(account, b.names.folded(category), 0)
+	}
+	return b.row(account, b.names.stack(b.Stacks.As(b.StackOf(i), category), b.Stacks.Whole(account.Stack).Locations), account.Size)
 }
 
 func (b *builder) hasRoomForNames() bool {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
@@ -83,11 +85,15 @@ type job struct {
 	dir           string
 	after         [seconds + 1]state // by second
 	peak, failure state
+	// blocks has what was live at each of the above, by the names that Profile takes for them.
+	blocks map[string][]allocation
+	// withEvidence says that the censuses tell what some blocks are for.
+	withEvidence bool
 }
 
 // randomJob writes one recording for each rank. The last rank runs out of memory at the end.
-func randomJob(t *testing.T, seed uint64) *job {
-	j := &job{dir: t.TempDir(), peak: newState(), failure: newState()}
+func randomJob(t *testing.T, seed uint64, withEvidence bool) *job {
+	j := &job{dir: t.TempDir(), peak: newState(), failure: newState(), blocks: map[string][]allocation{}, withEvidence: withEvidence}
 	for second := range j.after {
 		j.after[second] = newState()
 	}
@@ -100,11 +106,36 @@ func randomJob(t *testing.T, seed uint64) *job {
 type allocation struct {
 	function string
 	size     int64
+	origin   event.Origin
+	holders.Holding
+}
+
+// hold gives a block a layer and a holder.
+func (j *job) hold(e *event.Event, random *rand.Rand) (h holders.Holding) {
+	e.Labels = e.Labels.With("module", fmt.Sprint("layers.", random.IntN(2), ".mlp"))
+	h.Path = holders.Path([]string{"history", "cache", "model"}[random.IntN(3)]).Join("[*]")
+	if j.withEvidence {
+		h.Category = map[string]string{"cache[*]": "kv_cache", "model[*]": "parameters"}[h.Path.String()]
+	}
+	return h
+}
+
+func census(a *analyzer.Analyzer, live map[uint64]allocation, at time.Duration, o holders.Occasion) snapshot.Census {
+	accounts := a.Snapshot().Accounts
+	c := snapshot.Census{Process: accounts[0].Process, Time: at, Occasion: o}
+	for _, address := range slices.Sorted(maps.Keys(live)) {
+		block := live[address]
+		i := slices.IndexFunc(accounts, func(s snapshot.Sample) bool { return s.Origin == block.origin && int64(s.Size) == block.size })
+		c.Shares = append(c.Shares, snapshot.Share{Account: uint32(i), Amount: snapshot.Amount{Objects: 1, Bytes: block.size}, Holding: block.Holding})
+	}
+	return c
 }
 
 func (j *job) record(t *testing.T, rank int, random *rand.Rand) {
 	var a analyzer.Analyzer
 	var ticks []*snapshot.Tick
+	var censuses []snapshot.Census
+	var atPeak []allocation
 	process, device := &event.Process{PID: uint32(100 + rank), Name: "python"}, &event.Device{Index: rank, Name: "GPU"}
 	apply := func(e event.Event) {
 		e.Process, e.Device = process, device
@@ -131,16 +162,19 @@ func (j *job) record(t *testing.T, rank int, random *rand.Rand) {
 			slot := uint64(random.IntN(slots + 4))
 			e := event.Event{Op: event.Alloc, Address: gib + slot*slotBytes}
 			old, isLive := live[e.Address]
-			change := allocation{old.function, -old.size}
+			change := allocation{function: old.function, size: -old.size}
 			if isLive {
 				e.Op = event.Free
 				delete(live, e.Address)
 			} else {
-				if e.Size = uint64(1+random.IntN(15)) * mib; slot < slots {
-					e.Stack = event.StackID(1 + random.IntN(len(functions)-1))
+				// With few sizes, an account has several holders.
+				if e.Size = uint64(1+random.IntN(map[bool]int{false: 15, true: 2}[j.withEvidence])) * mib; slot < slots {
+					e.Stack, e.Allocator = event.StackID(1+random.IntN(len(functions)-1)), allocators.PyTorch
 				}
 				e.Labels = e.Labels.With("dtype", fmt.Sprint("float", 16<<random.IntN(2)))
-				change = allocation{functions[e.Stack], int64(e.Size)}
+				holding := j.hold(&e, random)
+				e.Device = device
+				change = allocation{functions[e.Stack], int64(e.Size), e.Origin, holding}
 				live[e.Address] = change
 			}
 			if held.add(change.function, change.size); slot < slots {
@@ -153,19 +187,28 @@ func (j *job) record(t *testing.T, rank int, random *rand.Rand) {
 				apply(event.Event{Op: event.Done})
 			}
 			if held.used() > j.peak[rank].used() {
-				j.peak[rank] = maps.Clone(held)
+				j.peak[rank], atPeak = maps.Clone(held), slices.Collect(maps.Values(live))
 			}
 		}
 		if second == seconds && rank == ranks-1 {
 			apply(event.Event{Op: event.Fail, Size: capacity, Code: event.OutOfMemory, Function: "cuMemAlloc_v2"})
-			j.failure[rank] = maps.Clone(held)
+			j.failure[rank], j.blocks["oom"] = maps.Clone(held), slices.Collect(maps.Values(live))
+			censuses = append(censuses, census(&a, live, a.Snapshot().OOM.Time, holders.AtFailure))
 		}
+		if occasion, walks := map[int]holders.Occasion{seconds / 2: holders.OnGrowth, seconds: holders.AtExit}[second]; walks {
+			censuses = append(censuses, census(&a, live, time.Duration(second)*time.Second, occasion))
+		}
+		name := fmt.Sprint(second, "s")
+		j.blocks[name] = slices.AppendSeq(j.blocks[name], maps.Values(live))
 		a.Apply(&event.Event{Op: event.Clock, Total: uint64(time.Duration(second) * time.Second)})
 		ticks, j.after[second][rank] = append(ticks, a.Tick()), maps.Clone(held)
 	}
 
+	j.blocks["peak"], j.blocks["end"] = append(j.blocks["peak"], atPeak...), j.blocks[fmt.Sprint(seconds, "s")]
+	last := a.Snapshot()
+	last.Censuses = censuses
 	run := recording.Run{Host: "node", Started: int64(rank)}
-	data, err := recording.NewWriter(run).Encode(recording.Update{Ticks: ticks, Snapshot: a.Snapshot(), Status: snapshot.Status{SawCall: true}, Stacks: set, Final: true})
+	data, err := recording.NewWriter(run).Encode(recording.Update{Ticks: ticks, Snapshot: last, Status: snapshot.Status{SawCall: true}, Stacks: set, Final: true})
 	folder := filepath.Join(j.dir, fmt.Sprint("rank", rank))
 	check(t, errors.Join(err, os.Mkdir(folder, 0o700), os.WriteFile(filepath.Join(folder, recording.FileName), data, 0o600)))
 }

@@ -14,6 +14,7 @@ import (
 type link struct {
 	row, cache int // or none
 	cacheSign  int64
+	isShown    bool // its stack is not folded
 }
 
 // spread calls add for each row that an amount in an account changes.
@@ -50,13 +51,47 @@ func (b *builder) addRows() {
 	b.addChanges()
 }
 
+// move is a correction to a row.
+type move struct {
+	row int
+	snapshot.Amount
+}
+
+// moves takes the blocks that have another category than most of their account out of the account's row. It may add rows.
+func (b *builder) moves(accounts []snapshot.Sample, m query.Moment) (all []move) {
+	for _, e := range b.Exceptions(accounts, m) {
+		row, known := b.exceptions[exception{e.Account, e.Category}]
+		if !known {
+			row = b.rowOf(e.Account, e.Category)
+			b.exceptions[exception{e.Account, e.Category}] = row
+		}
+		all = append(all, move{row, e.Amount}, move{b.links[e.Account].row, snapshot.Amount{}.Minus(e.Amount)})
+	}
+	return all
+}
+
+type exception struct {
+	account  int
+	category string
+}
+
 func (b *builder) addMoments() {
+	moved := map[query.Moment][]move{}
+	for _, m := range []query.Moment{query.End, query.Peak, query.OOM} {
+		moved[m] = b.moves(b.AccountsAt(m, snapshot.Used), m)
+	}
 	rows := b.doc.Rows
 	add := func(to *[2]int64, a snapshot.Amount) { to[0], to[1] = to[0]+a.Objects, to[1]+a.Bytes }
 	for i, a := range b.activity {
 		b.links[i].spread(a.end, func(row int, a snapshot.Amount) { add(&rows[row].End, a) })
 		b.links[i].spread(a.peak, func(row int, a snapshot.Amount) { add(&rows[row].Peak, a) })
 		b.links[i].spread(a.failure, func(row int, a snapshot.Amount) { add(&rows[row].Failure, a) })
+	}
+	for m, all := range moved {
+		for _, by := range all {
+			r := &rows[by.row]
+			add(map[query.Moment]*[2]int64{query.End: &r.End, query.Peak: &r.Peak, query.OOM: &r.Failure}[m], by.Amount)
+		}
 	}
 }
 
@@ -74,17 +109,38 @@ func (b *builder) addChanges() {
 		}
 		return (*list)[len(*list)-width+1:]
 	}
-	for tick := range b.Ticks() {
-		for b.doc.Times[column] < tick.Time {
-			column++
+	change := func(i int, by snapshot.Amount) []int64 {
+		r := &b.doc.Rows[i]
+		v := entry(&r.Changes, &rowColumns[i], changeWidth)
+		v[0], v[1] = v[0]+by.Objects, v[1]+by.Bytes-by.Objects*r.Size
+		return v
+	}
+	// endColumn replaces the moves of the column before by those of this one.
+	accounts, moved := snapshot.Emptied(b.Accounts), map[int]snapshot.Amount{}
+	endColumn := func() {
+		now := map[int]snapshot.Amount{}
+		for _, by := range b.moves(accounts, query.Moment(b.doc.Times[column])) {
+			by.Add(now[by.row])
+			now[by.row], moved[by.row] = by.Amount, moved[by.row]
 		}
+		rowColumns = append(rowColumns, make([]int, len(b.doc.Rows)-len(rowColumns))...)
+		for row, before := range moved {
+			if now[row] != before {
+				change(row, now[row].Minus(before))
+			}
+		}
+		moved = now
+	}
+	defer endColumn()
+	for tick := range b.Ticks() {
+		for ; b.doc.Times[column] < tick.Time; column++ {
+			endColumn()
+		}
+		tick.Apply(accounts)
 		for _, c := range tick.Changes {
 			l := b.links[c.Account]
 			l.spread(c.InUse, func(i int, by snapshot.Amount) {
-				r := &b.doc.Rows[i]
-				v := entry(&r.Changes, &rowColumns[i], changeWidth)
-				v[0], v[1] = v[0]+by.Objects, v[1]+by.Bytes-by.Objects*r.Size
-				if i == l.row {
+				if v := change(i, by); i == l.row {
 					v[2] += c.Allocated.Objects
 				}
 			})

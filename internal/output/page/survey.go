@@ -27,6 +27,7 @@ type level struct {
 
 // activity is what an account would cost to show, and how much it matters.
 type activity struct {
+	// changes is of the accounts that differ only in labels, since they share a row. All but the first that held anything have 0.
 	changes            int
 	end, peak, failure snapshot.Amount
 	largest            snapshot.Amount
@@ -53,6 +54,22 @@ func newSurvey(r *report.Report) *survey {
 		a.end, a.peak, a.failure = a.reach(end[i].InUse), a.reach(peak[i].InUse), a.reach(failure[i].InUse)
 	}
 	s.readTicks()
+	first := map[snapshot.Sample]*activity{}
+	for i, key := range snapshot.Emptied(r.Accounts) {
+		switch a := &s.activity[i]; {
+		case a.largest == (snapshot.Amount{}):
+		case first[withoutLabels(key)] == nil:
+			first[withoutLabels(key)] = a
+		default:
+			first[withoutLabels(key)].changes += a.changes
+			a.changes = 0
+		}
+	}
+	return s
+}
+
+func withoutLabels(s snapshot.Sample) snapshot.Sample {
+	s.Labels = event.Labels{}
 	return s
 }
 

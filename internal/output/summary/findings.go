@@ -10,6 +10,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/base/text"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // writeFindings writes the findings, or the verdict if there are none. It reports whether there were any.
@@ -49,7 +50,17 @@ func writeFinding(w io.Writer, prefix string, f *findings.Finding, room length) 
 	fmt.Fprintf(w, "%s%s in %s\n", prefix, f.Kind.Title(), text.Printable(where))
 	writeWrapped(w, f.What)
 	if f.Stack != nil {
-		writeStack(w, f.Stack, room)
+		writeStack(w, f.Stack, length{frames: max(room.frames, findingFrames(f.Stack))})
 	}
+	writeHoldersOf(w, f, room)
 	writeWrapped(w, f.Advice)
+}
+
+// findingFrames makes room for a few more of the user's own lines, since any of them may be the one that keeps the memory.
+func findingFrames(s *stacks.Stack) int {
+	const ownFrames = 5
+	if s.Own() < 0 {
+		return 0
+	}
+	return ownFrames
 }

@@ -21,12 +21,15 @@ const width = 80
 // words keeps a number with its unit.
 var words = regexp.MustCompile(`[\d.,]+ [KMGT]?i?B\b\S*|\S+`)
 
-func writeWrapped(w io.Writer, paragraph string) {
-	line := " "
+func writeWrapped(w io.Writer, paragraph string) { writeIndented(w, " ", paragraph) }
+
+// writeIndented starts each line with the margin and a space.
+func writeIndented(w io.Writer, margin, paragraph string) {
+	line := margin
 	for _, word := range words.FindAllString(text.Printable(paragraph), -1) {
-		if len(line)+1+len(word) > width && line != " " {
+		if len(line)+1+len(word) > width && line != margin {
 			fmt.Fprintln(w, line)
-			line = " "
+			line = margin
 		}
 		line += " " + word
 	}

@@ -16,13 +16,13 @@ import (
 
 // length says how much of each list is shown. The profiles have the rest.
 type length struct {
-	findings, rows, peaks, stacks, frames, failures int
+	findings, rows, peaks, stacks, frames, failures, holders, layers int
 }
 
 var (
 	// short fits one screen.
-	short = length{findings: 1, rows: 6, peaks: 1, stacks: 3, frames: 3, failures: 2}
-	long  = length{findings: 20, rows: 64, peaks: 64, stacks: 12, frames: 8, failures: 10}
+	short = length{findings: 1, rows: 6, peaks: 1, stacks: 3, frames: 3, failures: 2, holders: 3, layers: 3}
+	long  = length{findings: 20, rows: 64, peaks: 64, stacks: 12, frames: 8, failures: 10, holders: 10, layers: 12}
 )
 
 // peakRatio is by how much the peak must exceed what is left at the end to take
@@ -52,6 +52,7 @@ func writeOneMoment(w io.Writer, r *report.Report, prefix string, hasFinding boo
 	if atFailure := deviceBlocks(r.At(query.OOM)); len(atFailure) > 0 {
 		// The finding has given the totals.
 		writeLargest(w, "Largest stacks at the failure", atFailure, room)
+		writeLayers(w, "at the failure", r.At(query.OOM), room)
 		return
 	}
 	if hasFinding {
@@ -66,8 +67,16 @@ func writeOneMoment(w io.Writer, r *report.Report, prefix string, hasFinding boo
 	switch {
 	case peak.Totals().Bytes() <= peakRatio*end.Totals().Bytes():
 		writeLargest(w, "Largest stacks", end, room)
+		// A finding that names its holders has said what matters most.
+		if !hasFinding || len(r.Notable()[0].Holders) == 0 {
+			writeHolders(w, "at the end", r, query.End, room)
+		}
 	case !hasFinding:
 		writeLargest(w, "Largest stacks at the peak", peak, room)
+		writeHolders(w, "at the peak", r, query.Peak, room)
+	}
+	if !hasFinding {
+		writeLayers(w, "at the peak", peak, room)
 	}
 }
 
@@ -84,10 +93,14 @@ func Write(w io.Writer, r *report.Report) error {
 		writePeaks(&b, r, peak, long)
 		peak = deviceBlocks(peak)
 		writeLargest(&b, "Largest stacks at the failure", deviceBlocks(r.At(query.OOM)), long)
+		writeLayers(&b, "at the failure", r.At(query.OOM), long)
 		writeLargest(&b, "Largest stacks at the peak", peak, long)
+		writeHolders(&b, "at the peak", r, query.Peak, long)
+		writeLayers(&b, "at the peak", peak, long)
 		writeOps(&b, peak, long)
 		writeSizes(&b, peak)
 		writeLargest(&b, "Largest stacks at the end", deviceBlocks(end), long)
+		writeHolders(&b, "at the end", r, query.End, long)
 		writeOtherSpaces(&b, end)
 	}
 	writeFailures(&b, r, long)

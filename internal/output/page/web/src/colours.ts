@@ -11,6 +11,8 @@ const shades: Record<string, string[]> = {
   activations: ["#f2992e", "#fbd09a", "#d9822b", "#f7b767"],
   gradients: ["#ac8be0", "#dccbf5", "#9a78cf", "#c4abeb"],
   optimizer: ["#e8d348", "#f5eca6", "#c9b53a"],
+  temporaries: ["#e88f83", "#f7cdc7", "#d9796c"],
+  kv_cache: ["#8fa0e8", "#ccd4f7", "#7688d9"],
   workspace: ["#d99cb8", "#f0d0df"],
   other: ["#62c3bd", "#b4e5e1", "#45a8a3", "#8fd6d1"],
 };

@@ -21,6 +21,8 @@ export interface Finding {
   device: number;
   stack: number;
   space: Space;
+  /** The positions, from the leaf, of the stack's frames that are shown at first. */
+  leading: number[];
 }
 
 export interface Process {

@@ -8,20 +8,16 @@ import { deviceName, frameOf, fullLabel, outward, processName, source } from "./
 import { largestSites, peakInWords } from "./outline";
 import { set } from "./state";
 
-const openFrames = 3;
-
 function frameItem(node: number): HTMLElement {
   const frame = frameOf(node);
   return h("li", { title: fullLabel(frame) }, h("b", {}, frame.name), " ", source(frame));
 }
 
 /** Starts at the user's own line. A click shows the other frames. */
-function stackOf(number: number, caption: string | false): HTMLElement {
-  const { shown, own, op } = at(data.stacks, number);
+function stackOf({ stack, leading }: Finding, caption: string | false): HTMLElement {
+  const { shown, op } = at(data.stacks, stack);
   const all = [...outward(shown)];
-  const fromOwn = [...outward(own === none ? shown : own)];
-  const main = fromOwn.findIndex((node) => ["main", "main.main"].includes(frameOf(node).name));
-  const first = fromOwn.slice(0, Math.min(openFrames, main < 0 ? openFrames : main + 1));
+  const first = leading.map((position) => at(all, position));
   return h(
     "div",
     { class: "stack" },
@@ -77,7 +73,7 @@ function card(f: Finding): HTMLElement {
       h("p", {}, emphasised(f.what)),
       h("p", {}, `${f.advice} `, evidence && link(evidence, process, f.device)),
     ),
-    f.stack !== none && stackOf(f.stack, f.kind === "oom" && "The request came from"),
+    f.stack !== none && stackOf(f, f.kind === "oom" && "The request came from"),
     f.kind === "oom" && f.device !== none && !causeOf(f) && largestSites(f.device, "failure"),
   );
 }

@@ -1,0 +1,60 @@
+package findings
+
+import (
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/holders"
+)
+
+const maxHolders = 10
+
+// choices has the kinds that are about the blocks of their stack.
+var choices = map[Kind]query.Choice{Leak: query.Fullest, FreedLate: query.Fullest, Fragmentation: query.Latest, HeldAtExit: query.Latest}
+
+// addHolders adds what the censuses say. They change no verdict, which is the same with --no-holders.
+func addHolders(all []Finding, j *query.Job) {
+	if len(j.Censuses) == 0 {
+		return
+	}
+	categories := categoriesOf(j)
+	for i := range all {
+		f := &all[i]
+		site := query.Site{Process: f.Process, Device: f.Device, Stack: f.Stack}
+		if choice, hasBlocks := choices[f.Kind]; hasBlocks && f.Stack != nil {
+			held, census := j.HoldersOf(site, choice)
+			if f.Holders = held; census != nil && census.Occasion != holders.AtExit && census.Occasion != holders.AtFailure {
+				f.Evidence.HoldersSeconds = census.Time.Seconds()
+			}
+		} else if f.Kind == OOM {
+			f.addHoldersAtFailure(j)
+		}
+		f.Holders = f.Holders[:min(len(f.Holders), maxHolders)]
+		if category := categories[site]; category != "" {
+			f.Stack = j.Stacks.As(f.Stack, category)
+		}
+	}
+}
+
+func (f *Finding) addHoldersAtFailure(j *query.Job) {
+	held := j.HoldersAt(query.OOM)
+	own := slices.DeleteFunc(held.Largest(), func(h query.Holder) bool { return h.Process != f.Process || h.Device != f.Device })
+	if slices.ContainsFunc(own, func(h query.Holder) bool { return h.HasVariable() }) {
+		f.Holders, f.Evidence.HoldersSeconds = own, held.ReadAt[f.Process].Seconds()
+	}
+}
+
+// categoriesOf returns the category that has the most of each site's bytes at the end, or else that of its first account.
+func categoriesOf(j *query.Job) map[query.Site]string {
+	type key struct {
+		query.Site
+		category string
+	}
+	categories := map[query.Site]string{}
+	for _, g := range query.GroupBy(j.At(query.End), func(e *query.Entry) key { return key{j.SiteOf(e), e.Path.Category} }) {
+		if categories[g.Key.Site] == "" {
+			categories[g.Key.Site] = g.Key.category
+		}
+	}
+	return categories
+}

@@ -1,0 +1,68 @@
+package query
+
+import (
+	"cmp"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// Site is an allocation site: a stack as Set.Stack returns it, in one process and on one device.
+type Site struct {
+	Process *event.Process
+	Device  *event.Device
+	Stack   *stacks.Stack
+}
+
+// SiteOf returns an entry's site.
+func (j *Job) SiteOf(e *Entry) Site { return Site{e.Process, e.Device, j.Stacks.Of(e.Origin)} }
+
+// index fills in a census's entries by site, and the tree of all its paths.
+func (j *Job) index(c *census) {
+	if c.bySite != nil {
+		return
+	}
+	var all View
+	c.bySite = map[Site]View{}
+	for i := range c.Shares {
+		s := &c.Shares[i]
+		if !isKnown(s.Path) {
+			continue
+		}
+		e := Entry{Sample: j.Accounts[s.Account], Holding: &s.Holding, account: int(s.Account)}
+		e.InUse, e.Path = s.Amount, j.Stacks.As(j.StackOf(e.account), cmp.Or(s.Category, j.evidence().purposes[e.account].unproven))
+		all, c.bySite[j.SiteOf(&e)] = append(all, e), append(c.bySite[j.SiteOf(&e)], e)
+	}
+	c.paths = all.forest()
+}
+
+// Choice says which census shows the holders of a site.
+type Choice bool
+
+// The choices are among the censuses that saw some of the site's blocks.
+const (
+	Latest  Choice = false
+	Fullest Choice = true
+)
+
+// HoldersOf returns the largest holders of a site's blocks, just as one census saw them, and that census.
+// It returns nothing if no census saw any.
+func (j *Job) HoldersOf(site Site, choice Choice) ([]Holder, *snapshot.Census) {
+	var chosen *census
+	var most int64
+	for _, c := range j.evidence().censuses[site.Process] {
+		j.index(c)
+		if bytes := c.bySite[site].Totals().Bytes(); bytes > 0 && (bytes >= most || choice == Latest) {
+			chosen, most = c, bytes
+		}
+	}
+	if chosen == nil {
+		return nil, nil
+	}
+	own := chosen.bySite[site].forest()
+	for owner, root := range own {
+		root.takeFrees(chosen.paths[owner])
+	}
+	return own.rows((*node).hasDistinctChildren), chosen.Census
+}
