@@ -154,3 +154,27 @@ func TestExportByModuleHasAFrameForEachPart(t *testing.T) {
 	s.want(s.job().At(query.End).Framed(query.ByModule), func(e *query.Entry) string { return fmt.Sprint(e.Path.Lines(9, "")) },
 		sums{"[mlp 3 layers]": 4, "[[no module]]": 1})
 }
+
+func TestRepeatedLayersAreFolded(t *testing.T) {
+	s := newStage(t)
+	in := func(module, class string, mebibytes uint64) {
+		s.alloc(s.site(inScript, event.ModuleLabel, module, event.ModuleClassLabel, class), mebibytes, heldBy("x"))
+	}
+	for i := range 3 {
+		in(fmt.Sprint("model.layers.", i, ".mlp"), "MLP", 1)
+		in(fmt.Sprint("model.layers.", i, ".mlp.up_proj"), "Linear", 10)
+		in(fmt.Sprint("model.layers.", i), "Block", 2)
+		in(fmt.Sprint("block_", i, "/conv_1"), "Conv2D", 1)
+	}
+	in("lm_head", "Linear", 50)
+	in("0", "Linear", 5)
+	in("2", "Linear", 4)
+	var got []string
+	for _, l := range s.job().At(query.End).ByLayer() {
+		got = append(got, fmt.Sprint(l.Path, " ", l.Count, " ", l.Class, " ", l.Bytes/mib))
+	}
+	want := []string{"lm_head 1 Linear 50", "model.layers.*.mlp 3 MLP 33", "model.layers.* 3 Block 6", "0 1 Linear 5", "2 1 Linear 4", "block_*/conv_1 3 Conv2D 3"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

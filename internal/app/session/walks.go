@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -13,6 +12,7 @@ import (
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/output/serve"
 )
 
 const (
@@ -139,12 +139,10 @@ type demand struct {
 	walking   atomic.Bool
 }
 
-var errNoHolders = errors.New("vramprof does not read Python heaps here; leave out --no-holders, or start the agent with --holders")
-
 // Holders implements serve.Backend.
 func (e *engine) Holders(ctx context.Context) (*query.Job, error) {
 	if !e.holders {
-		return nil, errNoHolders
+		return nil, serve.ErrNoHolders
 	}
 	e.demand.Lock()
 	defer e.demand.Unlock()

@@ -3,6 +3,7 @@ package jsonreport
 import (
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // maxRows bounds each list of holders or layers. The profiles have the rest.
@@ -23,24 +24,27 @@ func eachMoment[T any](r *report.Report, of func(query.Moment) T) *moments[T] {
 	return all
 }
 
-type holdersJSON = moments[*holderList]
+type holdersJSON = moments[*HolderList]
 
-type holderList struct {
-	Paths []holderJSON `json:"paths"`
-	Notes []string     `json:"notes"`
+// HolderList is the holders of one moment.
+type HolderList struct {
+	Paths []HolderRow `json:"paths"`
+	Notes []string    `json:"notes"`
 }
 
-type holderJSON struct {
+// HolderRow is a holder with its process and device.
+type HolderRow struct {
 	query.Holder
-	ownerJSON
+	Owner
 }
 
 type layerJSON struct {
 	query.LayerSum
-	ownerJSON
+	Owner
 }
 
-type ownerJSON struct {
+// Owner is the process and device of a row.
+type Owner struct {
 	Host   string `json:"host,omitempty"`
 	PID    uint32 `json:"pid"`
 	Device string `json:"device"`
@@ -50,24 +54,29 @@ func holdersOf(r *report.Report) *holdersJSON {
 	if !r.HasFile(query.HoldersProfile) {
 		return nil
 	}
-	return eachMoment(r, func(m query.Moment) *holderList {
-		held, list := r.HoldersAt(m), &holderList{[]holderJSON{}, []string{}}
-		paths := held.Paths()
-		for _, h := range paths[:min(len(paths), maxRows)] {
-			list.Paths = append(list.Paths, holderJSON{h, ownerJSON{h.Process.Host, h.Process.PID, h.Device.Label()}})
-		}
-		for _, note := range held.Notes {
-			list.Notes = append(list.Notes, note.Text())
-		}
-		return list
+	return eachMoment(r, func(m query.Moment) *HolderList {
+		held := r.HoldersAt(m)
+		return ListOf(held.Paths(), held.Notes)
 	})
+}
+
+// ListOf returns the first of some holders, with the notes on them.
+func ListOf(all []query.Holder, notes warnings.List) *HolderList {
+	list := &HolderList{[]HolderRow{}, []string{}}
+	for _, h := range all[:min(len(all), maxRows)] {
+		list.Paths = append(list.Paths, HolderRow{h, Owner{h.Process.Host, h.Process.PID, h.Device.Label()}})
+	}
+	for _, note := range notes {
+		list.Notes = append(list.Notes, note.Text())
+	}
+	return list
 }
 
 func layersOf(r *report.Report) *moments[[]layerJSON] {
 	all := eachMoment(r, func(m query.Moment) []layerJSON {
 		layers, list := r.At(m).ByLayer(), []layerJSON{}
 		for _, l := range layers[:min(len(layers), maxRows)] {
-			list = append(list, layerJSON{l, ownerJSON{l.Process.Host, l.Process.PID, l.Device.Label()}})
+			list = append(list, layerJSON{l, Owner{l.Process.Host, l.Process.PID, l.Device.Label()}})
 		}
 		return list
 	})

@@ -176,6 +176,13 @@ func (a *asker) askTop(target string, withGrowth bool) {
 			fmt.Sprint(100 + rank), "python", quantity.Bytes(end.used()), quantity.Bytes(end[cached]), quantity.Bytes(end.used() + end[cached] + end[overhead]),
 		}, column(growth[rank].used())...)...)
 	}
+	for rank := range ranks {
+		for path, bytes := range a.blocksBy("end", func(block allocation) string { return fmt.Sprint(block.origin.Device.Index, " ", block.Path) }) {
+			if strings.HasPrefix(path, fmt.Sprint(rank)) {
+				a.wantLine(string(text), quantity.Bytes(bytes), fmt.Sprint(100+rank), path)
+			}
+		}
+	}
 	for _, function := range functions {
 		if bytes := a.end().total()[function]; bytes > 0 {
 			a.wantLine(string(text), append([]string{function, "train:9 (through empty nn.py:1) *", quantity.Bytes(bytes)}, column(growth.total()[function])...)...)

@@ -25,7 +25,7 @@ type Backend interface {
 	// Now returns what is in use at this moment. It has no timeline.
 	Now(context.Context) (*query.Job, error)
 	// Holders is Now after a walk of each Python heap, which takes seconds. If clients ask very often, it returns
-	// the censuses of earlier walks. It fails if vramprof was told not to read heaps.
+	// the censuses of earlier walks. It returns ErrNoHolders if vramprof was told not to read heaps.
 	Holders(context.Context) (*query.Job, error)
 	// History returns a copy of the recording so far.
 	History(context.Context) (*query.Job, error)
@@ -72,7 +72,7 @@ func newHandler(b Backend, o Options) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, r := range map[string]route{
 		"/{$}": h.report(htmlType, page.Write), "/report.json": h.report("application/json", jsonreport.Write),
-		"/metrics": h.metrics, "/debug/pprof/{$}": index, "/debug/pprof/{name}": h.profile,
+		"/holders.json": h.holders, "/metrics": h.metrics, "/debug/pprof/{$}": index, "/debug/pprof/{name}": h.profile,
 	} {
 		slots := h.requests
 		if pattern == "/metrics" {

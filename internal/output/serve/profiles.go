@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -118,7 +119,11 @@ func (h *handler) job(ctx context.Context, q question) (*query.Job, error) {
 	if q.by != query.ByHolder {
 		return h.backend.Now(ctx)
 	}
-	return h.backend.Holders(ctx)
+	j, err := h.backend.Holders(ctx)
+	if errors.Is(err, ErrNoHolders) {
+		return nil, refusal{http.StatusConflict, err} // asking again would not help
+	}
+	return j, err
 }
 
 // write takes the time that a growth covers, or 0 for a moment.

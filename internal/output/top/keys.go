@@ -17,6 +17,7 @@ var keyHelp = [][2]string{
 	{"s", "Sort by bytes, growth, blocks or name"},
 	{"/", "Filter by words in frames, files, labels and processes"},
 	{"esc", "Go back, or clear the filter and the chosen device or process"},
+	{"h", "Show the Python variables that hold the memory"},
 	{"b", "Measure growth and trend from now on (set the baseline)"},
 	{"w", "Save the whole profile in the current folder"},
 	{"q", "Quit"},
@@ -31,6 +32,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return tea.Suspend
 	case m.typing:
 		m.edit(key)
+	case name == "h":
+		return m.showHolders()
 	default:
 		m.act(name)
 	}

@@ -32,6 +32,10 @@ type model struct {
 	scroll int
 	// message is the result of the last key.
 	message string
+
+	readHolders   func() holders
+	holders       holders
+	awaitsHolders bool
 }
 
 func newModel(title string, readings []*reading) *model {
@@ -46,6 +50,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case update:
 		m.take(msg)
+	case holders:
+		m.holders, m.awaitsHolders = msg, false
 	case tea.WindowSizeMsg:
 		// A terminal that has not been given a size reports none.
 		if msg.Width > 0 && msg.Height > 0 {

@@ -1,9 +1,11 @@
 package top
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/output/jsonreport"
 )
 
 const (
@@ -33,6 +35,9 @@ func (m *model) plain() string {
 			}
 			lines = append(lines, t.row("", r))
 		}
+	}
+	if slices.ContainsFunc(m.holders.Paths, func(h jsonreport.HolderRow) bool { return h.HasVariable() }) {
+		lines = slices.Concat(lines, []string{""}, m.holderLines(plainStacks))
 	}
 	for i := range lines {
 		lines[i] = strings.TrimRight(lines[i], " ")

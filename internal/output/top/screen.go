@@ -141,7 +141,7 @@ func (m *model) foot() string {
 	case m.page != nil:
 		return faint.Styled("↑↓ scroll  esc back  b baseline  w save  q quit")
 	default:
-		return faint.Styled("tab table  enter open  s sort  / filter  b baseline  w save  ? help  q quit")
+		return faint.Styled("tab table  enter open  h holders  s sort  / filter  b baseline  ? help  q quit")
 	}
 }
 

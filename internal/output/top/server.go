@@ -120,6 +120,8 @@ func (s *server) refusal(response *http.Response) error {
 		return errors.New("the server needs a token; give it with --token-file")
 	case code == http.StatusUnauthorized:
 		return errors.New("the server refused the token")
+	case code == http.StatusNotFound && s.query == "" && strings.HasSuffix(response.Request.URL.Path, holdersRoute):
+		return errors.New("the server is an older vramprof, which does not read them")
 	case code == http.StatusNotFound && s.query == "":
 		return errors.New("it has no /debug/pprof/heap, so it is not a vramprof server")
 	default:

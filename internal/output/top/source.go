@@ -14,6 +14,8 @@ type source interface {
 	fmt.Stringer
 	// read returns at least one reading, oldest first. The last is the present.
 	read(ctx context.Context) ([]*reading, error)
+	// readHolders may be called during a read.
+	readHolders(ctx context.Context) holders
 }
 
 var (

@@ -29,7 +29,9 @@ func Run(ctx context.Context, target, tokenFile string, in, out *os.File) error 
 		return err
 	}
 	m := newModel(from.String(), readings)
+	m.readHolders = func() holders { return from.readHolders(ctx) }
 	if !term.IsTerminal(in.Fd()) || !term.IsTerminal(out.Fd()) || os.Getenv("TERM") == "dumb" {
+		m.holders, m.width = m.readHolders(), plainWidth
 		_, err := out.WriteString(m.plain())
 		return err
 	}
