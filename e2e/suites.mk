@@ -12,7 +12,7 @@ test-race: testdata
 	$(GO) test -race . ./bpf ./shim $(addprefix ./internal/,capture/source target/space target/jit output/serve app/session app/spool)
 
 # Emulation is slow, so an old kernel gets one case for each thing that the probes ask of it.
-KERNEL_CASES ?= TestAgent$$|TestAttach$$|TestScripts/^sh$$/ebpf|TestPython$$/path/calls.py/ebpf|TestLibraryReplacedOnDisk/writes/ebpf|TestCommandItself/ebpf|TestBystanders/ebpf
+KERNEL_CASES ?= TestAgent$$|TestAttach$$|TestScripts/^sh$$/ebpf|TestPython$$/path/(calls|modules).py/ebpf|TestLibraryReplacedOnDisk/writes/ebpf|TestCommandItself/ebpf|TestBystanders/ebpf
 
 test-kernels: build testdata
 	@GO=$(GO) e2e/kernels.sh '$(KERNEL_CASES)' $(TESTFLAGS)
