@@ -14,11 +14,11 @@ import (
 // allocates. So the newest node at an allocation is that of the allocating op. Other nodes, such as those of
 // views, are only known to lie between two allocations.
 
-// Tests lower these limits.
-var (
+const (
 	// maxForwardSpans bounds the spans of one process. Beyond it, the older half is forgotten.
 	maxForwardSpans = 1 << 18
-	maxJoins        = 1 << 16
+	// maxJoins bounds a cache.
+	maxJoins = 1 << 16
 )
 
 // site is where an allocation was made.

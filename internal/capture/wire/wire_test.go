@@ -42,7 +42,7 @@ func TestTableFits(t *testing.T) {
 	}
 }
 
-const returned, withOpName = 1, 16
+const returned, withOpName, withLabels = 1, 16, 64
 
 // record lays out a struct record of process 2 and thread 3.
 func record(symbol string, flags uint8, values [8]uint64, frames ...uint64) []byte {
@@ -76,10 +76,58 @@ func TestDecode(t *testing.T) {
 	}
 }
 
+// labelled lays out a record with one frame, and then a struct labels with a shape.
+func labelled(rank uint8, sizes ...uint64) []byte {
+	data := record("cudaMalloc", withLabels, [8]uint64{}, 0x1000)
+	for _, field := range []any{[2]uint64{9, 8}, [3]uint32{7, 6, 5}, [4]uint8{1, 15, rank}, sizes} {
+		data, _ = binary.Append(data, binary.LittleEndian, field)
+	}
+	return data
+}
+
+func TestDecodeLabels(t *testing.T) {
+	var c Call
+	data := labelled(2, 30, 70)
+	want := Labels{9, 8, 7, 6, 5, Shape{true, 15, 2, [MaxRank]uint64{30, 70}}}
+	if err := c.Decode(data); err != nil || !c.HasLabels || c.Labels != want || len(c.Stack) != 8 {
+		t.Errorf("got %+v, %v", c, err)
+	}
+	if err := c.Decode(record("cudaMalloc", 0, [8]uint64{})); err != nil || c.HasLabels || c.Labels != (Labels{}) {
+		t.Errorf("the next call has %+v, %v", c.Labels, err)
+	}
+	for size := range len(data) {
+		if c.Decode(data[:size]) == nil {
+			t.Errorf("the first %d of %d bytes passed for a record", size, len(data))
+		}
+	}
+	if c.Decode(labelled(MaxRank+1, make([]uint64, MaxRank+1)...)) == nil {
+		t.Error("a shape with too many dimensions passed")
+	}
+}
+
+// A thread follows a chain of rows, so an answer must never lead to a row that has been replaced.
+func TestRowsOfFactsAreSharedAndReused(t *testing.T) {
+	c := NewRuleCache(make([]byte, RuleCacheBytes))
+	common := factRow{facts: [7]uint64{1}}
+	for i := range uint64(3 * len(c.shared.facts)) {
+		first := c.storeRow(common)
+		second := c.storeRow(factRow{previous: first, facts: [7]uint64{2 + i}})
+		for serial, fact := range map[uint32]uint64{first: 1, second: 2 + i} {
+			if row := c.shared.facts[int(serial)%len(c.shared.facts)]; uint32(row.serial) != serial || uint64(row.facts[0]) != fact {
+				t.Fatalf("row %d is %+v, want the fact %d", serial, row, fact)
+			}
+		}
+	}
+	if rows := len(c.shared.facts); len(c.facts.serials) > rows || int(c.facts.last) > 3*rows+4 {
+		t.Errorf("%d rows were written and %d are known, with room for %d", c.facts.last, len(c.facts.serials), rows)
+	}
+}
+
 func FuzzDecode(f *testing.F) {
 	f.Add(record("cudaMalloc", returned, [8]uint64{1, 2}, 1<<63|1<<40, 1<<63, 0x1000))
 	f.Add(record("cudaMalloc", withOpName, [8]uint64{}, 0x1000, 'x', 1<<64-1))
 	f.Add(record("cudaMalloc", withOpName, [8]uint64{}))
+	f.Add(labelled(2, 30, 70))
 	f.Add(record("no such row", 0, [8]uint64{}))
 	f.Add(record("cudaFree", 0, [8]uint64{}, make([]uint64, 513)...))
 	f.Fuzz(func(t *testing.T, data []byte) {

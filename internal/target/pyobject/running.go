@@ -97,14 +97,20 @@ func (r *Reader) FirstArgument(frame uint64) Variable {
 // among the classes of the first argument for one that has this very code under the code's name.
 func (r *Reader) ClassOfMethod(frame uint64) string {
 	code, self := r.CodeOf(frame), r.Value(frame, r.FirstArgument(frame))
-	name := r.Text(r.Word(code + uint64(r.python.Name)))
+	// Names in source code are interned, so comparing their addresses is enough, and saves many reads.
+	name := r.Word(code + uint64(r.python.Name))
 	for _, class := range []*Type{r.AsType(self), r.TypeOf(self)} {
 		if class == nil {
 			continue
 		}
 		for _, base := range slices.Backward(class.Bases()) {
-			if base.flags&isHeapType != 0 && r.wraps(r.Item(base.dict(), name), code) {
-				return base.ShortName()
+			if base.flags&isHeapType == 0 {
+				continue
+			}
+			for key, value := range r.Items(base.dict()) {
+				if key == name && r.wraps(value, code) {
+					return base.ShortName()
+				}
 			}
 		}
 	}
