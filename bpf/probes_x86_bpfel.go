@@ -80,14 +80,14 @@ type probesMessage struct {
 	Frame         uint64
 	Pid           uint32
 	Tid           uint32
-	PtraceStopped uint16
-	SharesMemory  uint16
-	CudaUnusable  uint32
 	Ticket        uint32
+	PtraceStopped uint8
+	SharesMemory  uint8
+	CudaUnusable  uint8
 	Kind          probesMessageKind
 }
 
-type probesMessageKind uint32
+type probesMessageKind uint8
 
 const (
 	probesMessageKindMESSAGE_FORK        probesMessageKind = 0

@@ -95,7 +95,7 @@ func TestLimitsThatAreTooLow(t *testing.T) {
 
 func TestLimitOnFileSizeIsNamed(t *testing.T) {
 	// In KiB. The first leaves no room for the shared memory, and the second none for a process's ring.
-	eachShimCase(t, []string{"-f 100", "-f 7000"}, func(_ *testing.T, j *job, limit string) {
+	eachShimCase(t, []string{"-f 100", "-f 9000"}, func(_ *testing.T, j *job, limit string) {
 		j.limited(limit)
 		if limit == "-f 100" {
 			wantRefused(j, "^vramprof: .*ulimit -f also limits shared memory")

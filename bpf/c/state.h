@@ -17,7 +17,7 @@ const volatile u64 request_timeout_ns; // how long it waits for an answer in any
 const volatile u8 follows_forks;
 const volatile u32 max_discovery_waiters; // how many threads may wait in the discovery probe
 
-enum message_kind {
+enum __attribute__((packed)) message_kind {
     MESSAGE_FORK,
     MESSAGE_EXEC,
     MESSAGE_EXIT,
@@ -31,18 +31,19 @@ enum message_kind {
 
 // Something that vramprof must handle at once. With a ticket it is a request: a thread waits for
 // the answer.
-// It has no padding, since the verifier refuses to send bytes that were never written.
+// It has no padding, since the verifier refuses to send bytes that were never written. It is
+// small because old kernels allow 512 bytes of stack for a whole chain of calls.
 struct message {
     u64 order;
     u64 argument;    // the pc of MESSAGE_RULE, the hook of MESSAGE_HOLD, the parent of MESSAGE_FORK
     u64 fingerprint; // of MESSAGE_PYTHON, whose argument is the key
     u64 frame;       // of MESSAGE_PYTHON
     u32 pid;
-    u32 tid;            // the thread that caused it
-    u16 ptrace_stopped; // after fork or exec: vramprof is its tracer, so it has not run yet
-    u16 shares_memory;  // after fork: it runs in its parent's memory
-    u32 cuda_unusable;  // after fork: an ancestor started CUDA, so it is unusable until exec
-    u32 ticket;         // 0 if nobody waits
+    u32 tid;           // the thread that caused it
+    u32 ticket;        // 0 if nobody waits
+    u8 ptrace_stopped; // after fork or exec: vramprof is its tracer, so it has not run yet
+    u8 shares_memory;  // after fork: it runs in its parent's memory
+    u8 cuda_unusable;  // after fork: an ancestor started CUDA, so it is unusable until exec
     enum message_kind kind;
 };
 

@@ -106,20 +106,23 @@ INLINE void count_missed_hold(void) {
 // Sends a request and waits for its answer.
 VERIFIED_ONCE int ask_about(enum message_kind kind, const struct member *self, u64 argument,
                             u64 fingerprint, u64 frame) {
-    struct control *shared = get_control();
-    if (!shared || !self)
+    if (!self)
         return 0;
-    // Requests for unwind rules would fill the ring while vramprof is stopped.
-    if (kind != MESSAGE_HOLD && kind != MESSAGE_DISCOVERY &&
-        READ_ONCE(shared->silent_at) == READ_ONCE(shared->heartbeat))
-        return 0;
+    // Filling this first leaves no argument to be saved across a call, which would take more stack.
     struct message message = {.kind = kind,
                               .pid = self->pid,
                               .tid = self->tid,
                               .argument = argument,
                               .fingerprint = fingerprint,
-                              .frame = frame,
-                              .ticket = new_ticket(shared)};
+                              .frame = frame};
+    struct control *shared = get_control();
+    if (!shared)
+        return 0;
+    // Requests for unwind rules would fill the ring while vramprof is stopped.
+    if (kind != MESSAGE_HOLD && kind != MESSAGE_DISCOVERY &&
+        READ_ONCE(shared->silent_at) == READ_ONCE(shared->heartbeat))
+        return 0;
+    message.ticket = new_ticket(shared);
     u32 last_answer = answer_to(shared, &message);
     return send_message(&message) && wait_for(&message, last_answer);
 }

@@ -84,10 +84,11 @@ def no_part_of_the_model():
 def keras():
     for i in range(10):
         inner = Layer(
-            f"dense_{i}", lambda i=i: allocate(module=f"net.dense_{i}", module_class="Layer")
+            f"dense_{i}", lambda i=i: allocate(module=f"block.dense_{i}", module_class="Layer")
         )
-        Layer("net", inner)()
+        Layer("net", Layer("block", inner))()
         del inner
+    Layer("net", lambda: allocate(module="net", module_class="Layer"))()
 
 
 parts_alone()

@@ -2,7 +2,7 @@ package modules
 
 import "slices"
 
-// locateKeras uses the names of the running layers. Keras builds a layer's path in the same way.
+// locateKeras uses the names of the running layers, which unlike PyTorch's modules know their own.
 func locateKeras(_ *Names, q *question) (way []step) {
 	for _, layer := range slices.Backward(q.running) {
 		text, words := q.AttrWords(layer, "name")

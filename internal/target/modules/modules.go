@@ -194,7 +194,8 @@ func (n *Names) intern(p place) *Module {
 	m := &Module{parent: p.parent, path: p.name, labels: event.Labels{}.With(event.ModuleClassLabel, p.class)}
 	if p.parent != nil {
 		m.depth = p.parent.depth + 1
-		if p.parent.path != "" {
+		// A path does not repeat the name of the outermost module.
+		if m.depth > 1 {
 			m.path = p.parent.path + "." + p.name
 		}
 	}
