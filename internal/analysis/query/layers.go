@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/vramprof/vramprof/internal/model/event"
 )
@@ -60,8 +61,11 @@ func (v View) ByLayer() []LayerSum {
 	clear(positions)
 	for _, one := range single {
 		k := key{Process: one.Process, Device: one.Device, path: numbered.ReplaceAllString(one.Path, "$1*$3")}
-		// The members of a plain sequence, such as 0 and 2, repeat each other only if they are alike.
-		if k.path[len(k.path)-1] == '*' {
+		switch {
+		case k.path == "*":
+			k.path = one.Path // a star alone would not tell which layers are meant
+		case strings.HasSuffix(k.path, "*"):
+			// The members of a plain sequence, such as features.0 and features.2, repeat each other only if they are alike.
 			k.class, k.bytes = one.Class, one.Bytes
 		}
 		l := sumAt(&folded, k, one.Path)
