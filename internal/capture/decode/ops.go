@@ -51,5 +51,10 @@ func (p *process) labelsOfOp(framework *allocators.Framework, op string) (labels
 	if function, isJitted := strings.CutPrefix(op, "jit_"); isJitted && framework.Name == allocators.JAX {
 		return labels.With(event.ModuleLabel, function)
 	}
+	if framework.Name == allocators.TensorFlow && strings.Contains(op, "/") {
+		if path, class := p.started.Walker.KerasLayerOf(op); path != "" {
+			return labels.With(event.ModuleLabel, path).With(event.ModuleClassLabel, class)
+		}
+	}
 	return labels
 }

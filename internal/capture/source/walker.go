@@ -30,6 +30,8 @@ type Walker struct {
 	faults       atomic.Int32 // walks in a row that have failed
 	warned       atomic.Bool
 
+	keras kerasReadings
+
 	// turn is held while a walk begins, and all through a walk that a thread waits for. It guards the fields below.
 	turn        sync.Mutex
 	count       uint64
@@ -178,16 +180,7 @@ var (
 func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Process) (*holders.Heap, error)) {
 	t, err := w.tracee, errUnknownPID
 	if w.pidIsCertain {
-		p := heap.Process{PID: t.PID, Memory: ProcMemory(t.PID), Space: t.Space()}
-		// The process may end meanwhile, which would close its files.
-		var files space.Refs
-		defer files.Release()
-		p.Space.Any(func(m *space.Mapping) bool {
-			files.Add(m.Module)
-			return false
-		})
-		p.Python = t.Python.Locate(p.Space)
-		walk.Heap, err = read(p)
+		w.open(func(p heap.Process) { walk.Heap, err = read(p) })
 	}
 	switch {
 	// What was read of a process that was dying says nothing of its holders.
@@ -197,6 +190,8 @@ func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Pro
 		w.noteFault(walk.Occasion, errTooSlow)
 	case err != nil:
 		w.noteFault(walk.Occasion, err)
+	case walk.Heap.Problem != nil:
+		w.warnOnce("some holders", walk.Heap.Problem)
 	// This is the answer for a framework whose tensors vramprof does not know.
 	case walk.Heap.Partial && len(walk.Heap.Tensors) == 0:
 		w.faults.Add(1)
@@ -206,6 +201,21 @@ func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Pro
 		w.faults.Store(0)
 	}
 	w.send(event.EndWalk, walk, 0)
+}
+
+// open calls a function that reads the process.
+func (w *Walker) open(read func(heap.Process)) {
+	t := w.tracee
+	p := heap.Process{PID: t.PID, Memory: ProcMemory(t.PID), Space: t.Space()}
+	// The process may end meanwhile, which would close its files.
+	var files space.Refs
+	defer files.Release()
+	p.Space.Any(func(m *space.Mapping) bool {
+		files.Add(m.Module)
+		return false
+	})
+	p.Python = t.Python.Locate(p.Space)
+	read(p)
 }
 
 // isAlive reports whether a process still has its memory.

@@ -9,6 +9,8 @@ type Heap struct {
 	Tensors []Tensor
 	// Partial says that the walk did not see the whole heap, so a missing tensor may still have a holder.
 	Partial bool
+	// Problem says why the tensors of one framework are missing, although those of another were found.
+	Problem error
 }
 
 // Tensor is the memory of a framework's tensor or array.

@@ -56,7 +56,8 @@ var opRules = []struct {
 	{Temporaries, regexp.MustCompile(regexp.QuoteMeta(temporaryBuffer) + `$`)},
 	{Gradients, regexp.MustCompile(`(^|/)gradient(s|_tape)/`)},
 	{Optimizer, regexp.MustCompile(`(^|/)(?i:Adam\w*|SGD|RMSprop|Adagrad|Adadelta|Adafactor|Nadam|Ftrl|Lion)/`)},
-	{Activations, regexp.MustCompile(`^(sequential|model|functional)\w*/`)},
+	// Keras names an op after its model and then its layer.
+	{Activations, regexp.MustCompile(`^[^/]+/[^/]+/`)},
 }
 
 func frameCategory(l *Location) string {
@@ -81,6 +82,12 @@ func opCategory(op string) string {
 		}
 	}
 	return Other
+}
+
+// isLayersOp reports whether a stack is that of a graph's op in the forward pass, if the op is known to be a layer's.
+// The op's name alone can mislead, as when a model is called lion, like an optimizer.
+func isLayersOp(s *Stack) bool {
+	return (s.Category == Other || s.Category == Optimizer) && strings.Contains(s.Op, "/") && s.Category == opCategory(s.Op)
 }
 
 // backwardOp returns the name of the autograd node that a location is in, or "".

@@ -56,7 +56,11 @@ func (s *Set) Of(o event.Origin) *Stack {
 	if synthetic := Synthetic(o); synthetic != nil {
 		return synthetic
 	}
-	return s.Stack(o.Stack)
+	stack := s.Stack(o.Stack)
+	if stack.Op != "" && o.Labels.Get(event.ModuleClassLabel) != "" && isLayersOp(stack) {
+		return s.As(stack, Activations)
+	}
+	return stack
 }
 
 // Full is like Stack, but hides no frame.

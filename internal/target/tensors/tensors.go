@@ -34,6 +34,7 @@ type process struct {
 	heap.Options
 	// These never change while the libraries stay loaded.
 	classes map[uint64]*class
+	fits    []*fit
 }
 
 // memory reads a process's Python and C++ objects. It may hold anything, and what cannot be read is zero.
@@ -59,5 +60,9 @@ func Read(ctx context.Context, target heap.Process, options heap.Options) (*hold
 	if len(used) == 0 && target.Python.Layout != nil {
 		return &holders.Heap{Partial: true}, nil
 	}
-	return heap.Read(ctx, target, options, used...)
+	found, err := heap.Read(ctx, target, options, used...)
+	if err != nil {
+		return nil, err
+	}
+	return p.judge(found)
 }
