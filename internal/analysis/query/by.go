@@ -24,14 +24,24 @@ var ByNames = map[string]By{"stack": ByStack, "module": ByModule, "holder": ByHo
 
 // These frames stand for a path that is missing.
 const (
-	noModule = "[no module]"
-	freed    = "[freed]"
+	noModule  = "[no module]"
+	outermost = "[outermost module]"
+	freed     = "[freed]"
 )
+
+// module returns the path of an entry's layer. A model itself has a class, but an empty path.
+func (e *Entry) module() string {
+	module := e.Labels.Get(event.ModuleLabel)
+	if module == "" && e.Labels.Get(event.ModuleClassLabel) != "" {
+		return outermost
+	}
+	return module
+}
 
 // partsBy returns an entry's path, the root first. It returns nil for memory that keeps its synthetic stack.
 var partsBy = map[By]func(*Entry) []string{
 	ByModule: func(e *Entry) []string {
-		switch module := e.Labels.Get(event.ModuleLabel); {
+		switch module := e.module(); {
 		case stacks.Synthetic(e.Origin) != nil:
 			return nil
 		case module == "":

@@ -45,7 +45,7 @@ func (v View) ByLayer() []LayerSum {
 		return &(*list)[positions[k]]
 	}
 	for _, e := range v.In(event.DeviceSpace) {
-		module := e.Labels.Get(event.ModuleLabel)
+		module := e.module()
 		if module == "" || e.InUse.Bytes <= 0 {
 			continue
 		}

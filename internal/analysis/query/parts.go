@@ -132,7 +132,7 @@ func (j *Job) withEvidence(v View, accounts []snapshot.Sample, own map[*event.Pr
 		for _, p := range d[whole.account] {
 			piece := whole
 			piece.Allocated, piece.InUse, piece.Path = snapshot.Amount{}, p.Amount, j.Stacks.As(whole.Path, p.category)
-			if p.module != "" {
+			if p.module != "" || p.moduleClass != "" {
 				piece.Labels = piece.Labels.With(event.ModuleLabel, p.module).With(event.ModuleClassLabel, p.moduleClass)
 			}
 			if piece.Path != rest.Path || piece.Labels != rest.Labels {

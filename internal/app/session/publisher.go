@@ -37,6 +37,7 @@ type tree struct {
 	rendering  sync.Mutex
 	names      *stacks.Set
 	profilesAt time.Time // when they are next due
+	walksShown walkSet   // in the profile of holders, which is too expensive to write again for the same walks
 }
 
 func newTree(p *pipeline, out Output, lost *atomic.Uint64) *tree {
@@ -115,6 +116,9 @@ func (p *tree) writeProfiles(s state) (err error) {
 		switch {
 		case !j.HasFile(profile):
 		case profile.By == query.ByHolder:
+			if !s.final && walksIn(j) == p.walksShown {
+				continue
+			}
 			err = errors.Join(err, p.writeHolders(&data))
 		default:
 			err = errors.Join(err, j.At(profile.At).In(profile.Space).Profile(time.Now(), j.Warnings()).Write(&data))
@@ -124,10 +128,25 @@ func (p *tree) writeProfiles(s state) (err error) {
 	return err
 }
 
+// walkSet tells one set of censuses from the next.
+type walkSet struct {
+	latest   time.Duration
+	failures int
+}
+
+func walksIn(j *query.Job) (w walkSet) {
+	for _, c := range j.Censuses {
+		w.latest = max(w.latest, c.Time)
+	}
+	w.failures = len(j.OOMs())
+	return w
+}
+
 // writeHolders needs the timeline, which tells what is left of the blocks that an earlier walk saw.
 func (p *tree) writeHolders(w io.Writer) error {
 	j := query.Merge(p.history())
 	j.Status.Warnings = slices.DeleteFunc(j.Status.Warnings, func(w warnings.Warning) bool { return w.Code == warnings.NoEnd })
+	p.walksShown = walksIn(j)
 	holders, err := j.Export(j.Selection(query.HoldersProfile))
 	if err != nil {
 		return err

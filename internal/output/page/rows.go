@@ -121,7 +121,10 @@ func (b *builder) addChanges() {
 		now := map[int]snapshot.Amount{}
 		for _, by := range b.moves(accounts, query.Moment(b.doc.Times[column])) {
 			by.Add(now[by.row])
-			now[by.row], moved[by.row] = by.Amount, moved[by.row]
+			now[by.row] = by.Amount
+			if _, known := moved[by.row]; !known {
+				moved[by.row] = snapshot.Amount{}
+			}
 		}
 		rowColumns = append(rowColumns, make([]int, len(b.doc.Rows)-len(rowColumns))...)
 		for row, before := range moved {
