@@ -18,6 +18,9 @@ type class struct {
 	vtable uint64
 	// inside is how far the pointer is from the start of the object. It is 0 except for a second base class.
 	inside uint64
+	// size is found when it is first needed.
+	size     uint64
+	measured bool
 }
 
 // is reports whether the class is the named one, or derives from it. The class may be nil.

@@ -35,6 +35,8 @@ type process struct {
 	// These never change while the libraries stay loaded.
 	classes map[uint64]*class
 	fits    []*fit
+	// elements counts what was read from C++ containers.
+	elements int
 }
 
 // memory reads a process's Python and C++ objects. It may hold anything, and what cannot be read is zero.
@@ -64,5 +66,6 @@ func Read(ctx context.Context, target heap.Process, options heap.Options) (*hold
 	if err != nil {
 		return nil, err
 	}
+	markPastKeyValues(found)
 	return p.judge(found)
 }
