@@ -55,48 +55,33 @@ type Visit struct {
 	// Objects reads Python objects, and any other memory.
 	Objects *pyobject.Reader
 
-	sink sink
-}
-
-// sink receives what a visit finds.
-type sink interface {
-	edge(address uint64, kind *Kind, e Edge)
-	memory(address uint64, bytes int64, ordinal int)
-	describe(description)
-	references(count uint32)
-	fail(error)
-}
-
-// description is what a tensor looks like.
-type description struct {
-	dtype, shape string
-	bytes        int64
+	source *source
 }
 
 // Object adds an edge to a Python object. It does nothing if there is no object at the address.
-func (v *Visit) Object(address uint64, e Edge) { v.sink.edge(address, nil, e) }
+func (v *Visit) Object(address uint64, e Edge) { v.source.framework(address, nil, e) }
 
 // Native adds an edge to a native object, which is identified by its address and kind. It ignores the address 0.
-func (v *Visit) Native(address uint64, kind *Kind, e Edge) { v.sink.edge(address, kind, e) }
+func (v *Visit) Native(address uint64, kind *Kind, e Edge) { v.source.framework(address, kind, e) }
 
 // Memory says that the object keeps GPU memory alive: a whole storage. The ordinal is -1 if it is not known.
 func (v *Visit) Memory(address uint64, bytes int64, ordinal int) {
-	v.sink.memory(address, bytes, ordinal)
+	v.source.memory(address, extent{bytes, ordinal})
 }
 
 // Describe says that the object is a tensor whose elements take so many bytes. Memory gets the last
 // description on its path, and counts as viewed if it is larger.
 func (v *Visit) Describe(dtype, shape string, bytes int64) {
-	v.sink.describe(description{dtype, shape, bytes})
+	v.source.facts.description = &description{dtype, shape, bytes}
 }
 
 // References gives the reference count of a native object. If the walk finds fewer edges to it that are
 // not weak, then native code holds it too, and no drop is said to free it. An object that has an edge
 // back to its own Python object needs a count, or the two could be taken for garbage.
-func (v *Visit) References(count uint32) { v.sink.references(count) }
+func (v *Visit) References(count uint32) { v.source.facts.count = count }
 
 // Fail ends the walk, because the framework's layout is not the expected one. Read returns the error.
-func (v *Visit) Fail(err error) { v.sink.fail(err) }
+func (v *Visit) Fail(err error) { v.source.fail(err) }
 
 // Graph is a finished walk.
 type Graph struct {

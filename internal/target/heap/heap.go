@@ -3,9 +3,12 @@
 package heap
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"time"
 
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/target/cpython"
@@ -34,12 +37,57 @@ var ErrNoPython = errors.New("it does not run Python")
 
 // Read walks a heap. If the heap is too large, or the context's deadline comes near, the result is partial.
 // An error completes a sentence about the process.
-func Read(_ context.Context, process Process, _ Options, _ ...Framework) (*holders.Heap, error) {
-	if process.Python.Problem != nil {
-		return nil, process.Python.Problem
+func Read(ctx context.Context, process Process, options Options, frameworks ...Framework) (*holders.Heap, error) {
+	limits := wholeHeap
+	if options.FramesOnly {
+		limits = nearFrames
 	}
+	return read(ctx, process, options, limits, frameworks)
+}
+
+func read(ctx context.Context, process Process, options Options, limits budget, frameworks []Framework) (*holders.Heap, error) {
 	if process.Python.Layout == nil {
-		return nil, ErrNoPython
+		return nil, cmp.Or(process.Python.Problem, ErrNoPython)
 	}
-	return &holders.Heap{Partial: true}, nil
+	claims := map[uint64]*Kind{}
+	first, err := newSource(process, frameworks, claims)
+	if err != nil {
+		return nil, err
+	}
+	walking, cancel := firstHalf(ctx)
+	defer cancel()
+	w := &walker{graph: newGraph(), source: first, ctx: walking, budget: limits, framesOnly: options.FramesOnly}
+	w.run()
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, fmt.Errorf("reading its heap was stopped (%w)", ctx.Err())
+	}
+	if first.failure != nil {
+		return nil, first.failure
+	}
+
+	// Other threads may run even while one waits, so only the shortest walk does without a fresh reading.
+	// That also fails if the process has ended meanwhile.
+	second, threads, extents := first, first.threads, first.extents
+	if options.Running || !options.FramesOnly {
+		w.source = nil
+		if second, err = newSource(process, frameworks, claims); err != nil {
+			return nil, err
+		}
+	}
+	second.objects.Limit(limits.items)
+	heap := &holders.Heap{Partial: w.cut || !w.listed}
+	if len(w.memories) > 0 {
+		n := w.name(ctx, second)
+		heap.Tensors = n.tensors(ctx, extents, !options.Running || second.isWhereItWas(threads))
+		n.annotate(heap.Tensors)
+	}
+	return heap, nil
+}
+
+// firstHalf returns a context that leaves half of the time for finding the paths in what has been read.
+func firstHalf(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithTimeout(ctx, time.Until(deadline)/2)
+	}
+	return context.WithCancel(ctx)
 }

@@ -20,6 +20,7 @@ type Reader struct {
 	// recentTypes is a faster way to most of types.
 	recentTypes [256]*Type
 	texts       map[uint64]string
+	scanner     scanner
 	// left is the number of items that may still be read. Damaged containers can claim any length.
 	left int64
 }
@@ -101,8 +102,22 @@ func (r *Reader) IsTrue(object uint64) bool {
 	return value != 0
 }
 
-// References returns an object's reference count. That of an immortal object is very large.
-func (r *Reader) References(object uint64) uint32 { return uint32(r.Word(object)) }
+// References returns how many references there are to an object. That of an immortal object is very large.
+func (r *Reader) References(object uint64) uint32 {
+	count := uint32(r.Word(object))
+	if t := r.TypeOf(object); t != nil && t.plan().native == entryType && count > 1 {
+		return count - 1 // the cache's list of entries is not scanned, as it has the same ones as its dict
+	}
+	return count
+}
+
+// IsAlive reports whether a pointer that may be stale leads to an ordinary object. A freed one has no
+// references, or has a pointer in the place of their count.
+func (r *Reader) IsAlive(object uint64) bool {
+	const maxCount = 1 << 20
+	count := r.Word(object)
+	return count > 0 && count < maxCount && r.TypeOf(object) != nil
+}
 
 func (r *Reader) has(object, flag uint64) bool {
 	t := r.TypeOf(object)

@@ -31,6 +31,7 @@ type Type struct {
 	bases      []*Type
 	members    []member
 	hasMembers bool
+	planned    *plan
 }
 
 // member is a field that a class declares, as with __slots__.

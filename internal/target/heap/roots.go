@@ -1,0 +1,83 @@
+package heap
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/target/pyobject"
+)
+
+// maxMains bounds the dicts that are taken for the globals of __main__.
+const maxMains = 4
+
+func (s *source) findMains() {
+	s.objects.Scan(s.objects.Item(s.interpreter.Modules, "__main__"), func(ref pyobject.Ref) bool {
+		if ref.Via == pyobject.AttrDict {
+			s.mains = append(s.mains, ref.Target)
+		}
+		return false
+	})
+	seen := map[uint64]bool{}
+	for _, t := range s.threads {
+		for _, call := range t.Calls {
+			if !seen[call.Globals] && !s.isMain(call.Globals) && len(s.mains) < maxMains &&
+				s.objects.Text(s.objects.Item(call.Globals, "__name__")) == "__main__" {
+				s.mains = append(s.mains, call.Globals)
+			}
+			seen[call.Globals] = true
+		}
+	}
+}
+
+func (s *source) isMain(dict uint64) bool { return slices.Contains(s.mains, dict) }
+
+// root passes on a root that has a fixed name.
+func (s *source) root(target uint64, name string, cost uint16, strength strength) bool {
+	return s.emit(reference{Ref: pyobject.Ref{Target: target, Via: viaRoot, Name: name}, cost: cost, strength: strength})
+}
+
+func (s *source) threadRoots() {
+	for _, t := range s.threads {
+		for _, call := range t.Calls {
+			cost := uint16(userFrameCost)
+			if isLibrary(s.objects.FileName(call.Code)) {
+				cost = libraryFrameCost
+			}
+			s.emit(fromPython(call.Ref, cost))
+			s.objects.Leftovers(call, func(object uint64) bool { return s.root(object, "{temporary value}", Dear, weak) })
+		}
+		for _, exception := range t.Exceptions {
+			s.root(exception, handledPart, costs[pyobject.Handled], counted)
+		}
+		s.root(t.Context, "{context variables}", Dear, counted)
+		s.root(t.Dict, "{state of a thread}", 2*Dear, counted)
+	}
+}
+
+func isLibrary(file string) bool {
+	return strings.Contains(file, "-packages/") || strings.Contains(file, "/lib/python3") || strings.HasPrefix(file, "<frozen ")
+}
+
+func (s *source) moduleRoots() {
+	for i, dict := range s.mains {
+		s.emit(reference{Ref: pyobject.Ref{Target: dict, Via: viaMain}, cost: uint16(i), strength: borrowed})
+	}
+	for name, module := range s.objects.Items(s.interpreter.Modules) {
+		if !s.emit(reference{Ref: pyobject.Ref{Target: module, Via: viaModule, Key: name}, cost: costs[viaModule], strength: borrowed}) {
+			return
+		}
+	}
+}
+
+func (s *source) stackRoots() {
+	for _, f := range s.frameworks {
+		if f.Roots != nil {
+			f.Roots(&s.visit)
+		}
+	}
+}
+
+// isWhereItWas reports whether all threads run the same instructions as in another reading.
+func (s *source) isWhereItWas(before []pyobject.Thread) bool {
+	return slices.EqualFunc(s.threads, before, func(a, b pyobject.Thread) bool { return slices.Equal(a.Calls, b.Calls) })
+}
