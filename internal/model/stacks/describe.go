@@ -42,7 +42,7 @@ func (s *Stack) Leading(limit int) (positions []int) {
 				return fitted(positions, inLayers, limit)
 			case l.Language == Python && frame.callsLayer():
 				inLayers = len(positions)
-			case own < 0 || l.Language == Native || !installed[l.Language].MatchString(frame.File):
+			case own < 0 || l.Language == Native || !l.Language.IsInstalled(frame.File):
 				if positions = append(positions, position); frame.Function == "main" || frame.Function == "main.main" {
 					return fitted(positions, inLayers, limit)
 				}

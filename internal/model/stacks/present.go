@@ -31,13 +31,18 @@ var installed = map[Language]*regexp.Regexp{
 	Julia:  regexp.MustCompile(`/julia/(stdlib|base)/|/\.julia/packages/|/packages/\w+/\w{5}/(src|ext|lib)/|/share/julia/|^[^/]|^$`),
 }
 
+// IsInstalled reports whether a script belongs to the language's own library or to a package.
+func (l Language) IsInstalled(file string) bool {
+	return installed[l] != nil && installed[l].MatchString(file)
+}
+
 // Own returns the position among Frames of the innermost line of the user's own
 // scripts, or -1.
 func (s *Stack) Own() int {
 	position := 0
 	for _, l := range s.Locations {
 		for _, frame := range l.Frames {
-			if l.Language != Native && !installed[l.Language].MatchString(frame.File) {
+			if l.Language != Native && !l.Language.IsInstalled(frame.File) {
 				return position
 			}
 			position++

@@ -58,7 +58,8 @@ func (n *namer) part(from id, l link) string {
 			return ""
 		}
 	case pyobject.Guess:
-		if t := objects.TypeOf(object); t != nil && before.via != pyobject.Guess {
+		// The path already ends with the name of the class if the object is its root.
+		if t := objects.TypeOf(object); t != nil && before.via != pyobject.Guess && n.parent(from) != 0 {
 			return "{inside " + title(t.ShortName()) + "}"
 		}
 	}

@@ -49,8 +49,11 @@ func (n *namer) tensors(ctx context.Context, extents map[uint64]extent, calm boo
 	doubted := n.doubted(referrers)
 	for _, m := range w.memories {
 		address, tier, place := w.nodes.at(m).address, n.tree.branches[m].tier, n.place(m)
-		if tier == unreached && !doubted[m] || tier == bare && !w.listed {
-			continue // only stale pointers lead to it, or its holder may be in what was not read
+		if tier == unreached && !doubted[m] {
+			continue // only stale pointers lead to it
+		}
+		if tier > named && tier < garbage && !w.listed {
+			continue // its real holder may be in what was not read
 		}
 		e, current := n.source.extents[address]
 		if !current {

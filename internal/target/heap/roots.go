@@ -2,8 +2,8 @@ package heap
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/target/pyobject"
 )
 
@@ -40,11 +40,10 @@ func (s *source) threadRoots() {
 	for _, t := range s.threads {
 		for _, call := range t.Calls {
 			cost := uint16(userFrameCost)
-			if isLibrary(s.objects.FileName(call.Code)) {
+			if stacks.Python.IsInstalled(s.objects.FileName(call.Code)) {
 				cost = libraryFrameCost
 			}
 			s.emit(fromPython(call.Ref, cost))
-			s.objects.Leftovers(call, func(object uint64) bool { return s.root(object, "{temporary value}", Dear, weak) })
 		}
 		for _, exception := range t.Exceptions {
 			s.root(exception, handledPart, costs[pyobject.Handled], counted)
@@ -52,10 +51,6 @@ func (s *source) threadRoots() {
 		s.root(t.Context, "{context variables}", Dear, counted)
 		s.root(t.Dict, "{state of a thread}", 2*Dear, counted)
 	}
-}
-
-func isLibrary(file string) bool {
-	return strings.Contains(file, "-packages/") || strings.Contains(file, "/lib/python3") || strings.HasPrefix(file, "<frozen ")
 }
 
 func (s *source) moduleRoots() {
@@ -70,6 +65,14 @@ func (s *source) moduleRoots() {
 }
 
 func (s *source) stackRoots() {
+	for _, t := range s.threads {
+		for _, call := range t.Calls {
+			s.objects.Leftovers(call, func(object uint64) bool {
+				class := s.objects.TypeOf(object)
+				return class == nil || s.claim(class) == nil || s.root(object, "{probably a temporary value}", Normal, weak)
+			})
+		}
+	}
 	for _, f := range s.frameworks {
 		if f.Roots != nil {
 			f.Roots(&s.visit)

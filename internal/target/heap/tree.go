@@ -39,19 +39,16 @@ type branch struct {
 func (w *walker) tree() *tree {
 	t := &tree{walker: w, branches: make([]branch, w.nodes.length)}
 	t.grow(named, w.modules, w.threads)
-	t.growWeakly()
-	if !w.cut && w.listed {
-		t.grow(underOwner, t.heldNatively(func(n *node) bool { return n.kind == 0 && n.claim == 0 })...)
+	if w.cut { // what no variable seems to hold may have one in the rest of the heap
+		return t
 	}
+	t.growWeakly()
+	t.grow(underOwner, t.heldNatively(func(n *node) bool { return n.kind == 0 && n.claim == 0 })...)
 	t.grow(onStack, w.stacks)
-	if !w.cut {
-		// Without the whole lists, the holder of these may be a Python object that was not seen. They are
-		// not reported then, but they are still not garbage.
-		t.grow(bare, t.heldNatively(func(n *node) bool { return n.kind == 0 })...)
-		t.grow(bare, t.heldNatively(func(*node) bool { return true })...)
-		for _, cycle := range t.cycles() {
-			t.grow(garbage, cycle)
-		}
+	t.grow(bare, t.heldNatively(func(n *node) bool { return n.kind == 0 })...)
+	t.grow(bare, t.heldNatively(func(*node) bool { return true })...)
+	for _, cycle := range t.cycles() {
+		t.grow(garbage, cycle)
 	}
 	return t
 }

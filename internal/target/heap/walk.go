@@ -49,9 +49,10 @@ type guess struct {
 func (w *walker) run() {
 	w.source.objects.Limit(w.budget.items)
 	w.threads = w.addRoots(threadsKind)
-	w.stacks = w.addRoots(stacksKind)
 	if w.framesOnly { // the frames get the budget first
 		w.drain()
+	} else {
+		w.stacks = w.addRoots(stacksKind)
 	}
 	w.modules = w.addRoots(modulesKind)
 	w.drain()

@@ -44,7 +44,7 @@ func init() {
 		entryType:                    {scan: (*scanner).cacheEntry, minSize: 56},
 		"_thread._local":             {scan: (*scanner).threadLocal, minSize: 56},
 		// It has a borrowed pointer to the value that was read last.
-		"_contextvars.ContextVar": {},
+		"_contextvars.ContextVar": {}, "ContextVar": {},
 
 		"BaseException": {scan: (*scanner).exception},
 		"traceback":     {scan: (*scanner).traceback, complete: true},

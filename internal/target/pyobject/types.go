@@ -70,12 +70,12 @@ func (r *Reader) readType(address uint64) *Type {
 		return nil
 	}
 	flags, size := r.Word(address+typeFlags), r.Word(address+typeBasicSize)
-	if flags&isReady == 0 || flags>>32 != 0 || size < headerSize || size > maxBasicSize ||
+	if flags>>32 != 0 || size < headerSize || size > maxBasicSize ||
 		r.Word(r.Word(address+objectType)+typeFlags)&isType == 0 {
 		return nil
 	}
 	name := r.CString(r.Word(address + typeName))
-	if name == "" {
+	if name == "" || flags&isReady == 0 && name != entryType { // 3.9 uses that one without making it ready
 		return nil
 	}
 	return &Type{

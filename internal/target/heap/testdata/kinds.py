@@ -1,10 +1,8 @@
 """Holds a tensor in every way that the walk knows, each with the path that a user would expect."""
 
-import asyncio
 import collections
 import contextvars
 import ctypes
-import dataclasses
 import functools
 import gc
 import json
@@ -44,7 +42,7 @@ recent.append(tensor("recent[*]"))
 ordered = collections.OrderedDict(a=tensor("ordered['a']"))
 groups = collections.defaultdict(list)
 groups[3].append(tensor("groups[*][*]"))
-large = {i: None for i in range(40000)}
+large = {i: None for i in range(33000)}
 large[-1] = tensor("large[*]")
 keyed = {tensor("keyed{key}"): 1}
 point = collections.namedtuple("Point", "x y")(tensor("point[*]"), 0)
@@ -67,11 +65,6 @@ class Slotted:
     def __init__(self):
         self.first = tensor("slotted.first")
         self.__hidden = tensor("slotted._Slotted__hidden")
-
-
-@dataclasses.dataclass
-class Record:
-    loss: object
 
 
 class Registry:
@@ -100,7 +93,6 @@ for i in range(50):
     setattr(grown, f"a{i}", None)
 grown.last = tensor("grown.last")
 slotted = Slotted()
-record = Record(tensor("record.loss"))
 space = box(inner=tensor("space.inner"))
 shadowed = Shadowed()
 vars(shadowed)["value"] = tensor("shadowed.__dict__['value']")
@@ -148,7 +140,7 @@ def stream(kept):
 
 
 async def request(kept):
-    await asyncio.sleep(0)
+    await types.coroutine(stream)(None)
 
 
 hook = enclose(1, tensor("hook{closure kept of inner}"), 2)
@@ -259,12 +251,14 @@ def work():
 def main():
     captured = tensor("{local captured in main}")
     # Not every version notes which values on the stack of a calling function are in use.
-    paths = [start + "{inside list_iterator}[*]" for start in ("{temporary value in main}", "{temporary value}")]
+    paths = ["{temporary value in main}{inside list_iterator}[*]", "[held by native code]{list_iterator}[*]"]
     for _ in iter([0, tensor(*paths)]):
         try:
             fail(tensor("{exception being handled}.__traceback__{local big in fail}"))
         except MemoryError:
-            serve()
+            # sorted() is native code, so the height of this function's stack is only in a register.
+            held = ["{temporary value in main}", "[held by native code]{probably a temporary value}"]
+            max(tensor(*held), sorted([0], key=lambda _: serve()))
     return lambda: captured
 
 

@@ -1,0 +1,17 @@
+"""Has about as many objects as its argument says: instances, dicts and lists, with a few tensors among them."""
+
+import gc
+import sys
+
+from harness import Tensor, serve
+
+
+class Sample:
+    def __init__(self, number):
+        self.fields = {"number": number, "tokens": [number]}
+        self.tensor = Tensor(1) if number % 1000 == 0 else None
+
+
+gc.disable()
+samples = [Sample(number) for number in range(int(sys.argv[1]) // 3)]
+serve()
