@@ -6,15 +6,17 @@
 
 static __thread struct {
     u64 caller; // as a frame of the stack has it
-    u64 sizes, rank;
+    u64 sizes[MAX_RANK];
     u64 tensor; // a c10::TensorImpl, or 0 if dtype is set
-    u8 dtype;
+    u8 dtype, rank;
 } note;
 
 void note_tensor(u64 caller, const struct hook *hook, const u64 *operands) {
-    note.caller = caller;
-    note.sizes = operands[0];
-    note.rank = operands[1];
+    note.caller = operands[1] <= MAX_RANK ? caller : 0;
+    note.rank = note.caller ? operands[1] : 0;
+    // The function is about to read these itself, so they need no check.
+    for (int i = 0; i < note.rank; i++)
+        note.sizes[i] = READ_ONCE(((const u64 *)operands[0])[i]);
     note.dtype = operands[2];
     note.tensor = hook->flags & HOOK_NOTES_OBJECT ? operands[2] : 0;
 }
@@ -43,12 +45,11 @@ static int is_running(const u64 *frames, u64 count) {
 }
 
 void find_shape(struct memory *memory, const u64 *frames, u64 count, struct labels *labels) {
-    if (!note.caller || note.rank > MAX_RANK || !is_running(frames, count))
+    if (!note.caller || !is_running(frames, count))
         return;
     u64 elements = 1;
     for (u64 i = 0; i < note.rank; i++) {
-        if (!read_memory(memory, &labels->sizes[i], note.sizes + i * sizeof(u64), sizeof(u64)))
-            return;
+        labels->sizes[i] = note.sizes[i];
         elements *= labels->sizes[i];
     }
     labels->dtype = note.dtype;
