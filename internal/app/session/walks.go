@@ -30,7 +30,7 @@ const (
 	// maxDemandWalks is how many processes are walked at once for a client.
 	maxDemandWalks = 2
 	// lastWalk limits the walk at the end of an attach, which Ctrl-C waits for.
-	lastWalk = 3 * time.Second
+	lastWalk = 4 * time.Second
 )
 
 // allowance keeps some work to a share of the time.

@@ -17,7 +17,7 @@ const (
 	// LongestWalk is well within the time for which either source's threads wait for an answer.
 	LongestWalk = 20 * time.Second
 	// hurriedWalk is the limit once the user has asked vramprof to end.
-	hurriedWalk = 2 * time.Second
+	hurriedWalk = 4 * time.Second
 	// maxWaitedWalks bounds vramprof's memory when the ranks of a job fail or exit together.
 	maxWaitedWalks = 4
 )
