@@ -28,19 +28,15 @@ func (j *job) holderMoments(framework string) []string {
 	return append(j.inEnvironment("torch216", "python"), workload(j.t, "holder_moments.py"), framework)
 }
 
-var lastVariable = regexp.MustCompile(`\w+(\[\*\])?$`)
+var localVariable = regexp.MustCompile(`^.*\{local (\w+) in \w+\}$`)
 
-// bytesByVariable reads a profile by holder. Of a path with a name at its end, only that name is kept.
+// bytesByVariable reads a profile by holder. Of a path that ends in a local variable, only its name is kept.
 func bytesByVariable(p *heapProfile) map[string]int64 {
 	bytes := map[string]int64{}
 	for _, s := range slices.Concat(p.where("state=used"), p.where("state=preexisting")) {
 		parts := s.functions()
 		slices.Reverse(parts)
-		path := strings.Join(parts, "")
-		if name := lastVariable.FindString(path); name != "" {
-			path = name
-		}
-		bytes[path] += s.counts().InUseBytes
+		bytes[localVariable.ReplaceAllString(strings.Join(parts, ""), "$1")] += s.counts().InUseBytes
 	}
 	maps.DeleteFunc(bytes, func(_ string, n int64) bool { return n == 0 })
 	return bytes
@@ -69,10 +65,12 @@ func TestHoldersAtEveryKindOfEnd(t *testing.T) {
 }
 
 func TestTheLastOfAThousandFailuresHasHolders(t *testing.T) {
-	eachCase(t, []string{"cupy", "torch"}, func(_ *testing.T, j *job, framework string) {
+	// CuPy collects garbage at each failure, which is slow, so it gets only the last.
+	orders := map[string]string{"torch": "c\nl\nf\n", "cupy": "l\nf\n"}
+	eachCase(t, keys(orders), func(_ *testing.T, j *job, framework string) {
 		p := j.start(j.holderMoments(framework)...)
-		p.send("c\nl\nf\n")
-		p.wait().wantStatus(1)
+		p.send(orders[framework])
+		p.wait().wantStatus(1).wantNoStderr(`vramprof: (note|warning|incomplete): .*`)
 		j.wantEqual("the holders", j.recordedVariables("oom"),
 			map[string]int64{"weights": momentsWeights, "history[*]": momentsLeak, "batch": momentsBatch})
 	})
@@ -156,7 +154,7 @@ func TestAgentReadsHeapsOnlyIfAsked(t *testing.T) {
 func TestAHeapThatMayNotBeRead(t *testing.T) {
 	onSource(t, shimSource, func(_ *testing.T, j *job) {
 		p := j.start(j.holderMoments("cupy")...)
-		p.send("r\nl\nc\nf\n")
+		p.send("r\nl\nf\n")
 		r := p.wait().wantStatus(1)
 		remarks := regexp.MustCompile(`vramprof: (note|warning|incomplete): .*holders are missing.*`).FindAllString(r.stderr, -1)
 		j.wantEqual("the number of notes", len(remarks), 1)

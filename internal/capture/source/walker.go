@@ -173,7 +173,7 @@ func (w *Walker) send(op event.Op, walk event.Walk, thread uint32) <-chan bool {
 var (
 	errUnknownPID = errors.New("vramprof cannot tell its PID, because it is in another PID namespace")
 	errTooSlow    = errors.New("its heap could not be read in time")
-	errTooLarge   = errors.New("its heap is too large to read within vramprof's limits on time and memory")
+	errPartial    = errors.New("a part of its heap was not read, because the heap is very large or kept changing")
 )
 
 // finish reads the heap, and ends a walk that has begun.
@@ -195,8 +195,9 @@ func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Pro
 	// This is the answer for a framework whose tensors vramprof does not know.
 	case walk.Heap.Partial && len(walk.Heap.Tensors) == 0:
 		w.faults.Add(1)
-	case walk.Heap.Partial && isNeeded(walk.Occasion):
-		w.warnOnce("some holders", errTooLarge)
+	// That is normal for a process that runs on.
+	case walk.Heap.Partial && (walk.Occasion == holders.AtFailure || walk.Occasion == holders.AtExit):
+		w.warnOnce("some holders", errPartial)
 	default:
 		w.faults.Store(0)
 	}
@@ -224,15 +225,11 @@ func isAlive(pid uint32) bool {
 	return err == nil && stat.VSize > 0 || err != nil && !Gone(err)
 }
 
-// isNeeded reports whether no later walk can take the place of one.
-func isNeeded(occasion holders.Occasion) bool {
-	return occasion != holders.NearPeak && occasion != holders.OnGrowth
-}
-
 // noteFault takes a walk that has failed. A heap that changes can make one walk of a running process fail, which
 // matters only if the next fails too.
 func (w *Walker) noteFault(occasion holders.Occasion, err error) {
-	if isRepeated := w.faults.Add(1) > 1; !errors.Is(err, heap.ErrNoPython) && (isRepeated || isNeeded(occasion)) {
+	isOptional := occasion == holders.NearPeak || occasion == holders.OnGrowth
+	if isRepeated := w.faults.Add(1) > 1; !errors.Is(err, heap.ErrNoPython) && (isRepeated || !isOptional) {
 		w.warnOnce("holders", err)
 	}
 }
