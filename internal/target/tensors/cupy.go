@@ -47,6 +47,10 @@ func startCuPy(p *process) heap.Framework {
 func (c cupy) array(v *heap.Visit) {
 	m := c.through(v.Objects)
 	data := m.Word(v.Address + cupyData)
+	// An array has no memory until its allocation has succeeded, so there is such an array at every failure.
+	if class := m.TypeOf(data); class != nil && class.Name == "NoneType" {
+		return
+	}
 	dtype, isDType := m.numpyDType(m.Word(v.Address + cupyDType))
 	shape, isShape := m.dimensionsAt(v.Address + cupyShape)
 	if !c.check(isDType && isShape && shape.elements() == m.Word(v.Address+cupyElements) && m.TypeOf(data).Is(cupyPointerClass)) {
