@@ -13,6 +13,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/heap"
 	"github.com/vramprof/vramprof/internal/target/space"
+	"github.com/vramprof/vramprof/internal/target/tensors"
 )
 
 // Walker walks the Python heap of one process, and places the beginning and the end of each walk among the process's
@@ -58,7 +59,7 @@ func (w *Walker) noteModule(m *space.Mapping) {
 	if m.Defines(calls.Finalize) {
 		w.hasPython.Store(true)
 	}
-	if m.Module.Framework() != nil {
+	if tensors.IsFramework(m.Path) {
 		w.hasFramework.Store(true)
 	}
 	if !w.tracee.ArenasOnly && (m.Defines(calls.ReportOOM) || m.Defines(calls.PoolAlloc)) {
@@ -192,9 +193,6 @@ func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Pro
 		w.noteFault(walk.Occasion, err)
 	case walk.Heap.Problem != nil:
 		w.warnOnce("some holders", walk.Heap.Problem)
-	// This is the answer for a framework whose tensors vramprof does not know.
-	case walk.Heap.Partial && len(walk.Heap.Tensors) == 0:
-		w.faults.Add(1)
 	// That is normal for a process that runs on.
 	case walk.Heap.Partial && (walk.Occasion == holders.AtFailure || walk.Occasion == holders.AtExit):
 		w.warnOnce("some holders", errPartial)

@@ -5,6 +5,7 @@ package tensors
 import (
 	"context"
 	"regexp"
+	"slices"
 
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/target/heap"
@@ -26,6 +27,11 @@ var frameworks []framework
 func register(files string, start func(*process) heap.Framework) bool {
 	frameworks = append(frameworks, framework{regexp.MustCompile(files), start})
 	return true
+}
+
+// IsFramework reports whether a library belongs to a framework whose tensors can be read.
+func IsFramework(path string) bool {
+	return slices.ContainsFunc(frameworks, func(f framework) bool { return f.files.MatchString(path) })
 }
 
 // process is what the frameworks share during one walk.
