@@ -43,6 +43,8 @@ func (s sample) linesAround(file string) (forward, caller []int64) {
 
 func TestTorchLabels(t *testing.T) {
 	eachCase(t, []string{"torch216", "torch211", "torch25"}, func(t *testing.T, j *job, version string) {
+		// A walk of the heap would add the modules that hold parameters and gradients.
+		j.flags = append(j.flags, "--no-holders")
 		r, c := runWorkload[labelCounters](j, j.inEnvironment(version, "python"), torchLabels, "exit")
 		r.wantHealthy()
 		blocks := r.heap.where("allocator=pytorch", "state=used")
