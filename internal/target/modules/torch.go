@@ -23,22 +23,29 @@ type tree struct {
 	parents     map[uint64]uint64 // 0 for the root
 }
 
-// readTree goes in the order of named_modules(), so that a shared module gets the same one of its paths.
-func (q *question) readTree(root uint64) *tree {
-	t := &tree{root, q.classOf(root), map[uint64]uint64{}}
-	var visit func(module, parent uint64, depth int)
-	visit = func(module, parent uint64, depth int) {
-		if _, seen := t.parents[module]; seen || depth > maxDepth || len(t.parents) >= maxModules {
+// WalkTorch visits the modules of a model of PyTorch, each with its parent and its key there. Both are 0 for the
+// root. The order is that of named_modules(), so that a shared module gets the same one of its paths.
+func WalkTorch(r *pyobject.Reader, root uint64, isModule func(uint64) bool, visit func(module, parent, key uint64)) {
+	seen := map[uint64]bool{}
+	var walk func(module, parent, key uint64, depth int)
+	walk = func(module, parent, key uint64, depth int) {
+		if seen[module] || depth > maxDepth || len(seen) >= maxModules {
 			return
 		}
-		t.parents[module] = parent
-		for _, child := range q.Items(q.Attr(module, "_modules")) {
-			if q.isModule(child) {
-				visit(child, module, depth+1)
+		seen[module] = true
+		visit(module, parent, key)
+		for key, child := range r.Items(r.Attr(module, "_modules")) {
+			if isModule(child) {
+				walk(child, module, key, depth+1)
 			}
 		}
 	}
-	visit(root, 0, 0)
+	walk(root, 0, 0, 0)
+}
+
+func (q *question) readTree(root uint64) *tree {
+	t := &tree{root, q.classOf(root), map[uint64]uint64{}}
+	WalkTorch(q.Reader, root, q.isModule, func(module, parent, _ uint64) { t.parents[module] = parent })
 	return t
 }
 

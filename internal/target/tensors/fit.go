@@ -11,6 +11,8 @@ import (
 type fit struct {
 	framework    string
 	good, failed int
+	// isEssential says that the paths of other arrays would mislead if these were left out.
+	isEssential bool
 }
 
 func (p *process) newFit(framework string) *fit {
@@ -26,6 +28,14 @@ func (f *fit) check(ok bool) bool {
 	return ok
 }
 
+// count is check, but also counts an array that has passed.
+func (f *fit) count(ok bool) bool {
+	if f.check(ok) {
+		f.good++
+	}
+	return ok
+}
+
 // judge marks a result from which arrays were left out. If none of a framework's arrays had the layout, its build is
 // not supported. That does not take the holders of other frameworks away.
 func (p *process) judge(found *holders.Heap) (*holders.Heap, error) {
@@ -35,7 +45,7 @@ func (p *process) judge(found *holders.Heap) (*holders.Heap, error) {
 			continue
 		}
 		err := fmt.Errorf("its build of %s stores arrays in a way that vramprof does not know", f.framework)
-		if len(found.Tensors) == 0 {
+		if len(found.Tensors) == 0 || f.isEssential {
 			return nil, err
 		}
 		found.Problem = err

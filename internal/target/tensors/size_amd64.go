@@ -11,12 +11,18 @@ const (
 	maxObjectBytes     = 16 << 10
 )
 
-// sizeOf returns the size of a class's objects, or 0 if it cannot tell. The class must declare its destructor
-// before its other virtual functions. The deleting destructor passes the size to operator delete, as it may
-// also do for small members, so the caller gives the least size that the class can have.
-func (m memory) sizeOf(c *class, least uint64) uint64 {
+// destructor says how to find the size of a class's objects. The deleting destructor passes that to operator delete.
+type destructor struct {
+	// after is the number of virtual functions that are declared before it.
+	after uint64
+	// leastSize tells the size from those of small members, which it may delete too.
+	leastSize uint64
+}
+
+// sizeOf returns the size of a class's objects, or 0 if it cannot tell.
+func (m memory) sizeOf(c *class, d destructor) uint64 {
 	if !c.measured {
-		c.size, c.measured = onlySize(m.function(m.Word(c.vtable+wordSize)), least), true
+		c.size, c.measured = onlySize(m.function(m.Word(c.vtable+(d.after+1)*wordSize)), d.leastSize), true
 	}
 	return c.size
 }

@@ -20,33 +20,29 @@ const (
 type torch struct {
 	*process
 	// The kinds of Python object.
-	pyTensor, pyParameter, pyStorage, pyNode, pyContext, pyModule, pyOptimizer, pyCache, pyCapsule, pyFuture heap.Kind
+	pyTensor, pyParameter, pyStorage, pyNode, pyContext, pyModule, pyOptimizer, pyCache heap.Kind
+	pyCapsule, pyFuture, pySaved                                                        heap.Kind
 	// The kinds of C++ object.
 	tensor, storage, node, savedInContext, savedHooks, future heap.Kind
 
 	// rankAt is chosen by the first tensor that allows only one place.
 	rankAt uint64
 	// Each of these structures has a layout of its own.
-	wrappers, tensors, metas, graphs *fit
+	wrappers, tensors, metas, graphs, nodeSizes *fit
 	// saved has the tensors that are saved for a backward pass, and leaves those that it gives a gradient.
 	saved, leaves []uint64
 }
 
-// count counts one check, whichever way it went, and returns ok.
-func (f *fit) count(ok bool) bool {
-	if f.check(ok) {
-		f.good++
-	}
-	return ok
-}
-
 func startTorch(p *process) heap.Framework {
 	t := &torch{process: p}
-	t.wrappers, t.tensors, t.metas, t.graphs = p.newFit("PyTorch"), p.newFit("PyTorch"), p.newFit("PyTorch"), p.newFit("PyTorch")
+	for _, f := range []**fit{&t.wrappers, &t.tensors, &t.metas, &t.graphs, &t.nodeSizes} {
+		*f = p.newFit("PyTorch")
+		(*f).isEssential = true
+	}
 	for kind, expand := range map[*heap.Kind]func(*heap.Visit, memory){
 		&t.pyTensor: t.expandPythonTensor, &t.pyParameter: t.expandPythonTensor, &t.pyStorage: t.expandPythonStorage,
 		&t.pyNode: t.expandPythonNode, &t.pyContext: t.expandContext,
-		&t.pyCapsule: t.expandCapsule, &t.pyFuture: t.expandPythonFuture,
+		&t.pyCapsule: t.expandCapsule, &t.pyFuture: t.expandPythonFuture, &t.pySaved: t.expandPythonSaved,
 		&t.tensor: t.expandTensor, &t.storage: t.expandStorage, &t.node: t.expandNode,
 		&t.savedInContext: t.expandSavedInContext, &t.savedHooks: t.expandSavedHooks, &t.future: t.expandFuture,
 	} {
@@ -68,6 +64,9 @@ func (t *torch) claim(class *pyobject.Type) *heap.Kind {
 		{"torch.nn.modules.module.Module", &t.pyModule},
 		{"torch.optim.optimizer.Optimizer", &t.pyOptimizer},
 		{"transformers.cache_utils.Cache", &t.pyCache},
+		{"transformers.cache_utils.CacheLayerMixin", &t.pyCache},
+		{"transformers.cache_utils.LinearAttentionCacheLayerMixin", &t.pyCache},
+		{"torch._C._autograd.SavedTensor", &t.pySaved},
 		{"torch._C.Future", &t.pyFuture},
 		{"PyCapsule", &t.pyCapsule},
 	} {

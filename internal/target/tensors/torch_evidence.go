@@ -1,8 +1,6 @@
 package tensors
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/model/holders"
@@ -19,18 +17,8 @@ type evidence struct {
 	layers map[uint64]layer
 }
 
-// layer is a module's place in its model.
-type layer struct {
-	object      uint64
-	path, class string
-}
-
-const (
-	// maxNesting is how deep tensors are looked for inside an optimizer's state, a cache or another tensor.
-	maxNesting     = 4
-	maxModuleDepth = 30
-	maxNameBytes   = 256
-)
+// maxNesting is how deep tensors are looked for inside an optimizer's state, a cache or another tensor.
+const maxNesting = 4
 
 func (t *torch) annotate(g *heap.Graph) {
 	e := &evidence{t, t.through(g.Objects), g, map[uint64]layer{}}
@@ -52,7 +40,9 @@ func (t *torch) annotate(g *heap.Graph) {
 		}
 	}
 	for cache := range g.Instances(&t.pyCache) {
-		e.markInside(cache, stacks.KVCache, layer{}, maxNesting)
+		for _, value := range e.Attrs(cache) {
+			e.markInside(value, stacks.KVCache, layer{}, maxNesting)
+		}
 	}
 	// Buffers are loaded and moved with the weights, and stay as long.
 	for _, l := range layers {
@@ -69,80 +59,6 @@ func (m memory) tensorIn(object uint64) (tensor uint64) {
 		tensor, _ = m.wrapped(object, tensorClass)
 	}
 	return tensor
-}
-
-// namedModules returns each module once, with the path that named_modules() of its largest model gives it.
-func (e *evidence) namedModules() []layer {
-	isModule, isInside := map[uint64]bool{}, map[uint64]bool{}
-	all := slices.Collect(e.graph.Instances(&e.pyModule))
-	for _, module := range all {
-		isModule[module] = true
-		for _, child := range e.Items(e.Attr(module, "_modules")) {
-			isInside[child] = true
-		}
-	}
-	var models [][]layer
-	inModel := map[uint64]bool{}
-	// The second round finds the models that are inside themselves, because a child has its parent as an attribute.
-	for _, skip := range []map[uint64]bool{isInside, inModel} {
-		for _, root := range all {
-			if !skip[root] {
-				model := e.appendModules(nil, layer{object: root}, isModule, map[uint64]bool{}, maxModuleDepth)
-				for _, l := range model {
-					inModel[l.object] = true
-				}
-				models = append(models, model)
-			}
-		}
-	}
-	slices.SortStableFunc(models, func(a, b []layer) int { return cmp.Compare(len(b), len(a)) })
-	return slices.DeleteFunc(slices.Concat(models...), func(l layer) bool {
-		isNew := inModel[l.object]
-		delete(inModel, l.object)
-		return !isNew
-	})
-}
-
-func (e *evidence) appendModules(model []layer, l layer, isModule, seen map[uint64]bool, depth int) []layer {
-	class := e.TypeOf(l.object)
-	if class == nil || !isModule[l.object] || seen[l.object] || depth < 0 {
-		return model
-	}
-	l.class, seen[l.object] = class.ShortName(), true
-	model = append(model, l)
-	for key, child := range e.Items(e.Attr(l.object, "_modules")) {
-		if name := e.Text(key); name != "" && len(name) <= maxNameBytes {
-			path := strings.TrimPrefix(l.path+"."+name, ".")
-			model = e.appendModules(model, layer{object: child, path: path}, isModule, seen, depth-1)
-		}
-	}
-	return model
-}
-
-// parameters returns what modules have as parameters, then other Parameters, and what optimizers change.
-func (e *evidence) parameters(layers []layer) (tensors []uint64) {
-	add := func(object uint64, l layer) {
-		tensor := e.tensorIn(object)
-		if _, known := e.layers[tensor]; tensor != 0 && !known {
-			e.layers[tensor], tensors = l, append(tensors, tensor)
-		}
-	}
-	for _, l := range layers {
-		for _, parameter := range e.Items(e.Attr(l.object, "_parameters")) {
-			add(parameter, l)
-		}
-	}
-	for parameter := range e.graph.Instances(&e.pyParameter) {
-		add(parameter, layer{})
-	}
-	for optimizer := range e.graph.Instances(&e.pyOptimizer) {
-		for group := range e.Elements(e.Attr(optimizer, "param_groups")) {
-			for parameter := range e.Elements(e.Item(group, "params")) {
-				add(parameter, layer{})
-			}
-		}
-	}
-	return tensors
 }
 
 // memoryOf returns the results for a tensor. A sparse tensor has its memory in its parts, and a subclass that
@@ -192,7 +108,7 @@ func (e *evidence) isPartOf(tensor uint64, found *holders.Tensor) bool {
 	return s.bytes() < found.Bytes
 }
 
-// markInside marks the tensors in a Python object's items and attributes.
+// markInside marks the tensors in lists, tuples and dicts.
 func (e *evidence) markInside(object uint64, category string, l layer, depth int) {
 	if tensor := e.tensorIn(object); tensor != 0 {
 		e.mark(tensor, category, l)
@@ -206,11 +122,6 @@ func (e *evidence) markInside(object uint64, category string, l layer, depth int
 	}
 	for _, value := range e.Items(object) {
 		e.markInside(value, category, l, depth-1)
-	}
-	if class := e.TypeOf(object); class != nil && strings.Contains(class.FullName(), "ache") || depth == maxNesting {
-		for _, value := range e.Attrs(object) {
-			e.markInside(value, category, l, depth-1)
-		}
 	}
 }
 

@@ -19,6 +19,20 @@ func (t *torch) expandCapsule(v *heap.Visit, m memory) {
 	}
 }
 
+// expandPythonSaved adds the tensor of a SavedTensor, in which newer checkpoints keep their inputs.
+func (t *torch) expandPythonSaved(v *heap.Visit, m memory) {
+	if m.Byte(v.Address+pybindOwnsAt)&1 == 0 { // It only points into a node.
+		return
+	}
+	saved := m.Word(v.Address + pythonHeader)
+	for _, g := range graphLayouts {
+		if m.isSaved(g, saved) {
+			t.addSaved(v, m, g, saved)
+			return
+		}
+	}
+}
+
 const futureClass = "c10::ivalue::Future"
 
 func (t *torch) expandPythonFuture(v *heap.Visit, m memory) {

@@ -24,6 +24,8 @@ const (
 	futureDoneAt, futureValueAt, wrappedFutureAt = 56, 112, 16
 	// In a DLManagedTensor and in a DLManagedTensorVersioned.
 	dlpackOwnerAt, versionedDLPackOwnerAt = 48, 8
+	// In a Python object of pybind11, which begins with the pointer to its C++ object.
+	pybindOwnsAt = 48
 
 	deviceIsCUDA = 1
 )
@@ -42,10 +44,13 @@ var metaLayouts = map[uint64]metaLayout{
 	184: {40, 80, 128},
 }
 
-const (
-	leastMetaSize = 128
-	// viewMetaExtra is what a DifferentiableViewMeta adds to an AutogradMeta.
-	viewMetaExtra = 128
+// viewMetaExtra is what a DifferentiableViewMeta adds to an AutogradMeta.
+const viewMetaExtra = 128
+
+var (
+	metaDestructor       = destructor{after: 6, leastSize: 128}
+	nodeDestructor       = destructor{leastSize: 448}
+	savedHooksDestructor = destructor{after: 2, leastSize: 32}
 )
 
 // graphLayout is that of the autograd graph.
@@ -62,6 +67,8 @@ type graphLayout struct {
 var (
 	sharedGraph    = graphLayout{pointer: 16, edges: 96, wrapper: 120, nodeSize: 472, flags: 48, hooks: 56, savedSize: 104}
 	intrusiveGraph = graphLayout{pointer: 8, edges: 88, wrapper: 112, nodeSize: 464, flags: 40, hooks: 48, savedSize: 80}
+	// graphLayouts are tried in turn where no node tells the layout.
+	graphLayouts = []*graphLayout{&intrusiveGraph, &sharedGraph}
 )
 
 // Where a node that a shared_ptr owns has the pointer to its counts.

@@ -31,8 +31,8 @@ func (t *torch) expandPythonTensor(v *heap.Visit, m memory) {
 	if t.wrappers.count(tensor != 0) {
 		t.addTensor(v, m, tensor, heap.Edge{})
 		hooks := v.Address + m.baseSize(v.Address, pythonTensor) - 2*wordSize
-		v.Object(m.Word(hooks), heap.Edge{Name: "._backward_hooks", Cost: heap.Dear})
-		v.Object(m.Word(hooks+wordSize), heap.Edge{Name: "._post_accumulate_grad_hooks", Cost: heap.Dear})
+		v.Object(m.Word(hooks), heap.Edge{Name: "._backward_hooks", Cost: 2 * heap.Normal})
+		v.Object(m.Word(hooks+wordSize), heap.Edge{Name: "._post_accumulate_grad_hooks", Cost: 2 * heap.Normal})
 	}
 }
 
@@ -192,7 +192,7 @@ func (t *torch) autogradOf(m memory, tensor uint64) (a autograd, has bool) {
 	if !c.is(metaClass) {
 		return a, false
 	}
-	size := m.sizeOf(c, leastMetaSize)
+	size := m.sizeOf(c, metaDestructor)
 	if c.name == viewClass {
 		size -= viewMetaExtra
 	}
