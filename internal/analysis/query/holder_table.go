@@ -31,7 +31,7 @@ type Drop struct {
 func (h *Holder) HasVariable() bool { return len(h.Drops) > 0 }
 
 // BestDrop returns the longest beginning of the path whose drop frees as much as the holder has, or else the one
-// that frees the most. It frees nothing if other references keep all of the memory.
+// that frees the most. It frees nothing if other references keep all of the memory, or if the walk could not tell.
 func (h *Holder) BestDrop() (best Drop) {
 	for _, d := range h.Drops {
 		if d.FreesBytes >= min(best.FreesBytes, h.Bytes) {

@@ -90,7 +90,7 @@ func HolderDetails(h *query.Holder) string {
 	switch drop := h.BestDrop(); {
 	case !h.HasVariable():
 	case drop.FreesBytes == 0:
-		details = append(details, "something else keeps it too")
+		details = append(details, "dropping it may free nothing")
 	case drop.Path == string(holders.Garbage):
 		details = append(details, "gc.collect() frees "+quantity.Bytes(drop.FreesBytes))
 	case drop.Path == h.Path:
