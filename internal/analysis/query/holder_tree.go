@@ -144,11 +144,13 @@ func (n *node) hasDistinctChildren() bool {
 	for _, c := range n.children {
 		largest = max(largest, c.below.Bytes)
 	}
+	nearlyAll := n.below.Bytes - n.below.Bytes/50
 	for owner, bytes := range n.below.owned {
 		switch {
-		case len(n.children) <= 1 || bytes < n.below.Bytes-n.below.Bytes/50:
+		case len(n.children) <= 1 || bytes < nearlyAll:
 		case owner != "":
-			return false
+			// A model's few buffers are not worth rows of their own.
+			return owner != owners[stacks.Parameters] && largest >= nearlyAll
 		default:
 			return len(n.children) <= fewChildren || largest >= n.below.Bytes/4*3
 		}
