@@ -12,10 +12,10 @@ const (
 	riseShare = 16
 	// Memory that is still rising is not walked until it has settled, unless it goes on rising for long.
 	settledAfter, longestRise = 100 * time.Millisecond, time.Second
-	// A walk near the peak waits for memory to come within 1/nearShare of its highest level. If that does not
-	// happen within patience, 1/fairlyNearShare is enough.
-	nearShare, fairlyNearShare = 32, 4
-	patience                   = 2 * time.Second
+	// A walk near the peak waits for memory to come back to its highest level. What counts as near grows from
+	// leastSlack to mostSlack of that level, over 1/patienceShare of the process's age or leastPatience.
+	leastSlack, mostSlack        = 1.0 / 32, 1.0 / 4
+	patienceShare, leastPatience = 8, 2 * time.Second
 	// The floor is the lowest level in a window, which is 1/windowShare of the process's age, or shortestWindow.
 	windowShare, shortestWindow = 16, time.Second
 	// Any rise of the floor is worth a walk after 1/staleShare of the process's age.
@@ -63,6 +63,9 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 		return ""
 	case t.isNearPeak(now, level):
 		return holders.NearPeak
+	// The walk near the peak that is about to come will show the growth too.
+	case t.missedSince != 0 && t.impatience(now) < 1:
+		return ""
 	case isRise(t.walkedFloor, t.floor) || t.floor > t.walkedFloor && now-t.walkedAt >= (now-t.began)/staleShare:
 		return holders.OnGrowth
 	default:
@@ -71,12 +74,14 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 }
 
 func (t *trend) isNearPeak(now time.Duration, level analyzer.Level) bool {
-	share := int64(nearShare)
-	if now-t.missedSince >= patience {
-		share = fairlyNearShare
-	}
+	slack := leastSlack + (mostSlack-leastSlack)*t.impatience(now)
 	isSettled := now-t.roseAt >= settledAfter || now-t.missedSince >= longestRise
-	return isSettled && isRise(level.AtPeakCensus, level.Used) && level.Used >= t.high-t.high/share
+	return isSettled && isRise(level.AtPeakCensus, level.Used) && float64(level.Used) >= (1-slack)*float64(t.high)
+}
+
+// impatience rises from 0 to 1 while a walk near the peak is due.
+func (t *trend) impatience(now time.Duration) float64 {
+	return min(float64(now-t.missedSince)/float64(max(leastPatience, (t.missedSince-t.began)/patienceShare)), 1)
 }
 
 func (t *trend) openWindow(now time.Duration, held int64) {
@@ -84,8 +89,11 @@ func (t *trend) openWindow(now time.Duration, held int64) {
 }
 
 // noteWalk is called as a walk begins.
-func (t *trend) noteWalk(now time.Duration, level analyzer.Level) {
+func (t *trend) noteWalk(now time.Duration, level analyzer.Level, occasion holders.Occasion) {
+	if occasion == holders.NearPeak {
+		t.missedSince = 0
+	}
 	held := level.Used + level.Preexisting
-	t.walkedAt, t.missedSince, t.walkedFloor, t.floor = now, 0, held, 0
+	t.walkedAt, t.walkedFloor, t.floor = now, held, 0
 	t.openWindow(now, held)
 }

@@ -21,7 +21,7 @@ func walksOf(duration time.Duration, used func(seconds float64) int64) (all []wa
 	for now := time.Millisecond; now < duration; now += 23 * time.Millisecond {
 		level.Used = used(now.Seconds())
 		if occasion := t.observe(now, level); occasion != "" {
-			t.noteWalk(now, level)
+			t.noteWalk(now, level, occasion)
 			if all = append(all, walked{now, occasion, level.Used}); occasion == holders.NearPeak {
 				level.AtPeakCensus = level.Used
 			}

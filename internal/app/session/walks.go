@@ -88,7 +88,7 @@ func (b *background) advance(e *engine, running []*pipeline, now time.Time) {
 			occasion := t.observe(p.now, level)
 			if occasion != "" && isFree && b.allowance.allows(now, ahead) && p.now-t.walkedAt > longestUnwalked {
 				longestUnwalked, start = p.now-t.walkedAt, func() {
-					t.noteWalk(p.now, level)
+					t.noteWalk(p.now, level, occasion)
 					b.walk(walker, occasion)
 				}
 			}
