@@ -61,7 +61,7 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 	switch {
 	case level.Ending:
 		return ""
-	case t.isNearPeak(now, level):
+	case t.isHigh(now, level) && (now-t.roseAt >= settledAfter || now-t.missedSince >= longestRise):
 		return holders.NearPeak
 	// The walk near the peak that is about to come will show the growth too.
 	case t.missedSince != 0 && t.impatience(now) < 1:
@@ -73,10 +73,10 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 	}
 }
 
-func (t *trend) isNearPeak(now time.Duration, level analyzer.Level) bool {
+// isHigh reports whether a walk would give a better census near the peak.
+func (t *trend) isHigh(now time.Duration, level analyzer.Level) bool {
 	slack := leastSlack + (mostSlack-leastSlack)*t.impatience(now)
-	isSettled := now-t.roseAt >= settledAfter || now-t.missedSince >= longestRise
-	return isSettled && isRise(level.AtPeakCensus, level.Used) && float64(level.Used) >= (1-slack)*float64(t.high)
+	return isRise(level.AtPeakCensus, level.Used) && float64(level.Used) >= (1-slack)*float64(t.high)
 }
 
 // impatience rises from 0 to 1 while a walk near the peak is due.

@@ -22,7 +22,7 @@ const (
 	walksAhead                   = 4 * time.Second
 	// The first walk of a process may take more in advance, so that every rank of a job soon has holders.
 	firstWalksAhead = 16 * time.Second
-	leastWalkCost   = 50 * time.Millisecond
+	leastWalkCost   = 20 * time.Millisecond
 	// After a walk that nobody has asked for, there is none for restFactor times as long.
 	restFactor = 2
 
@@ -87,10 +87,7 @@ func (b *background) advance(e *engine, running []*pipeline, now time.Time) {
 			}
 			occasion := t.observe(p.now, level)
 			if occasion != "" && isFree && b.allowance.allows(now, ahead) && p.now-t.walkedAt > longestUnwalked {
-				longestUnwalked, start = p.now-t.walkedAt, func() {
-					t.noteWalk(p.now, level, occasion)
-					b.walk(walker, occasion)
-				}
+				longestUnwalked, start = p.now-t.walkedAt, func() { b.walk(walker, occasion) }
 			}
 		}
 	}
@@ -114,10 +111,18 @@ func (b *background) walk(walker *source.Walker, occasion holders.Occasion) {
 	}()
 }
 
-// Walk implements source.Sink. It turns down a walk of a process that has nothing on a GPU.
+// Walk implements source.Sink. It turns down a walk of a process that has nothing on a GPU, and a walk near the
+// peak if memory has fallen again since it was asked for.
 func (p *pipeline) Walk(pid uint32, e event.Event) bool {
-	if e.Op == event.BeginWalk && !hasMemory(p.analyzer.Level(p.Identity(pid))) {
-		return false
+	if e.Op == event.BeginWalk {
+		process := p.Identity(pid)
+		level, t := p.analyzer.Level(process), p.trends[process]
+		if !hasMemory(level) || t != nil && e.Walk.Occasion == holders.NearPeak && !t.isHigh(p.now, level) {
+			return false
+		}
+		if t != nil {
+			t.noteWalk(p.now, level, e.Walk.Occasion)
+		}
 	}
 	return p.Decoder.Walk(pid, e)
 }

@@ -90,7 +90,7 @@ func (w *Walker) Walk(occasion holders.Occasion, within time.Duration) {
 		timed, stopTimer := context.WithTimeout(w.ctx, within)
 		defer stopTimer()
 		ctx, cancel := context.WithCancelCause(timed)
-		walk, _ := w.begin(occasion, 0)
+		walk, verdict := w.begin(occasion, 0)
 		w.stopRunning(errNotWanted)
 		w.stopRunning = cancel
 		w.turn.Unlock()
@@ -100,65 +100,30 @@ func (w *Walker) Walk(occasion holders.Occasion, within time.Duration) {
 			if walk.Heap, _ = w.heaps.readSafely(ctx, p, heap.Options{Running: true, FramesOnly: true}); walk.Heap != nil {
 				w.send(event.FindHolders, walk, 0)
 			}
+			if !isWanted(ctx, verdict) {
+				cancel(errNotWanted)
+				return nil, errNotWanted
+			}
 			return w.heaps.readSafely(ctx, p, heap.Options{Running: true})
 		})
 	})
 }
 
-// OccasionOf returns why the heap should be walked while a thread waits at a hook, or "". measures says that the
-// thread waits for NVML, and not because of calls.Hold. Like the methods that serve a thread, it must not be called
-// concurrently.
-func (t *Tracee) OccasionOf(hook *calls.Hook, measures bool) holders.Occasion {
-	switch {
-	// A forked worker has its parent's heap, but has not started CUDA.
-	case !t.Walker.mayHaveTensors() || !t.initialised:
-		return ""
-	case !measures && (hook.Op == calls.Finalize || hook.Op == calls.BeginExit || hook.Op == calls.Exit):
-		return holders.AtExit
-	case !measures || hook.Op.MakesContext() || hook.Shape == calls.Pinned:
-		return ""
-	// An allocator that cannot get an arena frees its cache and tries again. No allocator has async arenas.
-	case hook.Library.IsFramework() || hook.Shape == calls.Async || !t.Walker.seesFailures.Load():
-		return holders.AtFailure
-	default:
-		return ""
-	}
-}
-
-// WalkWhileWaiting reads the heap on an occasion that OccasionOf has given. That takes seconds, so the source must
-// go on serving the process's other threads meanwhile.
-func (w *Walker) WalkWhileWaiting(occasion holders.Occasion, thread uint32) {
-	w.heaps.whileOpen(func() {
-		ctx, cancel := w.heaps.limitWait(w.ctx)
-		defer cancel()
-		w.turn.Lock()
-		defer w.turn.Unlock()
-		// Only the first step of an exit finds Python whole.
-		if occasion == holders.AtExit && w.exiting || occasion == holders.AtFailure && !w.failures.allows(time.Now()) {
-			return
-		}
-		w.exiting = w.exiting || occasion == holders.AtExit
-		walk, verdict := w.begin(occasion, thread)
-		select {
-		case isWanted := <-verdict:
-			if !isWanted {
-				return
-			}
-		case <-ctx.Done():
-		}
-		w.stopRunning(errNotWanted)
-		w.finish(ctx, walk, func(p heap.Process) (*holders.Heap, error) { return w.heaps.readInTurn(ctx, p) })
-		if occasion == holders.AtFailure {
-			w.failures.spend(time.Now())
-		}
-	})
-}
-
-// begin needs the turn. The channel says whether the process has memory whose holders are wanted.
+// begin needs the turn. The channel says whether the walk is wanted.
 func (w *Walker) begin(occasion holders.Occasion, thread uint32) (event.Walk, <-chan bool) {
 	w.count++
 	walk := event.Walk{Number: w.count, Occasion: occasion}
 	return walk, w.send(event.BeginWalk, walk, thread)
+}
+
+// isWanted waits for the verdict on a walk. Without one the walk goes on, and ends as its context says.
+func isWanted(ctx context.Context, verdict <-chan bool) bool {
+	select {
+	case wanted := <-verdict:
+		return wanted
+	case <-ctx.Done():
+		return true
+	}
 }
 
 func (w *Walker) send(op event.Op, walk event.Walk, thread uint32) <-chan bool {
