@@ -3,9 +3,12 @@ package session
 import (
 	"context"
 	"maps"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/analyzer"
 	"github.com/vramprof/vramprof/internal/analysis/query"
@@ -103,12 +106,21 @@ func (b *background) walk(walker *source.Walker, occasion holders.Occasion) {
 	b.walking.Store(true)
 	go func() {
 		defer b.walking.Store(false)
-		began := time.Now()
-		walker.Walk(occasion, source.LongestWalk)
-		took := time.Since(began)
+		began, took := time.Now(), timeWalk(walker, occasion, source.LongestWalk)
 		b.allowance.spend(began, took)
 		b.notBefore = time.Now().Add(restFactor * took)
 	}()
+}
+
+// timeWalk returns the CPU time of a walk. By the clock, a walk would cost the most where it gets the least CPU.
+func timeWalk(walker *source.Walker, occasion holders.Occasion, within time.Duration) time.Duration {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var before, after unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &before)
+	walker.Walk(occasion, within)
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &after)
+	return time.Duration(after.Nano() - before.Nano())
 }
 
 // Walk implements source.Sink. It turns down a walk of a process that has nothing on a GPU, and a walk near the
@@ -158,7 +170,7 @@ func (e *engine) Holders(ctx context.Context) (*query.Job, error) {
 	return e.Now(ctx)
 }
 
-// walkAll walks every heap within some time, and returns the sum of the times that the walks took.
+// walkAll walks every heap within some time, and returns their CPU time.
 func (e *engine) walkAll(within time.Duration) time.Duration {
 	deadline := time.Now().Add(within)
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
@@ -175,8 +187,7 @@ func (e *engine) walkAll(within time.Duration) time.Duration {
 				turns <- struct{}{}
 				defer func() { <-turns }()
 				if began := time.Now(); ctx.Err() == nil {
-					walker.Walk(holders.OnDemand, deadline.Sub(began))
-					took.Add(int64(time.Since(began)))
+					took.Add(int64(timeWalk(walker, holders.OnDemand, deadline.Sub(began))))
 				}
 			})
 		}
