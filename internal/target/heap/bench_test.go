@@ -16,15 +16,16 @@ func measure(b *testing.B, p *program, options Options) {
 	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	began := cpu()
+	began, reads := cpu(), 0
 	for b.Loop() {
-		heap, err := Read(b.Context(), p.Process, options, standIn)
+		heap, err := Read(b.Context(), withEvent(p.Process, &reads, 0, nil), options, standIn)
 		must(b, err)
 		if heap.Partial != options.FramesOnly || len(heap.Tensors) == 0 {
 			b.Fatalf("partial is %t, with %d tensors", heap.Partial, len(heap.Tensors))
 		}
 	}
 	b.ReportMetric((cpu()-began).Seconds()/float64(b.N), "cpu-s/op")
+	b.ReportMetric(float64(reads/b.N), "reads/op")
 	runtime.ReadMemStats(&after)
 	b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/1e6/float64(b.N), "MB/op")
 }

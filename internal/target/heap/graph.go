@@ -13,8 +13,8 @@ type id = uint32
 // node is a Python object, a frame, a native object, a piece of GPU memory or a group of roots.
 type node struct {
 	address uint64
-	// first is the index of the first edge. The edges end where those of the next node begin.
-	first uint32
+	// The node's edges have the indices from first to before end.
+	first, end uint32
 	// unexplained begins as the reference count, and each edge that is found takes one off. If some are
 	// left, something that the walk cannot see holds the node too. It is unknown without a count.
 	unexplained int32
@@ -66,18 +66,16 @@ func (e *edge) holds() bool { return e.strength <= borrowed }
 type graph struct {
 	nodes list[node]
 	edges list[edge]
-	// expanded is the number of nodes whose edges have been read.
-	expanded uint32
 	// table finds a node by its address. It is a hash table with open addressing, because a Go map of
 	// millions of nodes needs several times the memory.
-	table []id
+	table []uint32
 
 	kinds   []*Kind
 	numbers map[*Kind]uint16
 }
 
 func newGraph() *graph {
-	g := &graph{table: make([]id, 1<<12), kinds: []*Kind{nil}, numbers: map[*Kind]uint16{}, expanded: 1}
+	g := &graph{table: make([]uint32, 1<<12), kinds: []*Kind{nil}, numbers: map[*Kind]uint16{}}
 	g.nodes.add(node{unexplained: unknown})
 	return g
 }
@@ -97,46 +95,58 @@ func (g *graph) number(kind *Kind) uint16 {
 	return g.numbers[kind]
 }
 
-// slot returns the place in the table where a node is, or would be put.
-func (g *graph) slot(address uint64, kind uint16) *id {
-	// Objects on one page get neighbouring slots, because they are mostly looked up together.
+// An entry of the table has a node's id in its low bits. The others come from the node's address, so that
+// a search seldom has to look at a wrong node.
+const (
+	idBits = 24
+	idMask = 1<<idBits - 1
+)
+
+// slot returns the entry of the table where a node is or would be put, and the node's bits for it.
+func (g *graph) slot(address uint64, kind uint16) (entry *uint32, tag uint32) {
+	// Objects on one page get neighbouring entries, because they are mostly looked up together.
 	const pageBits, alignmentBits, goldenRatio = 12, 4, 0x9e3779b97f4a7c15
 	mask := uint64(len(g.table) - 1)
 	i := (address>>pageBits)*goldenRatio>>(64-bits.Len64(mask)) + address%(1<<pageBits)>>alignmentBits
+	tag = uint32(address*goldenRatio>>32) &^ idMask
 	for step := uint64(1); ; i, step = i+step, step+1 {
-		slot := &g.table[i&mask]
-		if n := g.nodes.at(*slot); *slot == 0 || n.address == address && n.kind == kind {
-			return slot
+		if entry = &g.table[i&mask]; *entry == 0 {
+			return entry, tag
+		}
+		if *entry&^idMask == tag {
+			if n := g.nodes.at(*entry & idMask); n.address == address && n.kind == kind {
+				return entry, tag
+			}
 		}
 	}
 }
 
-func (g *graph) find(address uint64, kind uint16) id { return *g.slot(address, kind) }
+func (g *graph) find(address uint64, kind uint16) id {
+	entry, _ := g.slot(address, kind)
+	return *entry & idMask
+}
 
-// insert adds a node that is not in the graph yet.
+// insert adds a node that is not in the graph yet. The budget keeps their number below idMask.
 func (g *graph) insert(n node) id {
-	if int(g.nodes.length) > len(g.table)/2 {
-		g.table = make([]id, 2*len(g.table))
-		for i := id(1); i < g.nodes.length; i++ {
-			old := g.nodes.at(i)
-			*g.slot(old.address, old.kind) = i
-		}
-	}
 	added := g.nodes.add(n)
-	*g.slot(n.address, n.kind) = added
+	first := added
+	if int(added) > len(g.table)/3*2 {
+		g.table, first = make([]uint32, 2*len(g.table)), 1
+	}
+	for i := first; i <= added; i++ {
+		entry, tag := g.slot(g.nodes.at(i).address, g.nodes.at(i).kind)
+		*entry = tag | i
+	}
 	return added
 }
 
 func (g *graph) edgesOf(from id) iter.Seq[*edge] {
 	return func(yield func(*edge) bool) {
-		if from >= g.expanded {
-			return
-		}
-		end := g.edges.length
-		if from+1 < g.expanded {
-			end = g.nodes.at(from + 1).first
-		}
-		for i := g.nodes.at(from).first; i < end && yield(g.edges.at(i)); i++ {
+		n := g.nodes.at(from)
+		for i := n.first; i < n.end; i++ {
+			if !yield(g.edges.at(i)) {
+				return
+			}
 		}
 	}
 }
@@ -150,7 +160,7 @@ type referrers struct {
 func (g *graph) referrers() *referrers {
 	r := &referrers{ends: make([]uint32, g.nodes.length)}
 	each := func(visit func(from, to id)) {
-		for from := range g.expanded {
+		for from := range g.nodes.length {
 			for e := range g.edgesOf(from) {
 				if e.holds() {
 					visit(from, e.to)

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/vramprof/vramprof/internal/base/testenv"
 	"github.com/vramprof/vramprof/internal/target/cpython"
 	"github.com/vramprof/vramprof/internal/target/pyobject"
@@ -78,10 +80,11 @@ func start(t testing.TB, python string, args ...string) *program {
 	must(t, err)
 
 	p.PID = uint32(cmd.Process.Pid)
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", p.PID))
-	must(t, err)
-	t.Cleanup(func() { memory.Close() })
-	p.Memory = memory
+	p.Memory = readerFunc(func(data []byte, address int64) (int, error) {
+		n, err := unix.ProcessVMReadv(cmd.Process.Pid, []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}},
+			[]unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
+		return max(n, 0), err
+	})
 	p.Space, err = space.Read(p.PID, nil)
 	must(t, err)
 	t.Cleanup(p.Space.Release)

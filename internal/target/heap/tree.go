@@ -72,7 +72,7 @@ func (t *tree) grow(tier tier, roots ...id) {
 
 // growWeakly adds what the weak edges of the nodes with names lead to.
 func (t *tree) growWeakly() {
-	for from := range t.expanded {
+	for from := range t.nodes.length {
 		if t.branches[from].tier != named {
 			continue
 		}

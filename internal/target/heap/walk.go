@@ -22,7 +22,7 @@ var (
 	nearFrames = budget{nodes: 100_000, edges: 400_000, objects: 10_000, width: 512, items: 1_000_000}
 )
 
-// walker builds the graph, breadth first.
+// walker builds the graph.
 type walker struct {
 	*graph
 	source     *source
@@ -30,9 +30,14 @@ type walker struct {
 	budget     budget
 	framesOnly bool
 
+	agenda                   agenda
 	threads, modules, stacks id
 	memories                 []id
 	guesses                  list[guess]
+
+	// receiver is receive, made once. far says that the edge that it works on leads away from the program's data.
+	receiver func(*reference) bool
+	far      bool
 
 	objects, width, work uint32
 	// cut says that the budget or the time has run out, and listed that the collector's lists were read whole.
@@ -48,6 +53,7 @@ type guess struct {
 
 func (w *walker) run() {
 	w.source.objects.Limit(w.budget.items)
+	w.agenda.breadthFirst, w.receiver = w.framesOnly, w.receive
 	w.threads = w.addRoots(threadsKind)
 	if w.framesOnly { // the frames get the budget first
 		w.drain()
@@ -59,9 +65,9 @@ func (w *walker) run() {
 	if w.cut = w.cut || w.framesOnly; !w.cut {
 		w.listed = w.source.interpreter.Collected(func(object uint64) bool {
 			w.object(object)
+			w.drain()
 			return w.proceed()
 		})
-		w.drain()
 	}
 	w.cut = w.cut || w.source.objects.Exhausted()
 	w.count()
@@ -69,7 +75,7 @@ func (w *walker) run() {
 }
 
 func (w *walker) addRoots(kind *Kind) id {
-	return w.insert(node{kind: w.number(kind), unexplained: unknown})
+	return w.native(0, kind)
 }
 
 // proceed reports whether the walk may go on.
@@ -83,17 +89,16 @@ func (w *walker) proceed() bool {
 }
 
 func (w *walker) drain() {
-	receive := w.receive
-	for w.expanded < w.nodes.length && w.proceed() {
-		n := w.nodes.at(w.expanded)
+	for next := w.agenda.next(); next != 0 && w.proceed(); next = w.agenda.next() {
+		n := w.nodes.at(next)
 		n.first, w.width = w.edges.length, w.budget.width
 		if n.kind != 0 {
 			w.width = math.MaxUint32
 		}
-		w.expanded++
-		if facts := w.source.read(n.address, w.kinds[n.kind], receive); n.kind != 0 && facts.count != 0 {
+		if facts := w.source.read(n.address, w.kinds[n.kind], w.receiver); n.kind != 0 && facts.count != 0 {
 			n.unexplained = asCount(facts.count)
 		}
+		n.end = w.edges.length
 	}
 }
 
@@ -101,6 +106,7 @@ func asCount(references uint32) int32 { return int32(min(references, math.MaxInt
 
 func (w *walker) receive(r *reference) bool {
 	e := edge{cost: r.cost, via: r.Via, strength: r.strength}
+	w.far = r.Via == pyobject.Globals
 	switch {
 	case w.framesOnly && (r.Via == pyobject.Class || r.Via == pyobject.Globals || r.Via == pyobject.Locals):
 	case w.framesOnly && r.Via == viaModule:
@@ -137,6 +143,8 @@ func (w *walker) native(address uint64, kind *Kind) id {
 		n = w.insert(node{address: address, kind: number, unexplained: unknown})
 		if kind == memoryKind {
 			w.memories = append(w.memories, n)
+		} else {
+			w.agenda.add(n, false, 0)
 		}
 	}
 	return n
@@ -163,7 +171,9 @@ func (w *walker) object(address uint64) id {
 	if count == 0 { // it is being freed
 		return 0
 	}
-	return w.insert(node{address: address, claim: w.number(kind), unexplained: asCount(count), module: t.IsModule(), plain: t.IsPlain()})
+	n := w.insert(node{address: address, claim: w.number(kind), unexplained: asCount(count), module: t.IsModule(), plain: t.IsPlain()})
+	w.agenda.add(n, w.far || t.IsModule() || t.IsClass(), objects.Len(address))
+	return n
 }
 
 // count takes the edges off the reference counts. A guess is believed only if its target has a reference
