@@ -14,10 +14,8 @@ func FuzzWalk(f *testing.F) {
 	f.Setenv("PYTHONHASHSEED", "0")
 	p := start(f, systemPython(f), "kinds.py")
 	limits := budget{nodes: 100_000, edges: 400_000, objects: 100_000, width: 100_000, items: 1_000_000}
-	s, err := newSource(p.Process, []Framework{standIn}, map[uint64]*Kind{})
-	must(f, err)
-	w := &walker{graph: newGraph(), source: s, ctx: f.Context(), budget: limits}
-	w.run()
+	w := walk(f, p, limits)
+	s := w.source
 	// Damage matters most on the paths to tensors.
 	n := w.name(f.Context(), s)
 	var objects []uint64

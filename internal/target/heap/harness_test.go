@@ -91,3 +91,12 @@ func start(t testing.TB, python string, args ...string) *program {
 	p.Python = new(cpython.Process).Locate(p.Space)
 	return p
 }
+
+// walk returns the graph of a program.
+func walk(t testing.TB, p *program, limits budget) *walker {
+	s, err := newSource(p.Process, []Framework{standIn}, map[uint64]*Kind{})
+	must(t, err)
+	w := &walker{graph: newGraph(), source: s, ctx: t.Context(), budget: limits}
+	w.run()
+	return w
+}

@@ -2,6 +2,9 @@ package heap
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
 	"testing"
 )
 
@@ -31,6 +34,24 @@ func TestPathsAndDropsEqualTheProgramsOwn(t *testing.T) {
 		}
 		if verdict.Cases < 70 || verdict.Drops < 100 {
 			t.Errorf("only %d tensors and %d drops were checked", verdict.Cases, verdict.Drops)
+		}
+	})
+}
+
+// Counting a pointer that owns nothing could make a live object look like garbage, or hide a second holder.
+func TestNothingIsGarbageAfterACollection(t *testing.T) {
+	onEachInterpreter(t, func(t *testing.T, python string) {
+		w := walk(t, start(t, python, append([]string{"libraries.py"}, strings.Fields(os.Getenv("XM"))...)...), wholeHeap)
+		tiers, wrong := map[tier]int{}, map[string]int{}
+		for i, b := range w.tree().branches {
+			tiers[b.tier]++
+			if n := w.nodes.at(id(i)); i != 0 && n.kind == 0 && (b.tier == garbage || n.unexplained < 0) {
+				wrong[fmt.Sprint(w.source.objects.TypeOf(n.address).Name, " with ", n.unexplained)]++
+			}
+		}
+		t.Log(tiers)
+		if len(wrong) > 0 || tiers[named] < 10_000 {
+			t.Errorf("%d objects have a path; these are garbage, or have too many edges: %v", tiers[named], wrong)
 		}
 	})
 }

@@ -1,0 +1,19 @@
+//go:build frameworks
+
+package pyobject
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/vramprof/vramprof/internal/base/testenv"
+)
+
+func init() {
+	for minor := range layouts {
+		interpreters[fmt.Sprintf("3.%d", minor)] = func(t *testing.T) string {
+			return filepath.Join(testenv.CondaEnv(t, fmt.Sprintf("python3%d", minor)), "bin", "python")
+		}
+	}
+}
