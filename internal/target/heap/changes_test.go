@@ -41,7 +41,7 @@ func TestHeapThatChangesGivesNoWrongPath(t *testing.T) {
 	var total, changed int
 	_, err := Read(t.Context(), withEvent(p.Process, &total, 0, nil), Options{Running: true}, standIn)
 	must(t, err)
-	// The lists of each tensor, by its size, have every path that it has at some time.
+	// These are the paths that each tensor has at some time, by its size.
 	allowed := map[int64][]string{
 		1: {"fixed['weight']"},
 		2: {"before[*].item", "after[*].item", string(holders.Changed)},

@@ -16,6 +16,8 @@ var costs = [vias]uint16{
 const (
 	// A global of __main__ costs Normal, and the variables of frames cost this much more.
 	userFrameCost, libraryFrameCost = Normal / 2, 6 * Normal
+	// runnerCost is added for globals that are no longer those of __main__, such as those that started IPython.
+	runnerCost = 4 * Normal
 	// privateGlobalCost is added for a name such as _3, with which IPython repeats Out[3].
 	privateGlobalCost = 4 * Normal
 	// importCost is added for an edge to a module, so that a module goes by its own name.

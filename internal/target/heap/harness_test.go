@@ -7,10 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/vramprof/vramprof/internal/base/testenv"
+	"github.com/vramprof/vramprof/internal/binary/elffile/elftest"
 	"github.com/vramprof/vramprof/internal/target/cpython"
 	"github.com/vramprof/vramprof/internal/target/pyobject"
 	"github.com/vramprof/vramprof/internal/target/space"
@@ -78,6 +81,11 @@ func start(t testing.TB, python string, args ...string) *program {
 	p := &program{stdin: stdin, stdout: bufio.NewReader(stdout)}
 	_, err = p.stdout.ReadString('\n')
 	must(t, err)
+
+	// The heap is at rest only once the program waits for its input.
+	for process := elftest.Must(procfs.NewProc(cmd.Process.Pid)); elftest.Must(process.Stat()).State == "R"; {
+		time.Sleep(time.Millisecond)
+	}
 
 	p.PID = uint32(cmd.Process.Pid)
 	p.Memory = readerFunc(func(data []byte, address int64) (int, error) {

@@ -55,7 +55,7 @@ func (s *source) threadRoots() {
 
 func (s *source) moduleRoots() {
 	for i, dict := range s.mains {
-		s.emit(reference{Ref: pyobject.Ref{Target: dict, Via: viaMain}, cost: uint16(i), strength: borrowed})
+		s.emit(reference{Ref: pyobject.Ref{Target: dict, Via: viaMain}, cost: uint16(i) * runnerCost, strength: borrowed})
 	}
 	for name, module := range s.objects.Items(s.interpreter.Modules) {
 		if !s.emit(reference{Ref: pyobject.Ref{Target: module, Via: viaModule, Key: name}, cost: costs[viaModule], strength: borrowed}) {

@@ -34,3 +34,8 @@ func TestFreeThreadedBuildIsRefused(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+func TestIPythonsResultsAreNamedOut(t *testing.T) {
+	t.Setenv("IPYTHONDIR", t.TempDir())
+	askProgram(t, start(t, condaPython(t, "torch216"), "notebook.py"), 6, 9)
+}

@@ -41,14 +41,14 @@ func (r *Reader) Interpreter(runtime uint64) (*Interpreter, error) {
 		return nil, errors.New("its Python has not started, or has shut down")
 	}
 	in := &Interpreter{Modules: r.Item(sys, "modules"), reader: r, address: address}
-	if err := in.check(runtime, sys); err != nil {
+	if err := in.check(runtime); err != nil {
 		return nil, fmt.Errorf("its build of Python 3.%d has a different memory layout from the official releases (%w)", r.python.Minor, err)
 	}
 	return in, nil
 }
 
 // check compares the layout with what the interpreter says about itself, and with objects that every Python has.
-func (in *Interpreter) check(runtime, sys uint64) error {
+func (in *Interpreter) check(runtime uint64) error {
 	r, l := in.reader, in.reader.layout
 	for place, offset := range map[uint64]uint64{
 		l.PublishedSysDict: l.SysDict, l.PublishedCollector: l.Collector,

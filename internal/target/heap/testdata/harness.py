@@ -67,7 +67,7 @@ def evaluate(parts):
 
 
 def drop(parts):
-    """Drops the references that the last part names. Returns False if Python has no way to do that."""
+    """Drops the references that the last part names. Returns False if Python cannot."""
     last = parts[-1]
     if len(parts) == 1:
         return vars(sys.modules["__main__"]).pop(last, None) is not None
@@ -113,15 +113,25 @@ def check(reported):
         if path not in paths and re.sub(r" (in|of) \w+\.", r" \1 ", path) not in paths:
             faults.append(f"got {path!r}, want {paths}")
             continue
-        if "{" not in path and path[0] != "[" and not any(one is reference() for one in evaluate(parts)):
+        if (
+            "{" not in path
+            and path[0] != "["
+            and not any(one is reference() for one in evaluate(parts))
+        ):
             faults.append(f"{path} does not evaluate to its tensor")
         for n, part in enumerate(parts):
-            if "{" in part and not part.startswith("{lru_cache") or "{" in "".join(parts[:n]) or n and path[0] == "[":
+            if (
+                "{" in part
+                and not part.startswith("{lru_cache")
+                or "{" in "".join(parts[:n])
+                or n
+                and path[0] == "["
+            ):
                 break
             freed = is_freed(parts[: n + 1], reference)
             drops += freed is not None
             if freed is not None and freed != bool(freed_by >> n & 1):
-                faults.append(f"dropping {''.join(parts[: n + 1])} of {path}: freed is {freed}, against the prediction")
+                faults.append(f"dropping {n + 1} parts of {path}: in fact, freed is {freed}")
     faults.extend(f"unknown tensor at {parts}" for parts, _ in reported.values())
     return {"Faults": faults, "Cases": len(CASES), "Drops": drops}
 

@@ -183,7 +183,9 @@ caused.__cause__ = catch("caused.__cause__.__traceback__{local big in fail}")
 # What is preferred.
 _ = _3 = tensor("Out[*]")
 _oh = Out = {3: _3}
-model = Layer(layers=LayerList(**{str(i): Layer(weight=tensor("model.layers[*].weight")) for i in range(2)}))
+model = Layer(
+    layers=LayerList(**{str(i): Layer(weight=tensor("model.layers[*].weight")) for i in range(2)})
+)
 for layer in model.layers:
     state = {layer.weight: 1}
     weight = layer.weight
@@ -251,13 +253,19 @@ def work():
 def main():
     captured = tensor("{local captured in main}")
     # Not every version notes which values on the stack of a calling function are in use.
-    paths = ["{temporary value in main}{inside list_iterator}[*]", "[held by native code]{list_iterator}[*]"]
+    paths = [
+        "{temporary value in main}{inside list_iterator}[*]",
+        "[held by native code]{list_iterator}[*]",
+    ]
     for _ in iter([0, tensor(*paths)]):
         try:
             fail(tensor("{exception being handled}.__traceback__{local big in fail}"))
         except MemoryError:
             # sorted() is native code, so the height of this function's stack is only in a register.
-            held = ["{temporary value in main}", "[held by native code]{probably a temporary value}"]
+            held = [
+                "{temporary value in main}",
+                "[held by native code]{probably a temporary value}",
+            ]
             max(tensor(*held), sorted([0], key=lambda _: serve()))
     return lambda: captured
 

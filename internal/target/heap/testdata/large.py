@@ -1,4 +1,4 @@
-"""Has about as many objects as its argument says: instances, dicts and lists, with a few tensors among them."""
+"""Has as many instances, dicts and lists as its argument says, and a few tensors."""
 
 import gc
 import sys

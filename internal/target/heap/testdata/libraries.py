@@ -4,17 +4,13 @@ import asyncio
 import concurrent.futures
 import decimal
 import gc
-import importlib
 import itertools
-import sys
 import xml.etree.ElementTree
 
 from harness import serve
 
 
 async def main():
-    for name in sys.argv[1:]:
-        importlib.import_module(name)
     kept = [
         asyncio.ensure_future(asyncio.sleep(100)),
         concurrent.futures.ThreadPoolExecutor().submit(decimal.Decimal, 1).result(),

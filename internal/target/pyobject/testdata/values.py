@@ -26,7 +26,11 @@ texts = ["", "weight", "größe", "重み", "🙂"]
 instances = [Derived(), Plain(), Plain()]
 vars(instances[2])
 # The width of a dict's index depends on its size.
-dicts = [kind((str(i), i) for i in range(size)) for kind in (dict, collections.OrderedDict) for size in (2, 80, 170, 40000)]
+dicts = [
+    kind((str(i), i) for i in range(size))
+    for kind in (dict, collections.OrderedDict)
+    for size in (2, 80, 170, 40000)
+]
 for one in dicts:
     del one["0"]
 too_large = 2**60
