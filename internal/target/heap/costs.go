@@ -20,6 +20,8 @@ const (
 	runnerCost = 4 * Normal
 	// privateGlobalCost is added for a name such as _3, with which IPython repeats Out[3].
 	privateGlobalCost = 4 * Normal
+	// sysCost is below that of other modules, because users know sys.last_traceback, and not a shell's copy of it.
+	sysCost = Normal + Normal/2
 	// importCost is added for an edge to a module, so that a module goes by its own name.
 	importCost = Dear
 	// layerCost replaces the cost of a step from a layer to what it owns. detourCost is added to every

@@ -57,8 +57,13 @@ func (s *source) moduleRoots() {
 	for i, dict := range s.mains {
 		s.emit(reference{Ref: pyobject.Ref{Target: dict, Via: viaMain}, cost: uint16(i) * runnerCost, strength: borrowed})
 	}
+	sys := s.objects.Item(s.interpreter.Modules, "sys")
 	for name, module := range s.objects.Items(s.interpreter.Modules) {
-		if !s.emit(reference{Ref: pyobject.Ref{Target: module, Via: viaModule, Key: name}, cost: costs[viaModule], strength: borrowed}) {
+		cost := costs[viaModule]
+		if module == sys {
+			cost = sysCost
+		}
+		if !s.emit(reference{Ref: pyobject.Ref{Target: module, Via: viaModule, Key: name}, cost: cost, strength: borrowed}) {
 			return
 		}
 	}
