@@ -17,12 +17,31 @@ func (j *Job) censusesOf(m Moment, accounts []snapshot.Sample) map[*event.Proces
 	own := map[*event.Process]*census{}
 	for process, all := range j.evidence().censuses {
 		for _, c := range all {
-			if (c.Occasion == occasions[m] || m == LastWalk && c.Occasion == holders.AtExit) && (m != OOM || j.isOfLastFailure(c, accounts)) {
+			if (c.Occasion == occasions[m] || m == LastWalk && c.Occasion == holders.AtExit) && j.shows(c, m, accounts) {
 				own[process] = c
 			}
 		}
 	}
 	return own
+}
+
+// shows reports whether a census that was taken for a moment of some kind is close enough to the final one.
+func (j *Job) shows(c *census, m Moment, accounts []snapshot.Sample) bool {
+	switch m {
+	case OOM:
+		return j.isOfLastFailure(c, accounts)
+	case Peak:
+		// A walk at an early, lower peak saw another phase of the program.
+		var then, atPeak int64
+		for i := range accounts {
+			if a := &accounts[i]; a.Process == c.Process && a.OnDevice() && a.State() == snapshot.StateUsed {
+				then, atPeak = then+total(c.shares[i]).Bytes, atPeak+a.InUse.Bytes
+			}
+		}
+		return then >= atPeak/4*3
+	default:
+		return true
+	}
 }
 
 // isOfLastFailure also accepts the census of an earlier failure, if the process held just the same then.

@@ -1,6 +1,10 @@
 package query
 
-import "github.com/vramprof/vramprof/internal/model/event"
+import (
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+)
 
 // Holder is the blocks that one path leads to. The names in JSON are a promise to users.
 type Holder struct {
@@ -34,6 +38,10 @@ func (h *Holder) HasVariable() bool { return len(h.Drops) > 0 }
 // that frees the most. It frees nothing if other references keep all of the memory, or if the walk could not tell.
 func (h *Holder) BestDrop() (best Drop) {
 	for _, d := range h.Drops {
+		// A program cannot delete the inside of a graph or of another native object, but only what leads to it.
+		if step := strings.TrimPrefix(d.Path, best.Path); best.FreesBytes >= h.Bytes && (step == ".grad_fn" || strings.HasPrefix(step, "{")) {
+			break
+		}
 		if d.FreesBytes >= min(best.FreesBytes, h.Bytes) {
 			best = d
 		}

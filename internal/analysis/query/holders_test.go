@@ -178,3 +178,16 @@ func TestRepeatedLayersAreFolded(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestBestDropIsOneThatAProgramCanMake(t *testing.T) {
+	for want, drops := range map[string][]query.Drop{
+		"history[*]['logits']": {{"history", 12}, {"history[*]", 12}, {"history[*]['logits']", 10}},
+		"total":                {{"total", 10}, {"total.grad_fn", 10}, {"total.grad_fn{saved for backward}", 10}},
+		"model":                {{"model", 50}, {"model.tied", 0}},
+		"cache.a":              {{"cache", 0}, {"cache.a", 10}},
+	} {
+		if got := (&query.Holder{Bytes: 10, Drops: drops}).BestDrop().Path; got != want {
+			t.Errorf("the best drop is %s, want %s", got, want)
+		}
+	}
+}
