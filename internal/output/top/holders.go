@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
@@ -90,8 +92,9 @@ func (m *model) holderLines(most int) []string {
 			continue
 		}
 		lines = append(lines, m.breakUp(text.Printable(fmt.Sprintf(row, quantity.Bytes(h.Bytes), fmt.Sprint(h.PID), h.Owner.Device, h.Path)))...)
-		if details := text.Printable(summary.HolderDetails(&h.Holder)); details != "" {
-			lines = append(lines, m.breakUp(fmt.Sprintf(row, "", "", "", "  "+details))...)
+		margin := fmt.Sprintf(row, "", "", "", "  ")
+		for line := range strings.Lines(ansi.Wrap(text.Printable(summary.HolderDetails(&h.Holder)), max(m.width-len(margin), cellWidth), "")) {
+			lines = append(lines, margin+strings.TrimSpace(line))
 		}
 	}
 	if more := len(m.holders.Paths) - most; more > 0 {
