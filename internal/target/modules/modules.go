@@ -68,9 +68,9 @@ type step struct {
 const (
 	maxModules = 1 << 17
 	maxFrames  = 256
-	// Questions that bring no new name may take this long, and one part in patienceShare of the time after that.
-	patience      = 2 * time.Second
-	patienceShare = 50
+	// Searches that bring no new name may look at this many objects, and at some more for each second.
+	// That is a few seconds of work, and then about 2% of the time.
+	patience, patiencePerSecond = 500_000, 2000
 )
 
 // Names has the modules of one process. The zero value is ready. Learn and Name must not be called
@@ -80,7 +80,7 @@ type Names struct {
 	trees  []*tree
 	places map[place]*Module
 	began  time.Time
-	wasted time.Duration
+	wasted int // objects
 	gaveUp atomic.Bool
 
 	mu      sync.Mutex
@@ -136,6 +136,9 @@ type question struct {
 	Answer
 	frames  []uint64 // innermost first
 	running []uint64 // the modules of one framework, innermost first
+	// maySearch is false if only the models that are known may be used. searched counts the objects looked at.
+	maySearch bool
+	searched  int
 	// moduleClasses says which classes are those of PyTorch's modules.
 	moduleClasses map[*pyobject.Type]bool
 }
@@ -149,13 +152,14 @@ func (q *question) rely(addresses ...uint64) {
 
 // Name names the innermost module of a waiting thread, given its innermost frame.
 func (n *Names) Name(r *pyobject.Reader, frame uint64) Answer {
-	start, known := time.Now(), len(n.places)
-	if n.wasted > patience+start.Sub(n.began)/patienceShare || known >= maxModules {
+	known := len(n.places)
+	if known >= maxModules {
 		n.gaveUp.Store(true)
 		return Answer{}
 	}
 	r.Limit(maxItems)
 	q := &question{Reader: r, frames: r.Callers(frame, maxFrames)}
+	q.maySearch = float64(n.wasted) < patience+patiencePerSecond*time.Since(n.began).Seconds()
 	var innermost *framework
 	for _, frame := range q.frames {
 		if c, isCall := n.calls[r.CodeOf(frame)]; isCall && (innermost == nil || innermost == c.framework) {
@@ -166,7 +170,7 @@ func (n *Names) Name(r *pyobject.Reader, frame uint64) Answer {
 		n.answer(q, innermost)
 	}
 	if len(n.places) == known {
-		n.wasted += time.Since(start)
+		n.wasted += q.searched
 	}
 	if q.Number == 0 {
 		q.Facts = nil

@@ -57,6 +57,7 @@ func (q *question) classOf(object uint64) uint64 {
 }
 
 func (q *question) isModule(object uint64) bool {
+	q.searched++
 	t := q.TypeOf(object)
 	if t == nil {
 		return false
@@ -98,10 +99,14 @@ func (n *Names) locateTorch(q *question) []step {
 		return nil
 	}
 	model := n.modelOf(q, outermost)
+	if model == nil {
+		n.gaveUp.Store(true)
+		return nil
+	}
 	for i, module := range q.running {
 		way, words := q.follow(model, module)
 		// It may have been added or moved. Looking inside its caller is cheaper than reading the whole model.
-		if way == nil && module != outermost && (model.has(module) || q.readTree(q.running[i+1]).has(module)) {
+		if way == nil && module != outermost && q.maySearch && (model.has(module) || q.readTree(q.running[i+1]).has(module)) {
 			model = n.keep(q, q.readTree(model.root))
 			way, words = q.follow(model, module)
 		}
@@ -120,13 +125,16 @@ func (t *tree) has(module uint64) bool {
 	return inside
 }
 
-// modelOf returns the largest tree around a module. Its root need not be running: a program may call a part
+// modelOf returns the largest tree around a module, or nil. Its root need not be running: a program may call a part
 // of a model, and checkpointing reruns single layers.
 func (n *Names) modelOf(q *question, module uint64) *tree {
 	for _, t := range n.trees {
 		if way, _ := q.follow(t, module); way != nil {
 			return t
 		}
+	}
+	if !q.maySearch {
+		return nil
 	}
 	best := q.readTree(module)
 	seen := []*tree{best}
