@@ -86,7 +86,7 @@ func TestWhatSoaksItUp(t *testing.T) {
 		j.wantEqual("the peak", device.AllocatorPeaks["bfc"], r.printed("peak"))
 		j.wantEqual("the peak's blocks", inUse(r.profile("peak").where("allocator=bfc", "state=used")), r.printed("peak"))
 		by := device.Peak.Categories
-		if device.DriverPeak < device.Peak.Used*3/2 || by["activations"]+by["gradients"] < 10*(by["parameters"]+by["optimizer"]) {
+		if device.DriverPeak < device.Peak.Used*3/2 || by["activations"]+by["temporaries"] < 10*(by["parameters"]+by["optimizer"]) {
 			t.Errorf("the arenas are %d bytes, and the peak is %+v", device.DriverPeak, device.Peak)
 		}
 		r.wantInReport(`sequential/neck/MatMul`)

@@ -68,7 +68,15 @@ func TestGradientsAreFoundThoughNoWalkSawThem(t *testing.T) {
 	s.pass()
 	s.free(step...)
 	s.walk(holders.AtExit)
-	s.want(s.job().At(query.Peak).Where(func(e *query.Entry) bool { return category(e) != stacks.Parameters }), categoryAndLayer, sums{
+	j := s.job()
+	var allocated int64
+	for _, e := range j.At(query.End).Where(func(e *query.Entry) bool { return category(e) == stacks.Gradients }) {
+		allocated += e.Allocated.Bytes
+	}
+	if allocated != (2+2+12+8)*mib {
+		t.Errorf("gradients have allocated %d MiB, want those of the four blocks that look like them", allocated/mib)
+	}
+	s.want(j.At(query.Peak).Where(func(e *query.Entry) bool { return category(e) != stacks.Parameters }), categoryAndLayer, sums{
 		"gradients lora": 2, "gradients up": 12, "gradients embed": 8, "optimizer lora": 2, "temporaries base": 4, "temporaries lora": 4, "temporaries": 100,
 	})
 }

@@ -139,6 +139,14 @@ func (j *Job) withEvidence(v View, accounts []snapshot.Sample, own map[*event.Pr
 				split, rest.InUse = append(split, piece), rest.InUse.Minus(p.Amount)
 			}
 		}
+		// The last entry of an account has all that it allocated. Blocks that look like gradients are mostly that.
+		if len(e.purposes[whole.account].gradients) > 0 {
+			rest.Allocated = snapshot.Amount{}
+			if rest.InUse != (snapshot.Amount{}) {
+				split = append(split, rest)
+			}
+			rest.Allocated, rest.InUse, rest.Path = whole.Allocated, snapshot.Amount{}, j.Stacks.As(whole.Path, stacks.Gradients)
+		}
 		split = append(split, rest)
 	}
 	return split

@@ -22,12 +22,11 @@ type builder struct {
 	names    *names
 	findings []findings.Finding
 
-	processes  map[*event.Process]int
-	devices    map[*event.Device]int
-	rows       map[rowKey]int
-	links      []link                // by account
-	exceptions map[exception]int     // rows
-	largest    map[event.StackID]int // accounts; nil until it is needed
+	processes map[*event.Process]int
+	devices   map[*event.Device]int
+	rows      map[rowKey]int
+	links     []link                // by account
+	largest   map[event.StackID]int // accounts; nil until it is needed
 }
 
 func (s *survey) document(within budget) *document {
@@ -35,7 +34,7 @@ func (s *survey) document(within budget) *document {
 	notable := s.Notable()
 	b := &builder{
 		survey: s, budget: within, doc: d, names: newNames(d), findings: notable[:min(len(notable), maxFindings)],
-		processes: map[*event.Process]int{}, devices: map[*event.Device]int{}, rows: map[rowKey]int{}, exceptions: map[exception]int{},
+		processes: map[*event.Process]int{}, devices: map[*event.Device]int{}, rows: map[rowKey]int{},
 	}
 	d.MoreFindings = len(notable) - len(b.findings)
 	b.addRuns()

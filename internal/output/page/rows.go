@@ -15,6 +15,8 @@ type link struct {
 	row, cache int // or none
 	cacheSign  int64
 	isShown    bool // its stack is not folded
+	// exceptions has, by category, the rows for blocks that do not have the category of row.
+	exceptions map[string]int
 }
 
 // spread calls add for each row that an amount in an account changes.
@@ -60,19 +62,17 @@ type move struct {
 // moves takes the blocks that have another category than most of their account out of the account's row. It may add rows.
 func (b *builder) moves(accounts []snapshot.Sample, m query.Moment) (all []move) {
 	for _, e := range b.Exceptions(accounts, m) {
-		row, known := b.exceptions[exception{e.Account, e.Category}]
+		l := &b.links[e.Account]
+		row, known := l.exceptions[e.Category]
 		if !known {
-			row = b.rowOf(e.Account, e.Category)
-			b.exceptions[exception{e.Account, e.Category}] = row
+			if row = b.rowOf(e.Account, e.Category); l.exceptions == nil {
+				l.exceptions = map[string]int{}
+			}
+			l.exceptions[e.Category] = row
 		}
-		all = append(all, move{row, e.Amount}, move{b.links[e.Account].row, snapshot.Amount{}.Minus(e.Amount)})
+		all = append(all, move{row, e.Amount}, move{l.row, snapshot.Amount{}.Minus(e.Amount)})
 	}
 	return all
-}
-
-type exception struct {
-	account  int
-	category string
 }
 
 func (b *builder) addMoments() {
@@ -129,7 +129,8 @@ func (b *builder) addChanges() {
 		rowColumns = append(rowColumns, make([]int, len(b.doc.Rows)-len(rowColumns))...)
 		for row, before := range moved {
 			if now[row] != before {
-				change(row, now[row].Minus(before))
+				by := now[row].Minus(before)
+				change(row, by)[2] += max(by.Objects, 0)
 			}
 		}
 		moved = now
@@ -142,6 +143,10 @@ func (b *builder) addChanges() {
 		tick.Apply(accounts)
 		for _, c := range tick.Changes {
 			l := b.links[c.Account]
+			// A row's age is a lower bound, so it may count too many allocations, but not too few.
+			for _, row := range l.exceptions {
+				change(row, snapshot.Amount{})[2] += c.Allocated.Objects
+			}
 			l.spread(c.InUse, func(i int, by snapshot.Amount) {
 				if v := change(i, by); i == l.row {
 					v[2] += c.Allocated.Objects
