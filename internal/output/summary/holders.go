@@ -37,7 +37,7 @@ func writeHoldersOf(w io.Writer, f *findings.Finding, room length) {
 	writeHolderRows(w, f.Holders, room)
 }
 
-// writeHolders writes nothing unless some variable is known.
+// writeHolders writes nothing unless some variable is known. In the short form, that must be the largest holder.
 func writeHolders(w io.Writer, when string, r *report.Report, m query.Moment, room length) {
 	if !r.HasFile(query.HoldersProfile) {
 		return
@@ -45,7 +45,7 @@ func writeHolders(w io.Writer, when string, r *report.Report, m query.Moment, ro
 	held := r.HoldersAt(m)
 	isOwn, where := largestOwner(held.View)
 	all := slices.DeleteFunc(held.Largest(), func(h query.Holder) bool { return !isOwn(h.Process, h.Device) })
-	if !slices.ContainsFunc(all, func(h query.Holder) bool { return h.HasVariable() }) {
+	if first := slices.IndexFunc(all, func(h query.Holder) bool { return h.HasVariable() }); first < 0 || first > 0 && room != long {
 		return
 	}
 	if at, borrowed := held.ReadAt[all[0].Process]; borrowed {
