@@ -24,7 +24,7 @@ func timeToEnd(words ...[]string) run {
 }
 
 func pausesDuringWalks() {
-	words := append(slices.Clone(python()), work("pauses.py"), "20")
+	words := append(slices.Clone(python()), work("pauses.py"), "8")
 	traced := func(source string, walks bool) contender {
 		return func() run {
 			r := timeToEnd([]string{
@@ -40,8 +40,8 @@ func pausesDuringWalks() {
 		}
 	}
 	r := race(func() run { return timeToEnd(words) }, traced("shim", false), traced("shim", true), traced("ebpf", false), traced("ebpf", true))
-	heading("A program that leaks for 20 s, with transformers imported. The target for a pause is 20 ms.",
-		"Source", "Holders", "Longest pause, ms", "Time to end, ms", "CPU outside the program's work, ms")
+	heading("A program that leaks for 8 s, with transformers imported. The target for a pause is 20 ms.",
+		"Source", "Holders", "Longest pause, ms", "Time to end, ms", "CPU of the teardown and vramprof, ms")
 	for i, name := range [][2]string{{"None", ""}, {"Shim", "No"}, {"Shim", "Yes"}, {"eBPF", "No"}, {"eBPF", "Yes"}} {
 		row(millisecond, name[0], name[1], r[i].unit, r[i].wall, r[i].toolCPU)
 	}
