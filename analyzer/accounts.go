@@ -22,6 +22,7 @@ type account struct {
 	ticked  snapshot.Change // the totals at the last tick
 	// oomsBefore is how many out-of-memory failures there had been at its latest allocation.
 	oomsBefore uint64
+	walked     int64 // its bytes in use at the latest census
 }
 
 // charge is one allocation's record in an account. It holds no pointer, so that
@@ -53,6 +54,7 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 	l.liveCount += by.Objects
 	if a.counts[snapshot.Used] {
 		l.used += by.Bytes
+		l.unseen += max(a.InUse.Bytes-a.walked, 0) - max(a.InUse.Bytes-by.Bytes-a.walked, 0)
 	}
 	if !a.changed {
 		a.changed = true

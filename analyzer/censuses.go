@@ -19,13 +19,17 @@ type censusBook struct {
 	beforeFailure table[*walk]
 	exitEpoch     uint64 // the ledger's epoch at the walk before teardown
 	used          int64  // bytes in use on all GPUs
-	usedAtPeak    int64  // those of the census near the peak
+	unseen        int64  // of those, what the accounts have beyond the latest census
+	isWalked      bool
+	usedAtPeak    int64 // those of the census near the peak
 }
 
 // Level is what decides whether a process's heap is worth a walk.
 type Level struct {
 	// Used is the bytes that it has in use on all GPUs, and Preexisting those from before an attach.
 	Used, Preexisting int64
+	// Unseen is how much of that the latest census cannot have seen, because its account had less then.
+	Unseen int64
 	// AtPeakCensus is what it had in use at its census near the peak, or 0.
 	AtPeakCensus int64
 	// Ending says that Python has begun its teardown, and that the program has not allocated since.
@@ -38,10 +42,13 @@ func (a *Analyzer) Level(p *event.Process) Level {
 	if l == nil {
 		return Level{}
 	}
-	level := Level{Used: l.used, AtPeakCensus: l.usedAtPeak}
+	level := Level{Used: l.used, Unseen: l.unseen, AtPeakCensus: l.usedAtPeak}
 	level.Ending = l.teardown == tornDown || l.teardown == tearingDown && l.teardownEpoch == l.epoch
 	for _, o := range l.preexisting {
 		level.Preexisting += o.bytes
+	}
+	if !l.isWalked {
+		level.Unseen += level.Preexisting
 	}
 	return level
 }
@@ -58,6 +65,14 @@ func (a *Analyzer) Levels() iter.Seq2[*event.Process, Level] {
 }
 
 func (l *ledger) takeCensus(w *walk) {
+	var used int64
+	l.unseen, l.isWalked = 0, true
+	for _, i := range l.own {
+		if a := &l.accounts[i]; a.counts[snapshot.Used] {
+			a.walked = w.inUse[i].Bytes
+			used, l.unseen = used+a.walked, l.unseen+max(a.InUse.Bytes-a.walked, 0)
+		}
+	}
 	switch w.Occasion {
 	case holders.AtFailure:
 		l.beforeFailure.put(uint64(w.thread)+1, w)
@@ -65,12 +80,6 @@ func (l *ledger) takeCensus(w *walk) {
 	case holders.AtExit:
 		l.exitEpoch = w.epoch
 	case holders.NearPeak:
-		var used int64
-		for i, amount := range w.inUse {
-			if l.accounts[i].counts[snapshot.Used] {
-				used += amount.Bytes
-			}
-		}
 		// Memory can fall between the decision to walk and the walk.
 		if used <= l.usedAtPeak {
 			w.Occasion = holders.OnGrowth

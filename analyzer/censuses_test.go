@@ -208,6 +208,10 @@ func TestACensusNeverGivesABlockAnothersPath(t *testing.T) {
 			work()
 			s := replay(a, endWalk(number, found...))
 
+			walked := map[int]int64{}
+			for i, account := range accounts {
+				walked[i] = account.InUse.Bytes
+			}
 			want, got := map[string]snapshot.Amount{}, map[string]snapshot.Amount{}
 			add := func(to map[string]snapshot.Amount, device int, path holders.Path, amount snapshot.Amount) {
 				amount.Add(to[fmt.Sprint(device, path)])
@@ -228,6 +232,16 @@ func TestACensusNeverGivesABlockAnothersPath(t *testing.T) {
 			}
 			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 				t.Fatalf("-model +census:\n%s", diff)
+			}
+			work()
+			var unseen int64
+			for i, now := range a.Snapshot().Accounts {
+				if now.State() == snapshot.StateUsed {
+					unseen += max(now.InUse.Bytes-walked[i], 0)
+				}
+			}
+			if level := a.Level(trainer); level.Unseen != unseen {
+				t.Fatalf("the level is %+v, and %d bytes are unseen", level, unseen)
 			}
 			for _, account := range accounts {
 				if account.State() == snapshot.StateUsed && account.InUse != (snapshot.Amount{}) {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"math"
 	"time"
 
 	"github.com/vramprof/vramprof/analyzer"
@@ -8,7 +9,7 @@ import (
 )
 
 const (
-	// A rise is worth a walk once it is 1/riseShare of what the last walk saw.
+	// A rise is worth a walk once it is 1/riseShare of the level.
 	riseShare = 16
 	// Memory that is still rising is not walked until it has settled, unless it goes on rising for long.
 	settledAfter, longestRise = 100 * time.Millisecond, time.Second
@@ -16,9 +17,10 @@ const (
 	// leastSlack to mostSlack of that level, over 1/patienceShare of the process's age or leastPatience.
 	leastSlack, mostSlack        = 1.0 / 32, 1.0 / 4
 	patienceShare, leastPatience = 8, 2 * time.Second
-	// The floor is the lowest level in a window, which is 1/windowShare of the process's age, or shortestWindow.
+	// Growth is memory that the last walk did not see, and that stays for a whole window. A window is
+	// 1/windowShare of the process's age, or shortestWindow.
 	windowShare, shortestWindow = 16, time.Second
-	// Any rise of the floor is worth a walk after 1/staleShare of the process's age.
+	// Any growth is worth a walk after 1/staleShare of the process's age.
 	staleShare = 4
 )
 
@@ -31,24 +33,22 @@ type trend struct {
 	// missedSince is when the census near the peak fell behind high. It is 0 while it has not.
 	missedSince time.Duration
 
-	// Unlike the level, the floor does not move with each step of a training loop.
-	floor, lowest int64 // of the last window, and of this one so far
-	windowEnds    time.Duration
-	walkedFloor   int64 // the least that the floor has been since the last walk
+	// These are the least that was unseen in the last window, and in this one so far. Activations do not stay that long.
+	growth, lowest int64
+	windowEnds     time.Duration
 }
 
 func isRise(from, to int64) bool { return to > from+from/riseShare }
 
 // observe takes the level at some time, and returns the occasion for a walk, or "".
 func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasion {
-	held := level.Used + level.Preexisting
 	if t.windowEnds == 0 {
 		t.began = now
-		t.openWindow(now, held)
+		t.openWindow(now)
 	}
-	if t.lowest = min(t.lowest, held); now >= t.windowEnds {
-		t.floor, t.walkedFloor = t.lowest, min(t.walkedFloor, t.lowest)
-		t.openWindow(now, held)
+	if t.lowest = min(t.lowest, level.Unseen); now >= t.windowEnds {
+		t.growth = t.lowest
+		t.openWindow(now)
 	}
 	if level.Used > t.high {
 		t.high, t.roseAt = level.Used, now
@@ -63,10 +63,10 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 		return ""
 	case t.isHigh(now, level) && (now-t.roseAt >= settledAfter || now-t.missedSince >= longestRise):
 		return holders.NearPeak
-	// The walk near the peak that is about to come will show the growth too.
-	case t.missedSince != 0 && t.impatience(now) < 1:
+	// The walk near the peak that is about to come will show the growth too, and one that has just ended may have.
+	case t.missedSince != 0 && t.impatience(now) < 1, level.Unseen == 0:
 		return ""
-	case isRise(t.walkedFloor, t.floor) || t.floor > t.walkedFloor && now-t.walkedAt >= (now-t.began)/staleShare:
+	case t.growth > (level.Used+level.Preexisting)/riseShare || t.growth > 0 && now-t.walkedAt >= (now-t.began)/staleShare:
 		return holders.OnGrowth
 	default:
 		return ""
@@ -84,16 +84,15 @@ func (t *trend) impatience(now time.Duration) float64 {
 	return min(float64(now-t.missedSince)/float64(max(leastPatience, (t.missedSince-t.began)/patienceShare)), 1)
 }
 
-func (t *trend) openWindow(now time.Duration, held int64) {
-	t.lowest, t.windowEnds = held, now+max(shortestWindow, (now-t.began)/windowShare)
+func (t *trend) openWindow(now time.Duration) {
+	t.lowest, t.windowEnds = math.MaxInt64, now+max(shortestWindow, (now-t.began)/windowShare)
 }
 
 // noteWalk is called as a walk begins.
-func (t *trend) noteWalk(now time.Duration, level analyzer.Level, occasion holders.Occasion) {
+func (t *trend) noteWalk(now time.Duration, occasion holders.Occasion) {
 	if occasion == holders.NearPeak {
 		t.missedSince = 0
 	}
-	held := level.Used + level.Preexisting
-	t.walkedAt, t.walkedFloor, t.floor = now, held, 0
-	t.openWindow(now, held)
+	t.walkedAt, t.growth = now, 0
+	t.openWindow(now)
 }

@@ -18,10 +18,17 @@ type walked struct {
 func walksOf(duration time.Duration, used func(seconds float64) int64) (all []walked) {
 	var t trend
 	var level analyzer.Level
+	var seen int64
 	for now := time.Millisecond; now < duration; now += 23 * time.Millisecond {
+		// The program frees what it held during its first five seconds, and starts again in another account.
+		if now > 5*time.Second && now < 5*time.Second+23*time.Millisecond {
+			seen = 0
+		}
 		level.Used = used(now.Seconds())
+		level.Unseen = max(level.Used-seen, 0)
 		if occasion := t.observe(now, level); occasion != "" {
-			t.noteWalk(now, level, occasion)
+			t.noteWalk(now, occasion)
+			seen = level.Used
 			if all = append(all, walked{now, occasion, level.Used}); occasion == holders.NearPeak {
 				level.AtPeakCensus = level.Used
 			}
@@ -41,7 +48,7 @@ func TestWhenARunningProcessIsWalked(t *testing.T) {
 		high      int64
 		lastAfter time.Duration
 	}{
-		"steady":          {func(float64) int64 { return 1000 }, 1, 1000, 0},
+		"steady":          {func(float64) int64 { return 1000 }, 2, 1000, 5 * time.Second},
 		"short steps":     {func(s float64) int64 { return training(s, 0.3) }, 12, 1880, 0},
 		"very long steps": {func(s float64) int64 { return training(s, 20) }, 200, 1880, 0},
 		"a slow leak":     {func(s float64) int64 { return 1_000_000 + int64(s) }, 60, 1_002_500, 40 * time.Minute},

@@ -133,7 +133,7 @@ func (p *pipeline) Walk(pid uint32, e event.Event) bool {
 			return false
 		}
 		if t != nil {
-			t.noteWalk(p.now, level, e.Walk.Occasion)
+			t.noteWalk(p.now, e.Walk.Occasion)
 		}
 	}
 	return p.Decoder.Walk(pid, e)
