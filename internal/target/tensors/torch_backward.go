@@ -21,7 +21,7 @@ const stackBytes = 64 << 10
 
 // addBackwardPasses adds the gradients that are on their way between nodes. Only the engine's threads have them.
 func (t *torch) addBackwardPasses(v *heap.Visit) {
-	if t.Running { // They would be gone before the walk ends.
+	if t.FramesOnly { // Its process runs on, so they would be gone before it ends.
 		return
 	}
 	m := t.through(v.Objects)

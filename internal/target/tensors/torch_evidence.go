@@ -44,10 +44,10 @@ func (t *torch) annotate(g *heap.Graph) {
 			e.markInside(value, stacks.KVCache, layer{}, maxNesting)
 		}
 	}
-	// Buffers are loaded and moved with the weights, and stay as long.
+	// A buffer is no parameter, and no activation even if it is saved for backward.
 	for _, l := range layers {
 		for _, buffer := range e.Items(e.Attr(l.object, "_buffers")) {
-			e.mark(e.tensorIn(buffer), stacks.Parameters, l)
+			e.mark(e.tensorIn(buffer), stacks.Other, l)
 		}
 	}
 	e.markActivations()

@@ -189,7 +189,7 @@ type autograd struct {
 func (t *torch) autogradOf(m memory, tensor uint64) (a autograd, has bool) {
 	meta := m.Word(tensor + autogradMetaAt)
 	c := m.classOf(meta)
-	if !c.is(metaClass) {
+	if meta == 0 || !m.isTensor(tensor) || !t.metas.check(c.is(metaClass)) {
 		return a, false
 	}
 	size := m.sizeOf(c, metaDestructor)
@@ -198,7 +198,7 @@ func (t *torch) autogradOf(m memory, tensor uint64) (a autograd, has bool) {
 	}
 	layout, known := metaLayouts[size]
 	a.grad, a.node = m.Word(meta+layout.grad), m.Word(meta+layout.grad+wordSize)
-	if !t.metas.count(known && m.classOf(a.grad).is(tensorClass) && (a.node == 0 || m.classOf(a.node).is(nodeClass))) {
+	if !t.metas.count(known && m.classOf(a.grad).is(tensorClass)) || a.node != 0 && !t.graphs.check(m.classOf(a.node).is(nodeClass)) {
 		return autograd{}, false
 	}
 	if c.name == viewClass && m.Byte(meta+size+hasBaseAfterBase) == 1 {

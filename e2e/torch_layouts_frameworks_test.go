@@ -1,0 +1,100 @@
+//go:build frameworks
+
+package e2e
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/vramprof/vramprof/internal/target/heap"
+	"github.com/vramprof/vramprof/internal/target/tensors"
+)
+
+// alteredMemory changes what is read from a process, and never the process.
+type alteredMemory struct {
+	io.ReaderAt
+	alter func(data []byte, address uint64)
+}
+
+func (m alteredMemory) ReadAt(data []byte, address int64) (int, error) {
+	n, err := m.ReaderAt.ReadAt(data, address)
+	m.alter(data[:n], uint64(address))
+	return n, err
+}
+
+func replacing(old, replacement string) func([]byte, uint64) {
+	return func(data []byte, _ uint64) { copy(data, bytes.ReplaceAll(data, []byte(old), []byte(replacement))) }
+}
+
+// damaging changes fields of the objects that begin with a pointer into PyTorch's libraries.
+func damaging(libraries []*procfs.ProcMap, seed uint64) func([]byte, uint64) {
+	const objectWords, oneIn = 80, 40
+	inLibrary := func(address uint64) bool {
+		return slices.ContainsFunc(libraries, func(m *procfs.ProcMap) bool { return uint64(m.StartAddr) <= address && address < uint64(m.EndAddr) })
+	}
+	return func(data []byte, address uint64) {
+		random, left := rand.New(rand.NewPCG(seed, address)), 0
+		for at := 8; at+8 <= len(data) && !inLibrary(address); at += 8 {
+			word := binary.LittleEndian.Uint64(data[at:])
+			if left--; inLibrary(word) {
+				left = objectWords
+			} else if left > 0 && random.IntN(oneIn) == 0 {
+				neighbour := binary.LittleEndian.Uint64(data[random.IntN(at/8)*8:])
+				choices := []uint64{0, 1, word + 8, word + 80<<20, address + uint64(at), neighbour, random.Uint64(), 1<<64 - 1}
+				binary.LittleEndian.PutUint64(data[at:], choices[random.IntN(len(choices))])
+			}
+		}
+	}
+}
+
+func TestUnknownAndDamagedPyTorch(t *testing.T) {
+	onSource(t, shimSource, func(t *testing.T, j *job) {
+		p := j.spawn(j.command(append(j.inEnvironment("torch25", "python"), workload(t, "torch_holders.py"), "--check")...))
+		pid, _ := strconv.Atoi(p.awaitOutput(`ready (\d+)\n`)[1])
+		target := walkTarget(t, pid)
+		walk := func(alter func([]byte, uint64)) (found int, err error) {
+			altered := target
+			altered.Memory = alteredMemory{target.Memory, alter}
+			walked, err := tensors.Read(t.Context(), altered, heap.Options{})
+			if err != nil {
+				return 0, err
+			}
+			return len(walked.Tensors), nil
+		}
+
+		for name, alter := range map[string]func([]byte, uint64){
+			"the tensor's class": replacing("N3c1010TensorImplE", "N3c1010TensorCoreE"),
+			"the node's class":   replacing("N5torch8autograd4NodeE", "N5torch8autograd4StepE"),
+			"the size of its AutogradMeta": func(data []byte, address uint64) {
+				// These instructions pass the sizes without and with a view to operator delete.
+				if target.Space.Find(address) != nil {
+					replacing("\xbe\xc0\x00\x00\x00", "\xbe\xd8\x00\x00\x00")(data, address)
+					replacing("\xbe\x40\x01\x00\x00", "\xbe\x58\x01\x00\x00")(data, address)
+				}
+			},
+		} {
+			if found, err := walk(alter); err == nil || !strings.Contains(err.Error(), "its build of PyTorch") {
+				t.Errorf("with a change to %s, the walk gives %d tensors and the error %v", name, found, err)
+			}
+		}
+
+		process, err := procfs.NewProc(pid)
+		must(t, err)
+		libraries, err := process.ProcMaps()
+		must(t, err)
+		libraries = slices.DeleteFunc(libraries, func(m *procfs.ProcMap) bool { return !matches(m.Pathname, `/lib(c10|torch_cpu|torch_python)\.so`) })
+		for seed := range uint64(5) {
+			if found, err := walk(damaging(libraries, seed)); err != nil || found == 0 {
+				t.Errorf("with the damage %d, the walk gives %d tensors and the error %v", seed, found, err)
+			}
+		}
+	})
+}
