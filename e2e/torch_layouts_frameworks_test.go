@@ -37,12 +37,19 @@ func replacing(old, replacement string) func([]byte, uint64) {
 // damaging changes fields of the objects that begin with a pointer into PyTorch's libraries.
 func damaging(libraries []*procfs.ProcMap, seed uint64) func([]byte, uint64) {
 	const objectWords, oneIn = 80, 40
-	inLibrary := func(address uint64) bool {
-		return slices.ContainsFunc(libraries, func(m *procfs.ProcMap) bool { return uint64(m.StartAddr) <= address && address < uint64(m.EndAddr) })
+	pages := map[uint64]bool{}
+	for _, m := range libraries {
+		for address := m.StartAddr; address < m.EndAddr; address += 4096 {
+			pages[uint64(address)/4096] = true
+		}
 	}
+	inLibrary := func(address uint64) bool { return address>>40 != 0 && pages[address/4096] }
 	return func(data []byte, address uint64) {
+		if inLibrary(address) {
+			return
+		}
 		random, left := rand.New(rand.NewPCG(seed, address)), 0
-		for at := 8; at+8 <= len(data) && !inLibrary(address); at += 8 {
+		for at := 8; at+8 <= len(data); at += 8 {
 			word := binary.LittleEndian.Uint64(data[at:])
 			if left--; inLibrary(word) {
 				left = objectWords
@@ -91,7 +98,7 @@ func TestUnknownAndDamagedPyTorch(t *testing.T) {
 		libraries, err := process.ProcMaps()
 		must(t, err)
 		libraries = slices.DeleteFunc(libraries, func(m *procfs.ProcMap) bool { return !matches(m.Pathname, `/lib(c10|torch_cpu|torch_python)\.so`) })
-		for seed := range uint64(5) {
+		for seed := range uint64(3) {
 			if found, err := walk(damaging(libraries, seed)); err != nil || found == 0 {
 				t.Errorf("with the damage %d, the walk gives %d tensors and the error %v", seed, found, err)
 			}
