@@ -46,6 +46,9 @@ type Edge struct {
 	// Weak marks a pointer that may be stale or does not own its target. It is used only for memory that
 	// has no other path, and does not count as keeping anything alive.
 	Weak bool
+	// Shortcut marks a better way to something that the object holds through its attributes or fields. The walk finds
+	// those references itself, so this edge is not counted as one more.
+	Shortcut bool
 }
 
 // Visit is the reading of one object. It is valid only during the call that gets it.

@@ -181,6 +181,8 @@ func (s *source) framework(address uint64, kind *Kind, e Edge) {
 	// Only the groups of roots have no address, and a pointer on a stack may be stale.
 	if e.Weak || s.visit.Address == 0 {
 		r.strength = weak
+	} else if e.Shortcut {
+		r.strength = borrowed
 	}
 	s.emit(r)
 }
