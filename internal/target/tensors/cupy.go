@@ -61,8 +61,9 @@ func (c cupy) array(v *heap.Visit) {
 		size = whole
 	}
 	v.Describe(dtype, shape.String(), int64(min(size, maxArrayBytes)))
-	v.Object(data, heap.Edge{})
-	v.Object(m.Word(v.Address+cupyBase), heap.Edge{Name: ".base", Cost: heap.Normal})
+	// The walk finds these references too, but has no names for them.
+	v.Object(data, heap.Edge{Shortcut: true})
+	v.Object(m.Word(v.Address+cupyBase), heap.Edge{Name: ".base", Cost: heap.Normal, Shortcut: true})
 }
 
 func (c cupy) pointer(v *heap.Visit) {
@@ -72,7 +73,7 @@ func (c cupy) pointer(v *heap.Visit) {
 	if !c.check(class.Is("cupy.cuda.memory.BaseMemory")) {
 		return
 	}
-	v.Object(owner, heap.Edge{})
+	v.Object(owner, heap.Edge{Shortcut: true})
 	if slices.ContainsFunc(cupyOwners, class.Is) && m.Word(owner+cupyAddress) != 0 && c.check(offset <= m.Word(owner+cupySize)) {
 		c.good++
 		if !class.Is(cupyPooledClass) {

@@ -11,7 +11,7 @@ const jaxArrayClass = "jaxlib._jax.ArrayImpl"
 // The members on the way from an array to its memory, in JAX 0.11 and 0.12. Each class is checked.
 const (
 	jaxDType, jaxShape, jaxArray      = 64, 72, 112 // of an ArrayImpl
-	jaxArrayCount, jaxShards          = 16, 144     // of a PjRtArray; a shard is a shared_ptr
+	jaxArrayCount, jaxBuffers         = 16, 144     // of a PjRtArray; a shard is a shared_ptr
 	jaxSpace, jaxTracked              = 40, 48      // of a CommonPjRtBufferImpl
 	jaxRawCount, jaxValue, jaxRawSize = 16, 48, 56  // of a PjRtStreamExecutorRawBuffer
 	// A tracked buffer points to the second base of a raw buffer, which has no type information.
@@ -30,12 +30,12 @@ var jaxHandles = []uint64{16, 48}
 type jax struct {
 	*process
 	*fit
-	arrayKind, rawKind heap.Kind
+	arrayKind, shardKind, rawKind heap.Kind
 }
 
 func startJAX(p *process) heap.Framework {
 	j := &jax{process: p, fit: p.newFit("JAX")}
-	j.arrayKind.Expand, j.rawKind.Expand = j.nativeArray, j.raw
+	j.arrayKind.Expand, j.shardKind.Expand, j.rawKind.Expand = j.nativeArray, j.shard, j.raw
 	return heap.Framework{Claim: claims{{jaxArrayClass, &heap.Kind{Expand: j.array}}}.claim}
 }
 
@@ -54,9 +54,16 @@ func (j *jax) array(v *heap.Visit) {
 
 func (j *jax) nativeArray(v *heap.Visit) {
 	v.References(v.Objects.References(v.Address + jaxArrayCount))
-	buffers, ok := j.through(v.Objects).jaxRawBuffers(v.Address)
+	shards, ok := j.through(v.Objects).jaxShards(v.Address)
 	j.check(ok)
-	for _, raw := range buffers {
+	for _, shard := range shards {
+		v.Native(shard, &j.shardKind, heap.Edge{})
+	}
+}
+
+// Several arrays can share a shard, which has only one reference to its raw buffer.
+func (j *jax) shard(v *heap.Visit) {
+	if raw, ok := j.through(v.Objects).jaxRawBuffer(v.Address); j.check(ok) {
 		v.Native(raw, &j.rawKind, heap.Edge{})
 	}
 }
@@ -70,36 +77,38 @@ func (j *jax) raw(v *heap.Visit) {
 	}
 }
 
-// jaxRawBuffers returns those of a PjRtArray's buffers that are on a GPU.
-func (m memory) jaxRawBuffers(array uint64) (buffers []uint64, ok bool) {
-	first, shards := m.inlinedVector(array + jaxShards)
-	if shards > maxShards {
+// jaxShards returns the buffers of a PjRtArray that belong to a plugin. Those on the CPU do not.
+func (m memory) jaxShards(array uint64) (shards []uint64, ok bool) {
+	first, count := m.inlinedVector(array + jaxBuffers)
+	if count > maxShards {
 		return nil, false
 	}
-	for i := range shards {
+	for i := range count {
 		shard := m.Word(first + i*2*wordSize)
 		switch class := m.classOf(shard); {
+		case class.is("xla::PjRtCApiBuffer"):
+			shards = append(shards, shard)
 		case !class.is("xla::PjRtBuffer"):
 			return nil, false
-		case !class.is("xla::PjRtCApiBuffer"):
-			continue // it is on the CPU
-		}
-		var buffer uint64
-		for _, offset := range jaxHandles {
-			if buffer == 0 {
-				buffer = m.memberOf(m.Word(shard+offset), "xla::CommonPjRtBufferImpl", 0)
-			}
-		}
-		space, tracked := m.classOf(m.Word(buffer+jaxSpace)), m.Word(buffer+jaxTracked)
-		if buffer == 0 || !space.is("xla::PjRtMemorySpace") {
-			return nil, false
-		}
-		// A buffer that was donated tracks nothing.
-		if tracked != 0 && !space.is("xla::PinnedHostMemorySpace") && !space.is("xla::UnpinnedHostMemorySpace") {
-			buffers = append(buffers, m.Word(tracked)-jaxRawBase)
 		}
 	}
-	return buffers, true
+	return shards, true
+}
+
+// jaxRawBuffer returns 0 for a shard that is in host memory, or that was donated.
+func (m memory) jaxRawBuffer(shard uint64) (raw uint64, ok bool) {
+	for _, offset := range jaxHandles {
+		buffer := m.memberOf(m.Word(shard+offset), "xla::CommonPjRtBufferImpl", 0)
+		if buffer == 0 {
+			continue
+		}
+		space, tracked := m.classOf(m.Word(buffer+jaxSpace)), m.Word(buffer+jaxTracked)
+		if tracked != 0 && !space.is("xla::PinnedHostMemorySpace") && !space.is("xla::UnpinnedHostMemorySpace") {
+			raw = m.Word(tracked) - jaxRawBase
+		}
+		return raw, space.is("xla::PjRtMemorySpace")
+	}
+	return 0, false
 }
 
 // jaxMemory returns the address 0 for a raw buffer that owns no memory, such as one that DLPack has lent to JAX.
@@ -120,8 +129,9 @@ func (m memory) jaxAddresses(object uint64) (addresses []uint64) {
 	if !m.TypeOf(object).Is(jaxArrayClass) {
 		return nil
 	}
-	buffers, _ := m.jaxRawBuffers(m.memberOf(object, "xla::ifrt::PjRtArray", jaxArray))
-	for _, raw := range buffers {
+	shards, _ := m.jaxShards(m.memberOf(object, "xla::ifrt::PjRtArray", jaxArray))
+	for _, shard := range shards {
+		raw, _ := m.jaxRawBuffer(shard)
 		if address, _, ok := m.jaxMemory(raw); ok {
 			addresses = append(addresses, address)
 		}

@@ -2,6 +2,7 @@ package tensors
 
 import (
 	"iter"
+	"regexp"
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/model/holders"
@@ -12,7 +13,12 @@ import (
 
 var _ = register(tensorflowFiles+"|"+jaxFiles, startKeras)
 
-const kerasLayerClass = "keras.src.layers.layer.Layer"
+const (
+	kerasLayerClass    = "keras.src.layers.layer.Layer"
+	kerasVariableClass = "keras.src.backend.common.variables.Variable"
+	// A Sequential model keeps a second model with the same layers in this attribute.
+	kerasTwin = "_functional"
+)
 
 // keras says what the variables of Keras 3 are for. Its backend may be TensorFlow or JAX.
 type keras struct {
@@ -21,12 +27,30 @@ type keras struct {
 }
 
 func startKeras(p *process) heap.Framework {
-	k := &keras{process: p}
+	k := &keras{process: p, layerKind: heap.Kind{Expand: addLayerShortcuts}}
 	return heap.Framework{Annotate: k.annotate, Claim: claims{
 		{kerasLayerClass, &k.layerKind},
 		{"keras.src.optimizers.base_optimizer.BaseOptimizer", &k.optimizerKind},
-		{"keras.src.backend.common.variables.Variable", standsFor("_value")},
+		{kerasVariableClass, standsFor("_value")},
 	}.claim}
+}
+
+var attributeName = regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
+
+// addLayerShortcuts makes the way through a model the cheapest way to its weights, however deep they are.
+// Otherwise they would be named as the weights that an optimizer updates.
+func addLayerShortcuts(v *heap.Visit) {
+	r := v.Objects
+	for key, value := range r.Attrs(v.Address) {
+		class := r.TypeOf(value)
+		if (class.Is(kerasLayerClass) || class.Is(kerasVariableClass)) && r.IsInterned(key) &&
+			attributeName.MatchString(r.Text(key)) && r.Text(key) != kerasTwin {
+			v.Object(value, heap.Edge{Name: "." + r.Text(key), Cost: 1, Shortcut: true})
+		}
+	}
+	for layer := range kerasList(r, r.Attr(v.Address, "_layers")) {
+		v.Object(layer, heap.Edge{Name: "._layers[*]", Cost: 1, Shortcut: true})
+	}
 }
 
 func (k *keras) annotate(g *heap.Graph) {
@@ -118,6 +142,7 @@ func kerasLayers(r *pyobject.Reader, objects iter.Seq[uint64]) (ordered []*keras
 		add(object)
 	}
 	for i := 0; i < len(all); i++ {
+		isInner[add(r.Attr(all[i].object, kerasTwin))] = true
 		for object := range kerasList(r, r.Attr(all[i].object, "_layers")) {
 			if child := add(object); child != nil {
 				all[i].children, isInner[child] = append(all[i].children, child), true

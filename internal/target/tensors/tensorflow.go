@@ -46,7 +46,7 @@ func startTensorFlow(p *process) heap.Framework {
 
 // standsFor is the kind of an object that users think of as the tensor in one of its attributes. Paths end at it.
 func standsFor(attribute string) *heap.Kind {
-	return &heap.Kind{Expand: func(v *heap.Visit) { v.Object(v.Objects.Attr(v.Address, attribute), heap.Edge{}) }}
+	return &heap.Kind{Expand: func(v *heap.Visit) { v.Object(v.Objects.Attr(v.Address, attribute), heap.Edge{Shortcut: true}) }}
 }
 
 func (t *tensorflow) eager(v *heap.Visit) {

@@ -82,9 +82,16 @@ var tfElementBytes = map[string]uint64{
 	"long": 8, "unsigned long": 8, "double": 8, "std::complex<float>": 8, "std::complex<double>": 16,
 }
 
-// tfBufferAt reads a TensorBuffer. One of another class than these borrows its memory, as from NumPy or DLPack.
+// tfSizedBuffers own their memory, and have its size before their allocator, which is at this offset. They are
+// the results of XLA and of the elementwise ops.
+var tfSizedBuffers = map[string]uint64{"tensorflow::XlaTensorBuffer": 40, "tensorflow::(anonymous namespace)::MlirTensorBuffer": 32}
+
+// tfBorrowers are the buffers that own no GPU memory. The first has memory of NumPy or from DLPack.
+var tfBorrowers = regexp.MustCompile(`^TF_ManagedBuffer$|::(NumpyTensorBuffer|HostScalarTensorBuffer)$`)
+
+// tfBufferAt reads a TensorBuffer.
 func (m memory) tfBufferAt(buffer uint64) (b tfStorage, ok bool) {
-	const data, allocator, root, elements, xlaSize, xlaAllocator = 16, 24, 24, 32, 32, 40
+	const data, allocator, root, elements = 16, 24, 24, 32
 	class := m.classOf(buffer)
 	if !class.is("tensorflow::TensorBuffer") {
 		return b, false
@@ -92,10 +99,11 @@ func (m memory) tfBufferAt(buffer uint64) (b tfStorage, ok bool) {
 	b.address = m.Word(buffer + data)
 	var from uint64
 	switch name := tfBufferClass.FindStringSubmatch(class.name); {
-	case class.is("tensorflow::XlaTensorBuffer"):
-		from, b.size = buffer+xlaAllocator, m.Word(buffer+xlaSize)
+	case tfSizedBuffers[class.name] != 0:
+		from = buffer + tfSizedBuffers[class.name]
+		b.size = m.Word(from - wordSize)
 	case name == nil:
-		return b, true
+		return b, tfBorrowers.MatchString(class.name)
 	case name[1] == "SubBuffer":
 		b.whole = m.memberOf(buffer, "tensorflow::TensorBuffer", root)
 		return b, b.whole != 0
