@@ -44,6 +44,7 @@ func TestFreeThreadedCuPy(t *testing.T) {
 		r.wantComplete()
 		r.wantPool(c.Used, c.Total, "allocator=cupy")
 		r.wantPeak("cupy", c.Peak)
+		r.wantStderr(`holders are missing: it runs a free-threaded build of Python`)
 	})
 }
 

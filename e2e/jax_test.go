@@ -10,6 +10,7 @@ type jaxCounters struct {
 	Peak        int64 `json:"peak_bytes_in_use"`
 	Pool        int64 `json:"pool_bytes"`
 	Allocations int64 `json:"num_allocs"`
+	Temporary   int64 `json:"temporary_bytes"`
 }
 
 // testJAX checks a run of jax_train.py. A case's name is "preallocated" or

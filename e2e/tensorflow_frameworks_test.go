@@ -69,13 +69,18 @@ func (r *result) wantGraphOps() {
 	r.t.Helper()
 	const steps, batch, features, hidden, float = 16, 64, 256, 1024, 4
 	for op, want := range map[string]struct {
-		category string
-		size     int64
+		category, module string
+		size             int64
 	}{
-		"sequential/dense/MatMul":                      {"activations", batch * hidden * float},
-		"gradient_tape/sequential/dense/MatMul/MatMul": {"gradients", features * hidden * float},
-		"adam/Sqrt_1": {"optimizer", features * hidden * float},
+		"lion/dense/MatMul":                      {"activations", "dense Dense", batch * hidden * float},
+		"gradient_tape/lion/dense/MatMul/MatMul": {"gradients", "dense Dense", features * hidden * float},
+		"adam/Sqrt_1":                            {"temporaries", " ", features * hidden * float},
 	} {
+		for _, s := range r.heap.where("op=" + op) {
+			if s.module() != want.module {
+				r.t.Errorf("%s has the module %q, want %q", op, s.module(), want.module)
+			}
+		}
 		got := total(r.heap.where("op="+op, "category="+want.category))
 		if got.AllocObjects != steps || got.AllocBytes < steps*want.size || got.AllocBytes >= 2*steps*want.size || got.InUseBytes != 0 {
 			r.t.Errorf("%s has %+v as %s, want a chunk for %d bytes in each of %d steps", op, got, want.category, want.size, steps)

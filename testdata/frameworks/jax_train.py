@@ -15,6 +15,7 @@ arguments = stopping.parser(__doc__, ["arrays", "steps", "deleted", stopping.FAI
 # JAX looks for /dev/nvidia* before it tries CUDA, and the simulator has no device files.
 hardware_utils.has_visible_nvidia_gpu = lambda: True
 device = jax.devices("gpu")[0]
+temporary_bytes = 0
 
 
 def counters():
@@ -25,7 +26,7 @@ def counters():
     while (stats := device.memory_stats()) != previous:
         previous = stats
         time.sleep(0.2)
-    return {"version": jax.__version__, **(stats or {})}
+    return {"version": jax.__version__, "temporary_bytes": temporary_bytes, **(stats or {})}
 
 
 def make_weights():
@@ -51,6 +52,7 @@ stopping.reach("arrays", arguments, counters)
 
 for _ in range(STEPS):
     weights = step(weights, batch)
+temporary_bytes = step.lower(weights, batch).compile().memory_analysis().temp_size_in_bytes
 stopping.reach("steps", arguments, counters)
 
 batch.delete()

@@ -45,7 +45,8 @@ def counters():
 def build_model():
     layers = tensorflow.keras.layers
     return tensorflow.keras.Sequential(
-        [layers.Input((FEATURES,)), layers.Dense(HIDDEN, "relu"), layers.Dense(CLASSES)]
+        [layers.Input((FEATURES,)), layers.Dense(HIDDEN, "relu"), layers.Dense(CLASSES)],
+        name="lion",  # an optimizer has this name too, which must not affect the categories
     )
 
 

@@ -63,6 +63,7 @@ func TestPresent(t *testing.T) {
 			"torch::autograd::generated::MmBackward0::apply torch::autograd::Engine::thread_main", Gradients, -1},
 		{"an op", "tf!tsl::BFCAllocator::AllocateRaw tf!Compute libc!start_thread", "gradient_tape/dense/MatMul",
 			"gradient_tape/dense/MatMul", Gradients, -1},
+		{"any name of a model", "tf!Compute", "recommender/wide/MatMul", "recommender/wide/MatMul", Activations, -1},
 	} {
 		p, whole := newPresenter(), parse(c.stack)
 		stack := p.present(whole, c.op)
