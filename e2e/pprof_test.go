@@ -125,6 +125,10 @@ func (p *heapProfile) byStack() map[string]counts {
 		// Only the shim gives these.
 		delete(labels, "dtype")
 		delete(labels, "shape")
+		// Without a shape, a freed temporary of a parameter's size looks like its gradient.
+		if s.label("category") == "temporaries" {
+			labels["category"] = []string{"gradients"}
+		}
 		key := fmt.Sprint(labels, s.NumLabel)
 		for _, location := range s.Location {
 			for _, line := range location.Line {
