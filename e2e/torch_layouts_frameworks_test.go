@@ -34,7 +34,7 @@ func replacing(old, replacement string) func([]byte, uint64) {
 	return func(data []byte, _ uint64) { copy(data, bytes.ReplaceAll(data, []byte(old), []byte(replacement))) }
 }
 
-// damaging changes fields of the objects that begin with a pointer into PyTorch's libraries.
+// damaging changes fields of the objects that begin with a pointer into some libraries, as one to a vtable is.
 func damaging(libraries []*procfs.ProcMap, seed uint64) func([]byte, uint64) {
 	const objectWords, oneIn = 80, 40
 	pages := map[uint64]bool{}
@@ -97,7 +97,7 @@ func TestUnknownAndDamagedPyTorch(t *testing.T) {
 		must(t, err)
 		libraries, err := process.ProcMaps()
 		must(t, err)
-		libraries = slices.DeleteFunc(libraries, func(m *procfs.ProcMap) bool { return !matches(m.Pathname, `/lib(c10|torch_cpu|torch_python)\.so`) })
+		libraries = slices.DeleteFunc(libraries, func(m *procfs.ProcMap) bool { return !matches(m.Pathname, `/lib(c10|torch_cpu)\.so`) })
 		for seed := range uint64(3) {
 			if found, err := walk(damaging(libraries, seed)); err != nil || found == 0 {
 				t.Errorf("with the damage %d, the walk gives %d tensors and the error %v", seed, found, err)

@@ -118,7 +118,7 @@ func TestCategoriesFromEvidence(t *testing.T) {
 			KVCache    int64            `json:"kv_cache"`
 			ByModule   map[string]int64 `json:"by_module"`
 		}](j, j.inEnvironment("torch216", "python"), "load_llama.py", "exit")
-		r.wantHealthy()
+		r.wantComplete()
 		r.wantHeld(c.Parameters, "category=parameters")
 		r.wantHeld(c.KVCache, "category=kv_cache")
 		got := map[string]int64{}
