@@ -39,6 +39,8 @@ type holderCounters struct {
 	// Evaluated has the addresses of the storages that each path evaluates to, or nil if it is not Python.
 	Evaluated map[string][]uint64
 	Freed     map[string]int64
+	// Rounding is the unit of the allocator's blocks.
+	Rounding int64
 }
 
 // walkTarget opens a process for walks like those of vramprof. Unlike a profile, their results have addresses.
@@ -54,8 +56,7 @@ func walkTarget(t *testing.T, pid int) heap.Process {
 }
 
 // predictedBytes returns the size of the blocks that dropping the start of a path is said to free.
-func predictedBytes(found []holders.Tensor, dropped string) (bytes int64) {
-	const rounding = 512
+func predictedBytes(found []holders.Tensor, dropped string, rounding int64) (bytes int64) {
 	for _, tensor := range found {
 		start := ""
 		for n, part := range tensor.Path.Parts() {
@@ -81,33 +82,40 @@ func TestKindsOfHolder(t *testing.T) {
 		if version == "torch216" {
 			command = append(command, "--ipython")
 		}
-		p := j.start(command...)
-		pid, _ := strconv.Atoi(p.awaitOutput(`ready (\d+)\n`)[1])
-		// Each source gets one of the two kinds of walk.
-		walked, err := tensors.Read(t.Context(), walkTarget(t, pid), heap.Options{Running: j.source.privileged})
-		must(t, err)
-		j.wantEqual("whether the walk is partial", walked.Partial, false)
-		found := walked.Tensors
-		var paths []string
-		for _, tensor := range found {
-			paths = append(paths, tensor.Path.String())
-		}
-		line, err := json.Marshal(paths)
-		must(t, err)
-		p.send(string(line) + "\n")
-		p.wait().wantStatus(0).wantNoStderr(`vramprof: (warning|incomplete): .*`)
-
-		c := readCounters[holderCounters](j, countersFile)
-		expressions := wantEvaluated(t, found, c)
-		for _, kind := range c.Kinds {
-			wantKind(t, kind, found, c)
-		}
-		wantKindsInProfile(t, c.Kinds, readProfile(t, j.path(j.out, "holders.pb.gz")))
+		c, expressions := checkHolders(t, j, command)
 		t.Logf("%d kinds, %d expressions and %d drops", len(c.Kinds), expressions, len(c.Freed))
 		if len(c.Kinds) < 40 || expressions < 25 || len(c.Freed) < 40 {
 			t.Error("too little was checked")
 		}
 	})
+}
+
+// checkHolders runs a program that uses path_checks.py. It returns how many paths were Python expressions.
+func checkHolders(t *testing.T, j *job, command []string) (holderCounters, int) {
+	t.Helper()
+	p := j.start(command...)
+	pid, _ := strconv.Atoi(p.awaitOutput(`ready (\d+)\n`)[1])
+	// Each source gets one of the two kinds of walk.
+	walked, err := tensors.Read(t.Context(), walkTarget(t, pid), heap.Options{Running: j.source.privileged})
+	must(t, err)
+	j.wantEqual("whether the walk is partial", walked.Partial, false)
+	found := walked.Tensors
+	var paths []string
+	for _, tensor := range found {
+		paths = append(paths, tensor.Path.String())
+	}
+	line, err := json.Marshal(paths)
+	must(t, err)
+	p.send(string(line) + "\n")
+	p.wait().wantStatus(0).wantNoStderr(`vramprof: (warning|incomplete): .*`)
+
+	c := readCounters[holderCounters](j, countersFile)
+	expressions := wantEvaluated(t, found, c)
+	for _, kind := range c.Kinds {
+		wantKind(t, kind, found, c)
+	}
+	wantKindsInProfile(t, c.Kinds, readProfile(t, j.path(j.out, "holders.pb.gz")))
+	return c, expressions
 }
 
 // wantEvaluated checks every path that is Python, and returns their number.
@@ -139,13 +147,13 @@ func wantKind(t *testing.T, kind holderKind, found []holders.Tensor, c holderCou
 	if got.Category, got.Module = tensor.Category, tensor.Module; got != kind {
 		t.Errorf("the tensor is %+v, want %+v", got, kind)
 	}
-	if freed, predicted := c.Freed[kind.Dropped], predictedBytes(found, kind.Dropped); kind.Dropped != "" &&
+	if freed, predicted := c.Freed[kind.Dropped], predictedBytes(found, kind.Dropped, c.Rounding); kind.Dropped != "" &&
 		(predicted != freed || kind.Frees != (freed >= kind.Bytes)) {
 		t.Errorf("dropping %s has freed %d bytes, and %d were predicted; the tensor has %d", kind.Dropped, freed, predicted, kind.Bytes)
 	}
 }
 
-// wantKindsInProfile checks the walk that vramprof has made at the failure.
+// wantKindsInProfile checks the walk that vramprof has made at the failure, or else at the end.
 func wantKindsInProfile(t *testing.T, kinds []holderKind, p *heapProfile) {
 	t.Helper()
 	for _, kind := range kinds {

@@ -22,7 +22,7 @@ def add(path, address, size, dtype, shape, **options):
     if not isinstance(shape, str):
         shape = "x".join(map(str, shape)) or "scalar"
     kind = {"path": path, "address": address, "bytes": size, "dtype": dtype, "shape": shape}
-    dropping = {"frees": True, "drop": drop, "dropped": drop.removeprefix("del ")}
+    dropping = {"frees": True, "drop": drop, "dropped": drop and drop.removeprefix("del ")}
     kinds.append(kind | dropping | options)
 
 
