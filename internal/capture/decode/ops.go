@@ -34,7 +34,8 @@ func (p *process) describeOp(t *thread, c *wire.Call, e *event.Event) {
 		s = &opStack{labels: p.labelsOfOp(allocators.FrameworkOf(c.Hook.Library), p.stacks.Op(e.Stack))}
 		p.opStacks[e.Stack] = s
 	}
-	if s.labels != (event.Labels{}) {
+	// A Keras layer that runs eagerly on JAX says more than the small jitted function of each of its ops.
+	if s.labels != (event.Labels{}) && (e.Labels == event.Labels{} || s.labels.Get(event.ModuleClassLabel) != "") {
 		e.Labels = s.labels
 	}
 	if t.tempBytes != 0 && e.Size >= t.tempBytes {

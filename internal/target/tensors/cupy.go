@@ -7,8 +7,6 @@ import (
 	"github.com/vramprof/vramprof/internal/target/pyobject"
 )
 
-var _ = register(`/cupy/cuda/memory\.[^/]*so$`, startCuPy)
-
 // The members of CuPy's Cython classes. They are the same from 13.6 to 14.3.
 const (
 	cupyElements, cupyShape, cupyDType, cupyData, cupyBase = 32, 40, 104, 112, 120 // of an ndarray

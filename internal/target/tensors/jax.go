@@ -4,8 +4,6 @@ import "github.com/vramprof/vramprof/internal/target/heap"
 
 const jaxFiles = `/xla_cuda_plugin\.so$`
 
-var _ = register(jaxFiles, startJAX)
-
 const jaxArrayClass = "jaxlib._jax.ArrayImpl"
 
 // The members on the way from an array to its memory, in JAX 0.11 and 0.12. Each class is checked.

@@ -11,8 +11,6 @@ import (
 	"github.com/vramprof/vramprof/internal/target/pyobject"
 )
 
-var _ = register(tensorflowFiles+"|"+jaxFiles, startKeras)
-
 const (
 	kerasLayerClass    = "keras.src.layers.layer.Layer"
 	kerasVariableClass = "keras.src.backend.common.variables.Variable"

@@ -4,8 +4,6 @@ import "github.com/vramprof/vramprof/internal/target/heap"
 
 const tensorflowFiles = `/libtensorflow_framework\.so`
 
-var _ = register(tensorflowFiles, startTensorFlow)
-
 const (
 	tfEagerClass    = "tensorflow.python.framework.ops.EagerTensor"
 	tfVariableClass = "tensorflow.python.ops.resource_variable_ops.BaseResourceVariable"

@@ -21,17 +21,12 @@ type framework struct {
 	start func(*process) heap.Framework
 }
 
-var frameworks []framework
-
-// register adds a framework. Each has a file that calls it.
-func register(files string, start func(*process) heap.Framework) bool {
-	frameworks = append(frameworks, framework{regexp.MustCompile(files), start})
-	return true
-}
-
-// IsFramework reports whether a library belongs to a framework whose tensors can be read.
-func IsFramework(path string) bool {
-	return slices.ContainsFunc(frameworks, func(f framework) bool { return f.files.MatchString(path) })
+var frameworks = []framework{
+	{regexp.MustCompile(`/libtorch_python\.so`), startTorch},
+	{regexp.MustCompile(`/cupy/cuda/memory\.[^/]*so$`), startCuPy},
+	{regexp.MustCompile(jaxFiles), startJAX},
+	{regexp.MustCompile(tensorflowFiles), startTensorFlow},
+	{regexp.MustCompile(tensorflowFiles + "|" + jaxFiles), startKeras},
 }
 
 // process is what the frameworks share during one walk.

@@ -7,8 +7,6 @@ import (
 	"github.com/vramprof/vramprof/internal/target/pyobject"
 )
 
-var _ = register(`/libtorch_python\.so`, startTorch)
-
 // The Python classes.
 const (
 	pythonTensor   = "torch._C.TensorBase"
