@@ -29,6 +29,11 @@ var frameworks = []framework{
 	{regexp.MustCompile(tensorflowFiles + "|" + jaxFiles), startKeras},
 }
 
+// IsFramework reports whether a library belongs to a framework whose tensors can be read.
+func IsFramework(path string) bool {
+	return slices.ContainsFunc(frameworks, func(f framework) bool { return f.files.MatchString(path) })
+}
+
 // process is what the frameworks share during one walk.
 type process struct {
 	heap.Process
