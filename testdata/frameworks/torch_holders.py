@@ -38,6 +38,7 @@ history = [{"loss": new("history[*]['loss']", dtype=torch.float16)}]
 grouped = collections.defaultdict(list, train=[new("grouped['train'][*]")])
 Pair = collections.namedtuple("Pair", "first second")
 pair = Pair(None, new("pair[*]"))
+past_key_values = ((new("past_key_values[*][*]", category="kv_cache"), None),)
 # Dropping one of two references frees nothing.
 shared = new("shared", frees=False)
 also_shared = [shared]
