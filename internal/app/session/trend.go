@@ -46,7 +46,9 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 		t.began = now
 		t.openWindow(now)
 	}
-	if t.lowest = min(t.lowest, level.Unseen); now >= t.windowEnds {
+	// The growth falls too, because a walk that ends has seen it.
+	t.lowest, t.growth = min(t.lowest, level.Unseen), min(t.growth, level.Unseen)
+	if now >= t.windowEnds {
 		t.growth = t.lowest
 		t.openWindow(now)
 	}
@@ -63,8 +65,8 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 		return ""
 	case t.isHigh(now, level) && (now-t.roseAt >= settledAfter || now-t.missedSince >= longestRise):
 		return holders.NearPeak
-	// The walk near the peak that is about to come will show the growth too, and one that has just ended may have.
-	case t.missedSince != 0 && t.impatience(now) < 1, level.Unseen == 0:
+	// The walk near the peak that is about to come will show the growth too.
+	case t.missedSince != 0 && t.impatience(now) < 1:
 		return ""
 	case t.growth > (level.Used+level.Preexisting)/riseShare || t.growth > 0 && now-t.walkedAt >= (now-t.began)/staleShare:
 		return holders.OnGrowth
