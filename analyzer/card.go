@@ -235,6 +235,15 @@ type failureReading struct {
 // is of a failure that was not reported, and says nothing of this one.
 const reportedWithin = 2 * time.Second
 
+// renewFailureReading keeps the time for which a thread has waited since its reading from counting as the reading's age.
+func (l *ledger) renewFailureReading(thread uint32, waited time.Duration) {
+	for _, d := range l.devices {
+		if r := d.failure; r != nil && r.process == l.process && r.thread == thread {
+			r.time += waited
+		}
+	}
+}
+
 // takeFailureReading returns the reading for which a thread waited, or nil. It serves one failure only.
 func (l *ledger) takeFailureReading(d *device, thread uint32) *failureReading {
 	r := d.failure

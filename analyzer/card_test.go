@@ -9,6 +9,7 @@ import (
 
 	"github.com/vramprof/vramprof/analyzer"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
@@ -67,7 +68,7 @@ func TestOverlappedReadingsNeverInventGrowth(t *testing.T) {
 func TestFreeMemoryIsExactOnlyWithTheFailuresOwnReading(t *testing.T) {
 	type events = []event.Event
 	const neighbour = 7000 * cardMiB
-	read := cardReading(event.AtFailure, 0, neighbour)
+	read, free := cardReading(event.AtFailure, 0, neighbour), new(int64(cardCapacity-cardReserve-neighbour))
 	fail := event.Event{Op: event.Fail, Origin: plain, Code: event.OutOfMemory, Size: 1000 * cardMiB}
 	failForArena, failElsewhere := fail, fail
 	failForArena.Origin, failElsewhere.Thread = torchPool, 9
@@ -75,7 +76,9 @@ func TestFreeMemoryIsExactOnlyWithTheFailuresOwnReading(t *testing.T) {
 		events events
 		want   *int64
 	}{
-		"its own":                 {events{read, fail}, new(int64(cardCapacity - cardReserve - neighbour))},
+		"its own":                 {events{read, fail}, free},
+		"before a slow walk":      {events{read, beginWalk(1, holders.AtFailure), clock(time.Minute), endWalk(1), fail}, free},
+		"long before a walk":      {events{read, clock(time.Minute), beginWalk(1, holders.AtFailure), endWalk(1), fail}, nil},
 		"on the clock":            {events{cardReading(event.Overlapped, 0, neighbour), fail}, nil},
 		"of the failure before":   {events{read, fail, fail}, nil},
 		"of an attempt for arena": {events{read, failForArena, fail}, nil},

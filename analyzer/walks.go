@@ -111,6 +111,9 @@ func (l *ledger) endWalk(found *event.Walk) {
 		if w.number != found.Number {
 			return false
 		}
+		if w.Occasion == holders.AtFailure {
+			l.renewFailureReading(w.thread, l.now-w.Time)
+		}
 		// Python clears its variables during teardown. Only a new allocation shows that the program is still at work.
 		isLate := l.teardown == tornDown || l.teardown == tearingDown && w.epoch == l.epoch
 		if found.Heap != nil && (!isLate || w.Occasion == holders.AtFailure) {
