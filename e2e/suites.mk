@@ -23,7 +23,7 @@ FRAMEWORK_CASES = $(shell sed -n 's/^func \(Test[[:alnum:]]*\).*/\1/p' $(FRAMEWO
 
 # A first run also downloads the environments.
 test-frameworks: testdata
-	$(GO) test -tags frameworks -timeout 2h $(TESTFLAGS) ./internal/target/cpython
+	$(GO) test -tags frameworks -timeout 2h $(TESTFLAGS) $(addprefix ./internal/target/,cpython pyobject heap)
 	$(GO) test -tags frameworks -timeout 2h -run '^($(FRAMEWORK_CASES))$$' $(TESTFLAGS) ./e2e
 	@scripts/conda-env.sh --left-out
 
