@@ -111,16 +111,31 @@ func (s *series) accountOf(size uint64) (uint32, bool) {
 func rounded(size uint64) uint64 { return 1 << 63 >> bits.LeadingZeros64(size) }
 
 func (l *ledger) account(origin event.Origin, size uint64) uint32 {
-	s := l.seriesOf(origin)
-	i, known := s.accountOf(size)
-	if !known && len(s.sizes) >= maxExactSizes && size > 0 {
+	for s := l.seriesOf(origin); ; s = s.plainer {
+		i, filedAs, known := l.accountIn(s, size)
+		if known {
+			return i
+		}
+		if s.plainer == nil {
+			plainer := l.plainer(s.origin)
+			if plainer == s.origin {
+				return l.openAccount(s, filedAs)
+			}
+			s.plainer = l.seriesOf(plainer)
+		}
+	}
+}
+
+// accountIn returns a series's account for a size, and the size that the account has or would have.
+func (l *ledger) accountIn(s *series, size uint64) (account uint32, filedAs uint64, known bool) {
+	if account, known = s.accountOf(size); known {
+		return account, size, true
+	}
+	if len(s.sizes) >= maxExactSizes || len(l.accounts) >= maxWithShapes && s.origin.Labels != (event.Labels{}) {
 		size = rounded(size)
-		i, known = s.accountOf(size)
+		account, known = s.accountOf(size)
 	}
-	if !known {
-		i = l.openAccount(s, size)
-	}
-	return i
+	return account, size, known
 }
 
 func (l *ledger) openAccount(s *series, size uint64) uint32 {

@@ -24,8 +24,9 @@ type Analyzer struct {
 	accounts []account
 	devices  []*device
 
-	liveCount int64 // the objects in use in all accounts
-	exceeded  [limits]bool
+	liveCount  int64 // the objects in use in all accounts
+	exceeded   [limits]bool
+	lostLabels bool
 
 	// What ended processes held before their teardown.
 	held          map[uint32]snapshot.Amount

@@ -17,6 +17,9 @@ var (
 	maxHandles  = 1_000_000 // in one process
 	maxTallied  = 250_000   // ways to fail
 	maxShares   = 16_000    // with a holder, in one census
+
+	// A stack has accounts for each layer that runs it. So labels give way first, which keeps the numbers whole.
+	maxWithShapes, maxWithModules = 250_000, 1_000_000 // accounts
 )
 
 const (
@@ -45,7 +48,7 @@ func (a *Analyzer) Exceeded() (reasons []string) {
 		things, effect string
 	}{
 		liveLimit:    {maxLive, "live blocks", "some allocations are not counted"},
-		accountLimit: {maxAccounts, "combinations of process, stack and size", "allocations with a new one are not counted"},
+		accountLimit: {maxAccounts, "combinations of process, stack, labels and size", "allocations with a new one are not counted"},
 		handleLimit:  {maxHandles, "handles, mappings and imports in one process", "some are not followed"},
 		tallyLimit:   {maxTallied, "distinct failures", "later ones are not listed"},
 	} {
@@ -67,14 +70,45 @@ func (l *ledger) refuses(origin event.Origin, size uint64) bool {
 		l.exceeded[liveLimit] = true
 		return true
 	}
-	if s := l.origins[origin]; s != nil && slices.ContainsFunc(s.sizes, func(known sized) bool {
-		return known.size == size || len(s.sizes) >= maxExactSizes && known.size == rounded(size)
-	}) {
-		return false
+	if s := l.origins[origin]; s != nil {
+		if _, _, known := l.accountIn(s, size); known {
+			return false
+		}
+	}
+	if plainer := l.plainer(origin); plainer != origin {
+		return l.refuses(plainer, size)
 	}
 	l.exceeded[accountLimit] = true
 	return true
 }
+
+// plainer returns the origin that takes the place of one with too many labels for a new account. That is the same
+// origin if there is room.
+func (a *Analyzer) plainer(origin event.Origin) event.Origin {
+	for _, step := range []struct {
+		from    int
+		without [2]string
+	}{
+		{maxWithShapes, [2]string{event.DTypeLabel, event.ShapeLabel}},
+		{maxWithModules, [2]string{event.ModuleLabel, event.ModuleClassLabel}},
+	} {
+		if len(a.accounts) < step.from || origin.Labels.Get(step.without[0])+origin.Labels.Get(step.without[1]) == "" {
+			continue
+		}
+		var kept event.Labels
+		for name, value := range origin.Labels.All() {
+			if !slices.Contains(step.without[:], name) {
+				kept = kept.With(name, value)
+			}
+		}
+		origin.Labels, a.lostLabels = kept, true
+		break
+	}
+	return origin
+}
+
+// HasLostLabels reports whether some allocations were counted without labels that they had, because of a limit.
+func (a *Analyzer) HasLostLabels() bool { return a.lostLabels }
 
 // hasRoom guards the tables whose entries need not count as live blocks.
 func (l *ledger) hasRoom() bool {

@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -81,5 +82,40 @@ func TestFailuresThatAreNeverRetriedDoNotPileUp(t *testing.T) {
 	}
 	if last := a.Snapshot().OOM; len(a.open) != maxOpenOOMs || last.Size != 2*maxOpenOOMs-1 {
 		t.Errorf("%d are open, and the last is of %d bytes", len(a.open), last.Size)
+	}
+}
+
+// Labels multiply the accounts of a stack by the layers that run it, but must not cost a run its numbers.
+func TestLabelsGiveWayBeforeAllocationsDo(t *testing.T) {
+	defer func(shapes, modules, all int) { maxWithShapes, maxWithModules, maxAccounts = shapes, modules, all }(maxWithShapes, maxWithModules, maxAccounts)
+	maxWithShapes, maxWithModules, maxAccounts = 10, 30, 50
+	const layers, lengths = 40, 5
+	var a Analyzer
+	var want int64
+	p, device := &event.Process{}, &event.Device{}
+	for i := range uint64(layers * lengths) {
+		size := 1000 + i/layers
+		labels := event.Labels{}.With(event.ModuleLabel, fmt.Sprint(i%layers)).With(event.ShapeLabel, fmt.Sprint(size))
+		a.Apply(&event.Event{Op: event.Alloc, Process: p, Origin: event.Origin{Device: device, Labels: labels}, Address: (i + 1) << 20, Size: size})
+		if want += int64(size); a.HasLostLabels() != (i >= 10) {
+			t.Fatalf("after %d allocations, HasLostLabels is %v", i+1, a.HasLostLabels())
+		}
+	}
+	var bytes int64
+	has := map[string]int{}
+	for _, s := range a.Snapshot().Accounts {
+		bytes += s.InUse.Bytes
+		for name := range s.Labels.All() {
+			has[name]++
+		}
+	}
+	if bytes != want || a.Exceeded() != nil || has[event.ShapeLabel] != 10 || has[event.ModuleLabel] != 30 {
+		t.Errorf("%d of %d bytes are counted, the accounts have the labels %v, and the limits say %q", bytes, want, has, a.Exceeded())
+	}
+
+	maxAccounts = len(a.accounts)
+	late := event.Origin{Device: device, Labels: event.Labels{}.With(event.ModuleLabel, "late")}
+	if a.Apply(&event.Event{Op: event.Alloc, Process: p, Origin: late, Address: 1, Size: 1000}); a.Exceeded() != nil || len(a.accounts) != maxAccounts {
+		t.Errorf("a full analyzer has %d accounts, and says %q", len(a.accounts), a.Exceeded())
 	}
 }

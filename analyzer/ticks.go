@@ -13,6 +13,8 @@ type series struct {
 	origin event.Origin
 	sizes  []sized
 	sum    *sum
+	// plainer is set once it may open no more accounts, and takes what none of them fits.
+	plainer *series
 }
 
 // sum is how the total of the origins that differ only in labels has moved. A line that leaks a tensor
@@ -28,7 +30,7 @@ type sized struct {
 	account uint32
 }
 
-// sumOf is called just before the origin's first account is opened.
+// sumOf is called just before the sum's first account is opened.
 func (l *ledger) sumOf(origin event.Origin) *sum {
 	if origin.Labels = (event.Labels{}); l.sums[origin] == nil {
 		l.sums[origin] = &sum{Range: snapshot.Range{Account: uint32(len(l.accounts))}}

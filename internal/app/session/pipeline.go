@@ -119,6 +119,9 @@ func (p *pipeline) tick() {
 // current returns the current state, for a reader that does not record it.
 func (p *pipeline) current() state {
 	p.Exceed(p.analyzer.Exceeded()...)
+	if p.analyzer.HasLostLabels() {
+		p.NoteLostLabels()
+	}
 	return state{pipeline: p, snapshot: p.analyzer.Snapshot(), status: p.Status(), at: p.now, walkers: p.walkers()}
 }
 
