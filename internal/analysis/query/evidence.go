@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
@@ -101,10 +100,8 @@ func (j *Job) evidence() *evidence {
 
 func (p *purpose) learn(number int, a *snapshot.Sample, byStack *stacks.Stack, censuses []*census, m *model) {
 	isBackward := byStack.Category == stacks.Gradients && len(m.trainable) > 0
-	switch {
-	case isBackward:
-		p.unproven = stacks.Temporaries
-	case byStack.Category == stacks.Optimizer && m.knowsOptimizerOf(number, a):
+	// A walk that finds no optimizer's state proves nothing: the program may have dropped its optimizer by then.
+	if isBackward || byStack.Category == stacks.Optimizer && m.hasOptimizer {
 		p.unproven = stacks.Temporaries
 	}
 	hasPlainBlocks := p.look(number, censuses, isBackward)
@@ -160,9 +157,4 @@ func hasBothAtOnce(number int, censuses []*census) bool {
 		}
 	}
 	return true
-}
-
-// knowsOptimizerOf reports whether a census would have found an account's blocks, if they were an optimizer's state.
-func (m *model) knowsOptimizerOf(number int, a *snapshot.Sample) bool {
-	return a.Allocator == allocators.PyTorch && number < m.accountsSeen || m.hasOptimizer
 }

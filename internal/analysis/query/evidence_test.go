@@ -90,3 +90,15 @@ func TestCensusWithoutAModelLeavesTheRulesAlone(t *testing.T) {
 	s.walk(holders.AtExit)
 	s.want(s.job().At(query.End), category, sums{"optimizer": 1, "gradients": 2, "parameters": 4})
 }
+
+// A function that trains a model and returns it has dropped its optimizer by the time of the only walk.
+func TestStateOfAnOptimizerThatNoWalkSawIsNotTemporary(t *testing.T) {
+	s := newStage(t)
+	s.alloc(s.site(inMove), 4, evidenceOf(stacks.Parameters, "a", ""))
+	state := s.alloc(s.site(inOptimizer), 8, holders.Holding{})
+	s.pass()
+	s.free(state)
+	s.alloc(s.site(inScript), 1, heldBy("result"))
+	s.walk(holders.AtExit)
+	s.want(s.job().At(query.Peak), category, sums{"parameters": 4, "optimizer": 8})
+}

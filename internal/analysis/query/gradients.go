@@ -1,13 +1,11 @@
 package query
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/model/event"
-	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
@@ -18,8 +16,6 @@ import (
 // model is what the censuses of one process have shown of its models.
 type model struct {
 	hasParameters, hasOptimizer bool
-	// accountsSeen is how many accounts are known to have been open at a whole census that found parameters.
-	accountsSeen int
 	// trainable has the trainable parameters by their layer, and byExtent has them by their shape.
 	trainable, byExtent map[string][]*parameters
 	all                 []*parameters
@@ -61,23 +57,17 @@ func lookOf(s *snapshot.Share, accounts []snapshot.Sample) look {
 }
 
 func (m *model) addParameters(c *census, accounts []snapshot.Sample) {
-	counts, accountsSeen, found := map[*parameters]int64{}, 0, false
+	counts := map[*parameters]int64{}
 	for _, s := range c.Shares {
-		accountsSeen, m.hasOptimizer = max(accountsSeen, int(s.Account)+1), m.hasOptimizer || s.Category == stacks.Optimizer
+		m.hasOptimizer = m.hasOptimizer || s.Category == stacks.Optimizer
 		if s.Category != stacks.Parameters {
 			continue
 		}
-		if found, m.owners[s.Module] = true, true; s.Trainable {
+		if m.hasParameters, m.owners[s.Module] = true, true; s.Trainable {
 			p := m.find(lookOf(&s, accounts))
 			counts[p] += s.Objects
 			p.count = max(p.count, counts[p])
 		}
-	}
-	if c.Occasion == holders.AtExit {
-		accountsSeen = math.MaxInt
-	}
-	if m.hasParameters = m.hasParameters || found; found && c.isWhole {
-		m.accountsSeen = max(m.accountsSeen, accountsSeen)
 	}
 }
 
