@@ -150,20 +150,32 @@ func fit(shares []snapshot.Share, a *snapshot.Sample, doubtful int64, rest holde
 // hold adds the entries of one account, divided among its shares. Each share goes first to an entry of its own role.
 func (h *Holders) hold(entries View, shares []snapshot.Share) {
 	freed := entries[len(entries)-1]
-	for _, matches := range []func(*Entry, *snapshot.Share) bool{
-		func(e *Entry, s *snapshot.Share) bool {
-			return e.Path.Category == s.Category && e.Labels.Get(event.ModuleLabel) == s.Module
-		},
-		func(e *Entry, s *snapshot.Share) bool { return e.Path.Category == s.Category },
-		func(*Entry, *snapshot.Share) bool { return true },
+	for _, roleFor := range []func(category, module string) role{
+		func(category, module string) role { return role{category: category, module: module} },
+		func(category, _ string) role { return role{category: category} },
+		func(_, _ string) role { return role{} },
 	} {
+		open := map[role][]*Entry{}
+		for k := range entries {
+			if e := &entries[k]; e.InUse != (snapshot.Amount{}) {
+				r := roleFor(e.Path.Category, e.Labels.Get(event.ModuleLabel))
+				open[r] = append(open[r], e)
+			}
+		}
 		for i := range shares {
-			for k := range entries {
-				if e, s := &entries[k], &shares[i]; s.Amount != (snapshot.Amount{}) && e.InUse != (snapshot.Amount{}) && matches(e, s) {
+			s, r := &shares[i], roleFor(shares[i].Category, shares[i].Module)
+			for _, e := range open[r] {
+				if s.Amount == (snapshot.Amount{}) {
+					break
+				}
+				if e.InUse != (snapshot.Amount{}) {
 					piece := e.heldAs(s)
 					e.InUse, s.Amount = e.InUse.Minus(piece.InUse), s.Minus(piece.InUse)
 					h.View, freed.Allocated = append(h.View, piece), freed.Allocated.Minus(piece.Allocated)
 				}
+			}
+			for len(open[r]) > 0 && open[r][0].InUse == (snapshot.Amount{}) {
+				open[r] = open[r][1:]
 			}
 		}
 	}

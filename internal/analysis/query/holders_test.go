@@ -191,3 +191,24 @@ func TestBestDropIsOneThatAProgramCanMake(t *testing.T) {
 		}
 	}
 }
+
+// The weights of a mixture of experts have one stack and one size, and each has its own layer. The time for each
+// must not grow with their number.
+func BenchmarkHoldersOfManyExperts(b *testing.B) {
+	for _, experts := range []int{1_500, 15_000} {
+		b.Run(fmt.Sprint(experts), func(b *testing.B) {
+			s := newStage(b)
+			site := s.site(inMove)
+			for i := range experts {
+				h := heldBy("model .experts [*] .weight")
+				h.Category, h.Module = stacks.Parameters, fmt.Sprint("experts.", i)
+				s.alloc(site, 1, h)
+			}
+			s.walk(holders.AtExit)
+			for j := s.job(); b.Loop(); {
+				j.HoldersAt(query.End)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*experts), "ns/expert")
+		})
+	}
+}

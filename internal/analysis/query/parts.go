@@ -27,20 +27,30 @@ func take(from *snapshot.Amount, objects int64) (taken snapshot.Amount) {
 }
 
 // division has the parts of some accounts. What they leave of an account has its usual category.
-type division map[int][]part
+type division struct {
+	parts map[int][]part
+	// positions has those among parts. One account can have the weights of thousands of layers.
+	positions map[partKey]int
+}
+
+type partKey struct {
+	account int
+	role
+}
 
 func (d division) add(account int, r role, a snapshot.Amount) {
-	if i := slices.IndexFunc(d[account], func(p part) bool { return p.role == r }); i >= 0 {
-		d[account][i].Add(a)
+	if i, known := d.positions[partKey{account, r}]; known {
+		d.parts[account][i].Add(a)
 	} else if a != (snapshot.Amount{}) {
-		d[account] = append(d[account], part{r, a})
+		d.positions[partKey{account, r}] = len(d.parts[account])
+		d.parts[account] = append(d.parts[account], part{r, a})
 	}
 }
 
 // divide gives roles to the blocks of a moment. The censuses are those that show this very moment.
 // Beyond what those show, it looks only at the chosen accounts.
-func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*census, chosen []int) division {
-	d, counted := division{}, map[*parameters]int64{}
+func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*census, chosen []int) map[int][]part {
+	d, counted := division{map[int][]part{}, map[partKey]int{}}, map[*parameters]int64{}
 	for _, c := range own {
 		for number, shares := range c.shares {
 			isSure := c.isWhole && accounts[number].State() == snapshot.StateUsed && total(shares) == accounts[number].InUse &&
@@ -58,7 +68,7 @@ func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*ce
 	}
 	for _, number := range chosen {
 		p, left := &e.purposes[number], accounts[number].InUse
-		if left.Objects <= 0 || d[number] != nil {
+		if left.Objects <= 0 || d.parts[number] != nil {
 			continue
 		}
 		for seen := p.seen; len(seen) > 0; {
@@ -79,7 +89,7 @@ func (e *evidence) divide(accounts []snapshot.Sample, own map[*event.Process]*ce
 		}
 		d.fill(number, &left, open)
 	}
-	return d
+	return d.parts
 }
 
 // count notes gradients that a census has seen, so that no other block is taken for the same ones.

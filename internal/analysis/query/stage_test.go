@@ -21,7 +21,7 @@ const mib = 1 << 20
 
 // stage plays a PyTorch program through the real analyzer, and takes censuses of what it says holds each block.
 type stage struct {
-	*testing.T
+	testing.TB
 	analyzer analyzer.Analyzer
 	set      *stacks.Set
 	process  *event.Process
@@ -39,8 +39,8 @@ type tensor struct {
 	address, size uint64
 }
 
-func newStage(t *testing.T) *stage {
-	s := &stage{T: t, set: stacks.NewSet(), process: &event.Process{PID: 7}, device: &event.Device{}, next: 1 << 30}
+func newStage(t testing.TB) *stage {
+	s := &stage{TB: t, set: stacks.NewSet(), process: &event.Process{PID: 7}, device: &event.Device{}, next: 1 << 30}
 	s.set.Add(stacks.Whole{})
 	s.apply(event.Event{Op: event.Alloc, Address: s.next, Size: 1 << 34, Origin: event.Origin{Allocator: allocators.PyTorch, Arena: true}})
 	return s
