@@ -33,10 +33,8 @@ func (j *Job) shows(c *census, m Moment, accounts []snapshot.Sample) bool {
 	case Peak:
 		// A walk at an early, lower peak saw another phase of the program.
 		var then, atPeak int64
-		for i := range accounts {
-			if a := &accounts[i]; a.Process == c.Process && a.OnDevice() && a.State() == snapshot.StateUsed {
-				then, atPeak = then+total(c.shares[i]).Bytes, atPeak+a.InUse.Bytes
-			}
+		for _, i := range j.evidence().inUse[c.Process] {
+			then, atPeak = then+total(c.shares[i]).Bytes, atPeak+accounts[i].InUse.Bytes
 		}
 		return then >= atPeak/4*3
 	default:
@@ -50,12 +48,7 @@ func (j *Job) isOfLastFailure(c *census, accounts []snapshot.Sample) bool {
 	if slices.ContainsFunc(j.OOMs(), func(o *snapshot.OOM) bool { return o.Process == c.Process && o.Time <= c.Time }) {
 		return true
 	}
-	for i := range accounts {
-		if a := &accounts[i]; a.Process == c.Process && a.OnDevice() && a.State() == snapshot.StateUsed && a.InUse != total(c.shares[i]) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(j.evidence().inUse[c.Process], func(i int) bool { return accounts[i].InUse != total(c.shares[i]) })
 }
 
 // atLastWalk returns the accounts of now, in which the blocks are those of each process's census on demand.

@@ -14,6 +14,8 @@ import (
 type evidence struct {
 	// censuses has those of each process, in order of time.
 	censuses map[*event.Process][]*census
+	// inUse has the accounts of each process's blocks on a GPU.
+	inUse    map[*event.Process][]int
 	purposes []purpose // by account; empty if there is no census
 	// mixed has the accounts whose blocks can have several roles, and varied those of them that can have several categories.
 	mixed, varied []int
@@ -63,11 +65,14 @@ func newCensus(from *snapshot.Census) *census {
 	return c
 }
 
+// maxCensuses is far more than a run keeps of one process. It bounds the work that a forged recording can cause.
+const maxCensuses = 64
+
 func (j *Job) evidence() *evidence {
 	if j.learned != nil {
 		return j.learned
 	}
-	e := &evidence{censuses: map[*event.Process][]*census{}}
+	e := &evidence{censuses: map[*event.Process][]*census{}, inUse: map[*event.Process][]int{}}
 	if j.learned = e; len(j.Censuses) == 0 {
 		return e
 	}
@@ -77,11 +82,15 @@ func (j *Job) evidence() *evidence {
 	}
 	models := map[*event.Process]*model{}
 	for process, all := range e.censuses {
-		models[process] = newModel(all, j.Accounts)
+		all = all[max(len(all)-maxCensuses, 0):]
+		e.censuses[process], models[process] = all, newModel(all, j.Accounts)
 	}
 	e.purposes = make([]purpose, len(j.Accounts))
 	for i := range j.Accounts {
 		a := &j.Accounts[i]
+		if a.OnDevice() && a.State() == snapshot.StateUsed {
+			e.inUse[a.Process] = append(e.inUse[a.Process], i)
+		}
 		byStack := j.Stacks.Of(a.Origin)
 		e.purposes[i] = purpose{unproven: byStack.Category, usual: byStack.Category}
 		if m := models[a.Process]; m != nil && a.OnDevice() && a.Class == event.Allocation {

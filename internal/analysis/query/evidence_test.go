@@ -102,3 +102,15 @@ func TestStateOfAnOptimizerThatNoWalkSawIsNotTemporary(t *testing.T) {
 	s.walk(holders.AtExit)
 	s.want(s.job().At(query.Peak), category, sums{"parameters": 4, "optimizer": 8})
 }
+
+// Each census is compared with each account of its process, so a forged recording must not choose both numbers.
+func TestOnlyTheLatestOfVeryManyCensusesCount(t *testing.T) {
+	s := newStage(t)
+	weight := s.alloc(s.site(inScript), 4, evidenceOf(stacks.Optimizer, "a", ""))
+	s.walk(holders.OnGrowth)
+	weight.Holding = heldBy("x")
+	for range 100 {
+		s.walk(holders.NearPeak)
+	}
+	s.want(s.job().At(query.Peak), category, sums{"other": 4})
+}
