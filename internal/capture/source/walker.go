@@ -150,7 +150,7 @@ func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Pro
 	}
 	switch {
 	// What was read of a process that was dying says nothing of its holders.
-	case errors.Is(context.Cause(ctx), errNotWanted) || !isAlive(t.PID):
+	case errors.Is(context.Cause(ctx), errNotWanted) || w.pidIsCertain && !isAlive(t.PID):
 		walk.Heap = nil
 	case err != nil && ctx.Err() != nil:
 		w.noteFault(walk.Occasion, errTooSlow)

@@ -176,3 +176,15 @@ func TestAFailedWalkIsExplainedOnce(t *testing.T) {
 		}
 	}
 }
+
+// The PID is that of another namespace, so here it may belong to no process.
+func TestAnUncertainPIDIsExplained(t *testing.T) {
+	b, _ := onBench(t, slowRead, func(b *bench) {
+		w := b.newWalker()
+		w.pidIsCertain, w.tracee.PID = false, math.MaxInt32
+		w.WalkWhileWaiting(holders.AtExit, 1)
+	})
+	if len(b.warnings) != 1 || !strings.Contains(b.warnings[0], "another PID namespace") || b.reads.Load() != 0 {
+		t.Errorf("%d walks gave the warnings %q", b.reads.Load(), b.warnings)
+	}
+}
