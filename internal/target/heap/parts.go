@@ -30,7 +30,7 @@ func (n *namer) part(from id, l link) string {
 	case viaFramework, viaRoot:
 		return label.name
 	case viaModule:
-		if name := objects.Text(label.key); !slices.ContainsFunc(strings.Split(name, "."), func(s string) bool { return !isName(s) }) {
+		if name := objects.Text(label.key); !slices.ContainsFunc(strings.Split(name, "."), func(s string) bool { return !IsName(s) }) {
 			return name
 		}
 		return "sys.modules" + anyItem
@@ -39,7 +39,7 @@ func (n *namer) part(from id, l link) string {
 	case pyobject.Attribute:
 		return n.words.attribute(object, label.key, n.nodes.at(l.to).address)
 	case pyobject.Field:
-		if isName(label.name) {
+		if IsName(label.name) {
 			return "." + label.name
 		}
 		return "{attribute}"

@@ -18,8 +18,8 @@ const (
 var keywords = strings.Fields(`False None True and as assert async await break class continue def del elif else except
 	finally for from global if import in is lambda nonlocal not or pass raise return try while with yield`)
 
-// isName reports whether a text is an identifier that a person could have written.
-func isName(text string) bool {
+// IsName reports whether a text is an identifier that a person could have written. No other text may be in a path.
+func IsName(text string) bool {
 	for i, c := range text {
 		if c != '_' && !unicode.IsLetter(c) && (i == 0 || !unicode.IsDigit(c)) {
 			return false
@@ -58,7 +58,7 @@ func title(name string) string {
 	}
 	for piece := range strings.SplitSeq(name, ".") {
 		// The compiler makes names such as <lambda>.
-		if piece = strings.Trim(piece, "<>"); !isName(piece) && piece != "lambda" || len(name) > 2*maxNameLength {
+		if piece = strings.Trim(piece, "<>"); !IsName(piece) && piece != "lambda" || len(name) > 2*maxNameLength {
 			return "?"
 		}
 	}
@@ -85,7 +85,7 @@ func newWords(objects *pyobject.Reader) *words {
 // name returns the text of a str that is a name in some source code, or nothing.
 func (w *words) name(str uint64) string {
 	if w.objects.IsInterned(str) {
-		if text := w.objects.Text(str); isName(text) {
+		if text := w.objects.Text(str); IsName(text) {
 			return text
 		}
 	}
@@ -137,9 +137,9 @@ func (w *words) layer(object uint64, dict string, key uint64) string {
 	name, t := w.objects.Text(key), w.objects.TypeOf(object)
 	switch {
 	case t == nil:
-	case isName(name) && w.classAttribute(t, name) == 0:
+	case IsName(name) && w.classAttribute(t, name) == 0:
 		return "." + name
-	case isName(name):
+	case IsName(name):
 		return "." + dict + "['" + name + "']"
 	case name != "" && strings.Trim(name, "0123456789") == "" && w.classAttribute(t, "__iter__") != 0:
 		return anyItem

@@ -2,7 +2,6 @@ package tensors
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/model/holders"
@@ -33,8 +32,6 @@ func startKeras(p *process) heap.Framework {
 	}.claim}
 }
 
-var attributeName = regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
-
 // addLayerShortcuts makes the way through a model the cheapest way to its weights, however deep they are.
 // Otherwise they would be named as the weights that an optimizer updates.
 func addLayerShortcuts(v *heap.Visit) {
@@ -42,7 +39,7 @@ func addLayerShortcuts(v *heap.Visit) {
 	for key, value := range r.Attrs(v.Address) {
 		class := r.TypeOf(value)
 		if (class.Is(kerasLayerClass) || class.Is(kerasVariableClass)) && r.IsInterned(key) &&
-			attributeName.MatchString(r.Text(key)) && r.Text(key) != kerasTwin {
+			heap.IsName(r.Text(key)) && r.Text(key) != kerasTwin {
 			v.Object(value, heap.Edge{Name: "." + r.Text(key), Cost: 1, Shortcut: true})
 		}
 	}
