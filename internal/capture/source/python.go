@@ -33,7 +33,7 @@ func (t *Tracee) supplyCode(key, fingerprint, frame uint64) {
 	if t.layout.QualifiedName == 0 {
 		class = objects.ClassOfMethod(frame)
 	}
-	number := t.Python.LearnMethod(t.Memory, address, class)
+	number := t.Python.Learn(t.Memory, address, class)
 	var self pyobject.Variable
 	if number != 0 {
 		self = t.Modules.Learn(objects, frame, address, t.Python.Function(number))

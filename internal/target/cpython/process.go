@@ -105,12 +105,8 @@ func (p *Process) examine(module *space.Module) symbolSet {
 
 // Learn copies the code object that a waiting thread is running, and returns the
 // number by which frames refer to it. That is 0 if it is not a code object.
-func (p *Process) Learn(memory io.ReaderAt, address uint64) uint32 {
-	return p.LearnMethod(memory, address, "")
-}
-
-// LearnMethod is like Learn, but puts a class before the function's name unless that is empty.
-func (p *Process) LearnMethod(memory io.ReaderAt, address uint64, class string) uint32 {
+// A class that is not empty is put before the function's name.
+func (p *Process) Learn(memory io.ReaderAt, address uint64, class string) uint32 {
 	p.mu.Lock()
 	in := p.interpreter
 	p.mu.Unlock()

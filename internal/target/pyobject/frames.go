@@ -24,13 +24,11 @@ func (r *Reader) isCode(object uint64) bool {
 
 func (r *Reader) readFrame(address uint64) (f frame, ok bool) {
 	l, minor := r.layout, r.python.Minor
-	f.code, f.slots = r.Word(address+uint64(r.python.Code))&^tagBits, address+l.Variables
+	f.code, f.slots = r.CodeOf(address), address+l.Variables
 	if !r.isCode(f.code) {
 		return f, false
 	}
-	for _, names := range r.nameTuples(f.code) {
-		f.variables += uint64(r.Len(names))
-	}
+	f.variables = uint64(r.variableCount(f.code))
 	f.capacity = f.variables + uint64(uint32(r.Word(f.code+l.StackSize)))
 	switch top := r.Word(address + l.StackTop); {
 	case minor == 9 || minor >= 14:
@@ -54,6 +52,19 @@ func (r *Reader) nameTuples(code uint64) (tuples [3]uint64) {
 		}
 	}
 	return tuples
+}
+
+func (r *Reader) variableCount(code uint64) (count int) {
+	for _, names := range r.nameTuples(code) {
+		count += r.Len(names)
+	}
+	return count
+}
+
+// isMarker reports whether a frame only marks a call from C. From 3.12, its owner shows that.
+func (r *Reader) isMarker(frame uint64) bool {
+	const firstMarkerOwner = 3
+	return r.python.Minor >= 12 && r.Byte(frame+uint64(r.python.Entry)) >= firstMarkerOwner
 }
 
 // ScanFrame is Scan for the target of a Ref that is marked as a frame.
@@ -117,11 +128,10 @@ func (r *Reader) FileName(code uint64) string { return r.Text(r.Word(code + uint
 // VariableName returns the name of a code object's variable. A negative index counts from the end, where
 // the variables of a closure are.
 func (r *Reader) VariableName(code uint64, index int) string {
-	tuples := r.nameTuples(code)
 	if index < 0 {
-		index += r.Len(tuples[0]) + r.Len(tuples[1]) + r.Len(tuples[2])
+		index += r.variableCount(code)
 	}
-	for _, names := range tuples {
+	for _, names := range r.nameTuples(code) {
 		if index >= 0 && index < r.Len(names) {
 			return r.Text(r.Word(names + r.layout.TupleItems + uint64(index)*wordSize))
 		}

@@ -150,15 +150,13 @@ func (in *Interpreter) Threads() (threads []Thread) {
 }
 
 func (r *Reader) calls(state uint64, seen map[uint64]bool) (calls []Call) {
-	// From 3.12, frames with this owner or a later one only mark a call from C.
-	const firstMarkerOwner = 3
 	p := r.python
 	if p.Minor == 11 || p.Minor == 12 {
 		state = r.Word(state + uint64(p.CFrame))
 	}
 	for at := r.Word(state + uint64(p.Frame)); !seen[at] && len(seen) < maxFrames; at = r.Word(at + uint64(p.Caller)) {
 		seen[at] = true
-		if p.Minor >= 12 && r.Byte(at+uint64(p.Entry)) >= firstMarkerOwner {
+		if r.isMarker(at) {
 			continue
 		}
 		if f, ok := r.readFrame(at); ok {

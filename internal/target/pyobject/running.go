@@ -5,14 +5,6 @@ import (
 	"slices"
 )
 
-const (
-	cellValue = 16
-	// From 3.14 the pointers in a frame have flags in their lowest bits.
-	frameTagBits = 3
-	// From 3.12 a frame with this owner or a later one runs no code of the program.
-	firstEntryOwner = 3
-)
-
 // Variable is where the frames of one code object keep a variable. The zero value is nowhere.
 type Variable struct {
 	Offset uint16
@@ -22,7 +14,7 @@ type Variable struct {
 // Callers returns a running frame and those that led to it, up to a limit.
 func (r *Reader) Callers(frame uint64, limit int) (frames []uint64) {
 	for steps := 0; frame != 0 && len(frames) < limit && steps <= 2*limit; steps++ {
-		if r.python.Minor < 12 || r.Byte(frame+uint64(r.python.Entry)) < firstEntryOwner {
+		if !r.isMarker(frame) {
 			frames = append(frames, frame)
 		}
 		frame = r.Word(frame + uint64(r.python.Caller))
@@ -32,7 +24,7 @@ func (r *Reader) Callers(frame uint64, limit int) (frames []uint64) {
 
 // CodeOf returns the code object that a frame runs.
 func (r *Reader) CodeOf(frame uint64) uint64 {
-	return r.Word(frame+uint64(r.python.Code)) &^ frameTagBits
+	return r.Word(frame+uint64(r.python.Code)) &^ tagBits
 }
 
 // GlobalsOf returns the dict of a frame's global variables.
@@ -43,9 +35,9 @@ func (r *Reader) Value(frame uint64, v Variable) uint64 {
 	if v.Offset == 0 {
 		return 0
 	}
-	value := r.Word(frame+uint64(v.Offset)) &^ frameTagBits
+	value := r.Word(frame+uint64(v.Offset)) &^ tagBits
 	if v.InCell {
-		return r.Word(value + cellValue)
+		return r.Word(value + headerSize)
 	}
 	return value
 }
@@ -62,13 +54,7 @@ func (r *Reader) variable(frame uint64, index int) Variable {
 
 // Values returns what the variables of a running frame hold.
 func (r *Reader) Values(frame uint64) (values []uint64) {
-	count := 0
-	for _, names := range []uint64{r.layout.Names, r.layout.CellNames, r.layout.FreeNames} {
-		if names != 0 {
-			count += r.Len(r.Word(r.CodeOf(frame) + names))
-		}
-	}
-	for i := 0; i < count && r.spend(); i++ {
+	for i, count := 0, r.variableCount(r.CodeOf(frame)); i < count && r.spend(); i++ {
 		if value := r.Value(frame, r.variable(frame, i)); value != 0 {
 			values = append(values, value)
 		}
