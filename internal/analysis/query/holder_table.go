@@ -29,6 +29,8 @@ type Holder struct {
 type Drop struct {
 	Path       string `json:"path"`
 	FreesBytes int64  `json:"frees_bytes"`
+	// OnlyOthers is set if all that it frees belongs to other holders.
+	OnlyOthers bool `json:"only_others,omitempty"`
 }
 
 // HasVariable reports whether the path is more than a reason why there is none.
@@ -42,7 +44,7 @@ func (h *Holder) BestDrop() (best Drop) {
 		if step := strings.TrimPrefix(d.Path, best.Path); best.FreesBytes >= h.Bytes && (step == ".grad_fn" || strings.HasPrefix(step, "{")) {
 			break
 		}
-		if d.FreesBytes >= min(best.FreesBytes, h.Bytes) {
+		if !d.OnlyOthers && d.FreesBytes >= min(best.FreesBytes, h.Bytes) {
 			best = d
 		}
 	}

@@ -26,6 +26,8 @@ type tally struct {
 	Holder
 	// owned has the bytes by the owner that their category points to.
 	owned map[string]int64
+	// freedBy has the bits that any of the blocks has in Holding.FreedBy.
+	freedBy uint64
 }
 
 // owners says which categories belong together in one row.
@@ -52,6 +54,7 @@ func (t *tally) add(e *Entry) {
 	}
 	t.Bytes, t.Objects = t.Bytes+e.InUse.Bytes, t.Objects+e.InUse.Objects
 	t.owned[owners[h.Category]] += e.InUse.Bytes
+	t.freedBy |= h.FreedBy
 }
 
 func (n *node) child(part string) *node {
@@ -106,7 +109,7 @@ func (n *node) holder(t *tally) Holder {
 	}
 	for _, at := range slices.Backward(chain) {
 		h.Path += at.part
-		h.Drops = append(h.Drops, Drop{h.Path, at.frees})
+		h.Drops = append(h.Drops, Drop{h.Path, at.frees, at.frees > 0 && t.freedBy>>len(h.Drops)&1 == 0})
 	}
 	if h.FreesBytes = n.frees; len(chain) == 1 && strings.HasPrefix(h.Path, "[") && h.Path != string(holders.Garbage) {
 		h.Drops = nil

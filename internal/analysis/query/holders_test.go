@@ -142,7 +142,7 @@ func TestLargestHoldersAreGroupedAtAUsefulDepth(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if diff := cmp.Diff([]query.Drop{{"trainer", 150 * mib}, {"trainer.model", 80 * mib}}, largest[1].Drops); diff != "" {
+	if diff := cmp.Diff([]query.Drop{{"trainer", 150 * mib, false}, {"trainer.model", 80 * mib, false}}, largest[1].Drops); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -181,10 +181,10 @@ func TestRepeatedLayersAreFolded(t *testing.T) {
 
 func TestBestDropIsOneThatAProgramCanMake(t *testing.T) {
 	for want, drops := range map[string][]query.Drop{
-		"history[*]['logits']": {{"history", 12}, {"history[*]", 12}, {"history[*]['logits']", 10}},
-		"total":                {{"total", 10}, {"total.grad_fn", 10}, {"total.grad_fn{saved for backward}", 10}},
-		"model":                {{"model", 50}, {"model.tied", 0}},
-		"cache.a":              {{"cache", 0}, {"cache.a", 10}},
+		"history[*]['logits']": {{"history", 12, false}, {"history[*]", 12, false}, {"history[*]['logits']", 10, false}},
+		"total":                {{"total", 10, false}, {"total.grad_fn", 10, false}, {"total.grad_fn{saved for backward}", 10, false}},
+		"model":                {{"model", 50, false}, {"model.tied", 0, false}},
+		"cache.a":              {{"cache", 0, false}, {"cache.a", 10, false}},
 	} {
 		if got := (&query.Holder{Bytes: 10, Drops: drops}).BestDrop().Path; got != want {
 			t.Errorf("the best drop is %s, want %s", got, want)
@@ -210,5 +210,21 @@ func BenchmarkHoldersOfManyExperts(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*experts), "ns/expert")
 		})
+	}
+}
+
+func TestBestDropFreesSomeOfTheHolder(t *testing.T) {
+	s := newStage(t)
+	weight := heldBy("model .fc .weight")
+	weight.Category, weight.FreedBy = stacks.Parameters, 0 // an optimizer has it too
+	s.alloc(s.site(inScript), 10, weight)
+	s.alloc(s.site(inScript), 50, heldBy("model .fc .outputs [*]"))
+	s.walk(holders.AtExit)
+	got := map[string]int64{}
+	for _, h := range s.job().HoldersAt(query.End).Largest() {
+		got[h.Path] = h.BestDrop().FreesBytes / mib
+	}
+	if diff := cmp.Diff(map[string]int64{"model.fc.weight": 0, "model.fc.outputs[*]": 50}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
