@@ -89,6 +89,8 @@ func HolderDetails(h *query.Holder) string {
 	details := []string{strings.Join(parts, ", ")}
 	switch drop := h.BestDrop(); {
 	case !h.HasVariable():
+	case drop.FreesBytes == 0 && strings.HasPrefix(h.Path, string(holders.Native)):
+		// The program has nothing to drop.
 	case drop.FreesBytes == 0:
 		details = append(details, "dropping it may free nothing")
 	case drop.Path == string(holders.Garbage):

@@ -131,3 +131,14 @@ func TestProgramCannotSteerTheTerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestNoDropIsDiscussedForWhatNativeCodeKeeps(t *testing.T) {
+	for path, want := range map[string]string{
+		"[held by native code]{running backward pass}": "3 blocks",
+		"net": "3 blocks; dropping it may free nothing",
+	} {
+		if got := HolderDetails(&query.Holder{Path: path, Bytes: 9, Objects: 3, Drops: []query.Drop{{Path: path}}}); got != want {
+			t.Errorf("%s has %q, want %q", path, got, want)
+		}
+	}
+}
