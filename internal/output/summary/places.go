@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
@@ -31,14 +32,18 @@ func writeLargest(w io.Writer, title string, blocks query.View, room length) {
 
 // writePlaces lists the places that have the most in use.
 func writePlaces(w io.Writer, v query.View, room length) {
-	groups := v.ByPlace()
+	groups, members := v.ByPlace(), map[stacks.Key][]query.Group[*stacks.Stack]{}
+	for _, g := range query.GroupBy(v.Blocks(), func(e *query.Entry) *stacks.Stack { return e.Path }) {
+		place := g.Key.Place()
+		members[place] = append(members[place], g)
+	}
 	for _, g := range groups[:min(len(groups), room.stacks)] {
 		heading := g.Used.String()
 		if category := g.Largest.Path.Category; category != stacks.Other {
 			heading += ", " + category
 		}
 		var stack strings.Builder
-		writeStack(&stack, g.Largest.Path, room)
+		writeLines(&stack, placeLines(g, members[g.Key], room))
 		if room.frames == 1 {
 			fmt.Fprintf(w, "  %s: %s\n", heading, strings.TrimSpace(stack.String()))
 		} else {
@@ -50,12 +55,38 @@ func writePlaces(w io.Writer, v query.View, room length) {
 	}
 }
 
-// writeStack prints the innermost frames that are the user's own, or else the op.
-func writeStack(w io.Writer, stack *stacks.Stack, room length) {
-	lines := []string{"op " + stack.Op}
-	if stack.Op == "" || stack.Own() >= 0 {
-		lines = stack.Lines(room.frames, "  ")
+// placeLines describes a place by its largest entry. One line of the user's can allocate through
+// many parts of a library, so it says if other parts have more than a tenth of the place.
+func placeLines(place query.Group[stacks.Key], members []query.Group[*stacks.Stack], room length) []string {
+	lines := stackLines(place.Largest.Path, room)
+	if len(lines) == 0 || !strings.Contains(lines[0], "(through ") {
+		return lines
 	}
+	var others int64
+	for _, g := range members {
+		if !slices.Contains(stackLines(g.Key, room), lines[0]) {
+			others += g.Used.Bytes
+		}
+	}
+	if others > place.Used.Bytes/10 {
+		lines[0] = strings.TrimSuffix(lines[0], ")") + " and others)"
+	}
+	return lines
+}
+
+// stackLines describes the innermost frames that are the user's own, or else the op.
+func stackLines(stack *stacks.Stack, room length) []string {
+	if stack.Op == "" || stack.Own() >= 0 {
+		return stack.Lines(room.frames, "  ")
+	}
+	return []string{"op " + stack.Op}
+}
+
+func writeStack(w io.Writer, stack *stacks.Stack, room length) {
+	writeLines(w, stackLines(stack, room))
+}
+
+func writeLines(w io.Writer, lines []string) {
 	for _, line := range lines {
 		fmt.Fprintf(w, "      %s\n", text.Printable(line))
 	}

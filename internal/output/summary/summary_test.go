@@ -88,7 +88,7 @@ vramprof: 56 MiB of GPU memory was in use at the end, in 5 blocks; PyTorch had a
 Largest stacks:
   By category: activations 30 MiB, gradients 25 MiB, other 1.0 MiB
   30 MiB in 3 blocks, activations
-      step  train.py:9  (through forward  nn.py:9)
+      step  train.py:9  (through forward  nn.py:9 and others)
   25 MiB in 1 block, gradients
       op MmBackward0
   1.0 MiB in 1 block
