@@ -23,6 +23,8 @@ func TestLinesShowTheUsersOwnFramesFirst(t *testing.T) {
 		{nested, 2, "Head (through Linear.forward), step"},
 		{nested, 1, "Head (through Linear.forward)"},
 		{call + "/t.py!step", 3, "step"},
+		{"/cache/hk/chkt4vkozjjvuevhsjvusdl2kid3n5wxbtcgzf56wmhfesu26bzv.py!Runner.call /m.py!Net /t.py!step", 3, "Net (through Runner.call), step"},
+		{"<eval_with_key>.3!forward /m.py!Net /t.py!step", 3, "Net (through forward), step"},
 		{linear + "/site-packages/server.py!serve", 3, "Linear.forward, serve"},
 		{"app!load app!main libc!__libc_start_main", 3, "load, main"},
 	} {

@@ -25,9 +25,10 @@ func (s *Stack) Frames() []Frame {
 	return frames
 }
 
-// installed matches the scripts of a language's own library and of packages.
+// installed matches the scripts of a language's own library and of packages, and those that a framework generates:
+// AutoGraph's, torch.fx's, and Inductor's, which are named by a hash.
 var installed = map[Language]*regexp.Regexp{
-	Python: regexp.MustCompile(`/(site|dist)-packages/|/lib(64)?/python3[.\d]*t?/|^<frozen |/__autograph_generated`),
+	Python: regexp.MustCompile(`/(site|dist)-packages/|/lib(64)?/python3[.\d]*t?/|^<frozen |/__autograph_generated|^<eval_with_key>|/[a-z2-7]{2}/c[a-z2-7]{51}\.py$`),
 	Julia:  regexp.MustCompile(`/julia/(stdlib|base)/|/\.julia/packages/|/packages/\w+/\w{5}/(src|ext|lib)/|/share/julia/|^[^/]|^$`),
 }
 
