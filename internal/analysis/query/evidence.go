@@ -2,7 +2,9 @@ package query
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
@@ -133,6 +135,7 @@ var longestLived = []string{stacks.Parameters, stacks.Optimizer, stacks.KVCache,
 // look fills in seen. It reports whether a variable was seen to hold a block that has no role.
 func (p *purpose) look(number int, censuses []*census, isBackward bool) (hasPlainBlocks bool) {
 	most := map[role]int64{}
+	var walks []map[role]int64
 	for _, c := range censuses {
 		now := map[role]int64{}
 		for _, s := range c.shares[number] {
@@ -146,7 +149,11 @@ func (p *purpose) look(number int, censuses []*census, isBackward bool) (hasPlai
 		for r, objects := range now {
 			most[r] = max(most[r], objects)
 		}
+		if len(now) > 0 {
+			walks = append(walks, now)
+		}
 	}
+	dropUnwrapped(most, walks)
 	for r, objects := range most {
 		p.seen = append(p.seen, seenRole{r, objects})
 	}
@@ -156,6 +163,19 @@ func (p *purpose) look(number int, censuses []*census, isBackward bool) (hasPlai
 	})
 	// A tensor is plain for a moment while it is loaded, before a module takes it.
 	return hasPlainBlocks && (len(p.seen) == 0 || hasBothAtOnce(number, censuses))
+}
+
+// dropUnwrapped removes the paths that layers had before their model was wrapped, as by torch.compile or DDP, so that
+// no block counts under two. Such a path is the end of a longer one, and no walk has seen both.
+func dropUnwrapped(all map[role]int64, walks []map[role]int64) {
+	for _, long := range slices.Collect(maps.Keys(all)) {
+		for short := long; strings.Contains(short.module, "."); {
+			_, short.module, _ = strings.Cut(short.module, ".")
+			if all[short] > 0 && !slices.ContainsFunc(walks, func(seen map[role]int64) bool { return seen[short] > 0 && seen[long] > 0 }) {
+				delete(all, short)
+			}
+		}
+	}
 }
 
 // hasBothAtOnce reports whether the last whole census that saw a role in an account also saw a block without one.

@@ -114,3 +114,24 @@ func TestOnlyTheLatestOfVeryManyCensusesCount(t *testing.T) {
 	}
 	s.want(s.job().At(query.Peak), category, sums{"other": 4})
 }
+
+func TestParametersKeepTheirLayersWhenTheModelIsWrapped(t *testing.T) {
+	s := newStage(t)
+	site := s.site(inMove)
+	var weights []*tensor
+	// One path is the end of the other, but they are two layers.
+	for _, module := range []string{"fc", "head.fc"} {
+		weight := heldBy("model .weight")
+		weight.Category, weight.Module = stacks.Parameters, module
+		weights = append(weights, s.alloc(site, 4, weight))
+	}
+	s.walk(holders.OnGrowth)
+	before := s.pass()
+	s.want(s.job().At(before), categoryAndLayer, sums{"parameters fc": 4, "parameters head.fc": 4})
+	for _, w := range weights {
+		w.Module = "_orig_mod." + w.Module
+	}
+	between := s.pass()
+	s.walk(holders.AtExit)
+	s.want(s.job().At(between), categoryAndLayer, sums{"parameters _orig_mod.fc": 4, "parameters _orig_mod.head.fc": 4})
+}
