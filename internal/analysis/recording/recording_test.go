@@ -65,6 +65,7 @@ func TestWhatIsReadIsWhatTheAnalyzerHad(t *testing.T) {
 				s.apply(event.Event{Op: event.Exit})
 				s.process = &event.Process{PID: s.process.PID + 1, Name: "next", Host: "node"}
 			case 7:
+				s.pass(time.Second) // no two walks of a process start at the same time
 				s.walk(rapid.SampledFrom([]holders.Occasion{holders.AtFailure, holders.AtExit, holders.NearPeak}).Draw(rt, "occasion"), 3, weight)
 			default:
 				// Events that follow at once would share this tick's time.
