@@ -170,7 +170,7 @@ func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Pro
 // open calls a function that reads the process.
 func (w *Walker) open(read func(heap.Process)) {
 	t := w.tracee
-	p := heap.Process{PID: t.PID, Memory: ProcMemory(t.PID), Space: t.Space()}
+	p := heap.Process{PID: t.PID, Memory: hostMemoryOf(t.PID), Space: t.Space()}
 	// The process may end meanwhile, which would close its files.
 	var files space.Refs
 	defer files.Release()
