@@ -2,6 +2,7 @@ package source
 
 import (
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/pyobject"
 	"github.com/vramprof/vramprof/internal/target/space"
 )
@@ -9,6 +10,12 @@ import (
 // SupplyPython serves a thread that does not know yet where the interpreter is, or that has found a new code
 // object or module in a frame. They are read now, because they may be freed soon.
 func (t *Tracee) SupplyPython(key, fingerprint, frame uint64) {
+	// The objects cannot be trusted, and a fault in reading them must not end the recording.
+	defer func() {
+		if failure := recover(); failure != nil {
+			t.Warn(t.began, warnings.MissingFrames.New("some Python frames or layers are missing: vramprof failed while it read them (%v)", failure))
+		}
+	}()
 	switch {
 	case key == wire.LayoutKey:
 		target := t.Python.Locate(t.Space())
