@@ -2,22 +2,20 @@ package decode
 
 import (
 	"math/bits"
-	"strconv"
-	"strings"
 
 	"github.com/vramprof/vramprof/internal/capture/wire"
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // Each shape makes an account. So only the first shapes of a site are exact, and in later ones a
-// dimension that has varied there is written as anySize. A site in a module gets fewer, because every layer
+// dimension that has varied there is written as *. A site in a module gets fewer, because every layer
 // has one.
 const (
 	maxShapes         = 32
 	maxShapesInModule = 8
-	anySize           = "*"
 	// maxShapedSites bounds the sites of one process that get shapes.
 	maxShapedSites = 1 << 17
 )
@@ -115,14 +113,5 @@ func variedDimensions(known []shapeLabels, shape *wire.Shape) (varied uint8) {
 }
 
 func (s *shapeLabels) text() string {
-	if s.shape.Rank == 0 {
-		return "scalar"
-	}
-	sizes := make([]string, s.shape.Rank)
-	for d := range sizes {
-		if sizes[d] = anySize; s.varied>>d&1 == 0 {
-			sizes[d] = strconv.FormatUint(s.shape.Sizes[d], 10)
-		}
-	}
-	return strings.Join(sizes, "x")
+	return holders.ShapeText(s.shape.Sizes[:s.shape.Rank], uint64(s.varied))
 }

@@ -4,7 +4,8 @@ import (
 	"math/bits"
 	"regexp"
 	"strconv"
-	"strings"
+
+	"github.com/vramprof/vramprof/internal/model/holders"
 )
 
 // maxRank is NumPy's limit on dimensions.
@@ -42,16 +43,7 @@ func (d dimensions) elements() uint64 {
 	return product
 }
 
-func (d dimensions) String() string {
-	if len(d) == 0 {
-		return "scalar"
-	}
-	var parts []string
-	for _, n := range d {
-		parts = append(parts, strconv.FormatUint(n, 10))
-	}
-	return strings.Join(parts, "x")
-}
+func (d dimensions) String() string { return holders.ShapeText(d, 0) }
 
 // inlinedVector reads an absl::InlinedVector. Its first word has the length, and a bit that says whether the
 // elements follow or a pointer to them does.
