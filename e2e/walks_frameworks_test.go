@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
@@ -107,7 +108,7 @@ func TestAKilledRunHasHolders(t *testing.T) {
 }
 
 func TestHoldersAfterAnAttach(t *testing.T) {
-	onSource(t, ebpfSource, func(_ *testing.T, j *job) {
+	onSource(t, ebpfSource, func(t *testing.T, j *job) {
 		s := j.startService(j.holderMoments("torch")...)
 		s.order("ll")
 		web := j.attach(s.pid, "--listen", "0").asServer()
@@ -116,6 +117,7 @@ func TestHoldersAfterAnAttach(t *testing.T) {
 		found := bytesByVariable(live)
 		j.wantEqual("the tensors", [2]int64{found["weights"], found["history[*]"]}, [2]int64{momentsWeights, 3 * momentsLeak})
 		j.wantEqual("the total", inUse(live.samples()), inUse(web.profile("heap").samples()))
+		wantMatches(t, "the holders", web.get("/holders.json"), fmt.Sprintf(`"preexisting_bytes": ?%d\b`, 2*momentsLeak))
 		s.order("l")
 		web.detach()
 		found = j.recordedVariables("end")
@@ -151,7 +153,7 @@ func TestAgentReadsHeapsOnlyIfAsked(t *testing.T) {
 		if status, body := without.ask("/debug/pprof/holders"); status == http.StatusOK || !strings.Contains(body, "--holders") {
 			t.Errorf("the agent answers with %d: %q", status, body)
 		}
-		j.wantEqual("the leak", bytesByVariable(with.profile("holders"))["history[*]"], int64(momentsLeak))
+		j.wantEqual("the leak", bytesByVariable(with.profile("holders"))["history[*]"], momentsLeak)
 	})
 }
 

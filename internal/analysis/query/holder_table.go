@@ -14,6 +14,8 @@ type Holder struct {
 	Path    string `json:"path"`
 	Bytes   int64  `json:"bytes"`
 	Objects int64  `json:"objects"`
+	// PreexistingBytes is the part of Bytes that is from before an attach. Objects does not count those tensors.
+	PreexistingBytes int64 `json:"preexisting_bytes,omitempty"`
 	// FreesBytes is what dropping the references that Path names would free.
 	FreesBytes int64 `json:"frees_bytes"`
 	// These are set if all the blocks agree. ViewBytes is the size of the tensors, if they are views of larger storages.

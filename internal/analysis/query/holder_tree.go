@@ -53,6 +53,9 @@ func (t *tally) add(e *Entry) {
 		t.ViewBytes = 0
 	}
 	t.Bytes, t.Objects = t.Bytes+e.InUse.Bytes, t.Objects+e.InUse.Objects
+	if e.State() == snapshot.StatePreexisting {
+		t.PreexistingBytes += e.InUse.Bytes
+	}
 	t.owned[owners[h.Category]] += e.InUse.Bytes
 	t.freedBy |= h.FreedBy
 }

@@ -70,7 +70,9 @@ func writeHolderRows(w io.Writer, all []query.Holder, room length) {
 // HolderDetails says what a holder's tensors are, and what a drop would free.
 func HolderDetails(h *query.Holder) string {
 	var parts []string
-	if h.Objects > 1 {
+	if h.PreexistingBytes > 0 && h.Objects > 0 {
+		parts = append(parts, quantity.Count(h.Objects, "block")+" and "+quantity.Bytes(h.PreexistingBytes)+" from before the attach")
+	} else if h.Objects > 1 {
 		parts = append(parts, quantity.Count(h.Objects, "block"))
 	}
 	if tensor := strings.TrimSpace(h.DType + " " + h.Shape); h.Shape != "" {

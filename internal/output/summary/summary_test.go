@@ -142,3 +142,10 @@ func TestNoDropIsDiscussedForWhatNativeCodeKeeps(t *testing.T) {
 		}
 	}
 }
+
+func TestBytesFromBeforeAnAttachAreNotPassedOffAsCountedBlocks(t *testing.T) {
+	got := HolderDetails(&query.Holder{Bytes: 5 << 20, Objects: 3, PreexistingBytes: 2 << 20})
+	if want := "3 blocks and 2.0 MiB from before the attach"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
