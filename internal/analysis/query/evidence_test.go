@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
@@ -134,4 +135,21 @@ func TestParametersKeepTheirLayersWhenTheModelIsWrapped(t *testing.T) {
 	between := s.pass()
 	s.walk(holders.AtExit)
 	s.want(s.job().At(between), categoryAndLayer, sums{"parameters _orig_mod.fc": 4, "parameters _orig_mod.head.fc": 4})
+}
+
+func TestAWalkBetweenTwoStatesIsNoGrowth(t *testing.T) {
+	s := newStage(t)
+	load := s.site(inScript)
+	s.alloc(load, 4, evidenceOf(stacks.Parameters, "a", ""))
+	earlier := s.job()
+	s.alloc(load, 2, evidenceOf(stacks.Parameters, "b", ""))
+	s.walk(holders.OnGrowth)
+	later := s.job()
+	for i := range earlier.Accounts {
+		earlier.Accounts[i].Process = later.Accounts[i].Process // as in two states of a server
+	}
+	growth := later.Since(earlier, event.DeviceSpace)
+	if s.want(growth, category, sums{"parameters": 2}); len(growth) != 1 {
+		t.Errorf("the growth has %d entries, want 1", len(growth))
+	}
 }

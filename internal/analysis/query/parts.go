@@ -171,6 +171,22 @@ func (j *Job) StackOf(account int) *stacks.Stack {
 	return stack
 }
 
+// Since returns the growth in one space from an earlier state of the same processes. The two jobs may know
+// different walks, so blocks are matched without what the walks have shown, and then get their usual category.
+func (j *Job) Since(earlier *Job, space event.Space) View {
+	before := ViewOf(earlier.Held(), snapshot.Used, earlier.Stacks).In(space)
+	for i := range before {
+		before[i].account = noAccount // it is not one of this job's
+	}
+	growth := ViewOf(j.Held(), snapshot.Used, j.Stacks).In(space).Since(before)
+	for i := range growth {
+		if e := &growth[i]; e.account != noAccount {
+			e.Path = j.StackOf(e.account)
+		}
+	}
+	return growth
+}
+
 // Exception is blocks that do not have the category of their account's StackOf.
 type Exception struct {
 	Account  int

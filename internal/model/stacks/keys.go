@@ -21,9 +21,12 @@ func (k Key) with(frame Frame) Key {
 }
 
 // Key is the same for stacks that look the same: they have the same functions, lines, category and op.
-func (s *Stack) Key() Key {
+func (s *Stack) Key() Key { return s.KeyOfFrames().with(Frame{File: s.Category}) }
+
+// KeyOfFrames is Key without the category, which can change when the Python heap has been read.
+func (s *Stack) KeyOfFrames() Key {
 	if s.key == 0 {
-		s.key = Key(0).with(Frame{Function: s.Op, File: s.Category})
+		s.key = Key(0).with(Frame{Function: s.Op})
 		for _, l := range s.Locations {
 			for _, frame := range l.Frames {
 				s.key = s.key.with(frame)

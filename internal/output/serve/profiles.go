@@ -93,6 +93,7 @@ type question struct {
 
 // reading is the answer to a question, before it is encoded.
 type reading struct {
+	job      *query.Job
 	view     query.View
 	warnings warnings.List
 	at       time.Time
@@ -110,9 +111,10 @@ func (h *handler) read(ctx context.Context, q question) (reading, error) {
 		return reading{}, refusal{http.StatusNotFound, err}
 	}
 	view, notes := now.Select(query.Selection{At: q.at, Space: q.space, By: q.by})
-	view = view.Where(func(e *query.Entry) bool { return q.pid == 0 || e.Process.PID == q.pid })
-	return reading{view, append(now.Warnings(), notes...), time.Now()}, nil
+	return reading{now, view.Where(q.includes), append(now.Warnings(), notes...), time.Now()}, nil
 }
+
+func (q question) includes(e *query.Entry) bool { return q.pid == 0 || e.Process.PID == q.pid }
 
 // job walks the Python heaps if the question needs that.
 func (h *handler) job(ctx context.Context, q question) (*query.Job, error) {
@@ -182,7 +184,7 @@ func (h *handler) delta(ctx context.Context, q question, wait time.Duration) ([]
 		if err != nil {
 			return err
 		}
-		after.view = after.view.Since(before.view)
+		after.view = after.job.Since(before.job, q.space).Where(q.includes)
 		return q.write(w, after, after.at.Sub(before.at))
 	})
 }

@@ -20,6 +20,17 @@ type series struct {
 	bytes  []int64 // at each of the times
 }
 
+// inherit takes over the past of the bytes that a walk of the heap has moved here from another category of the
+// same stack, so that they do not look like growth. The two series are about to get the values own and left.
+func (s *series) inherit(former *series, own, left int64) {
+	last := len(s.bytes) - 1
+	moved := max(min(own-s.bytes[last], former.bytes[last]-left), 0)
+	for i := range s.bytes {
+		then := min(moved, former.bytes[i])
+		s.bytes[i], former.bytes[i] = s.bytes[i]+then, former.bytes[i]-then
+	}
+}
+
 // restart makes a reading the baseline.
 func (h *history) restart(r *reading) {
 	*h = history{series: map[site]*series{}}
@@ -30,9 +41,19 @@ func (h *history) add(r *reading) {
 	if len(h.times) > 1 && r.at.Equal(h.times[len(h.times)-1]) {
 		h.drop(len(h.times) - 1) // the same moment, read again
 	}
-	for key := range r.held {
-		if h.series[key] == nil {
-			h.series[key] = &series{bytes: make([]int64, len(h.times))}
+	shrunk := map[site][]site{}
+	for key, s := range h.series {
+		if len(s.bytes) > 0 && r.held[key].bytes < s.bytes[len(s.bytes)-1] {
+			shrunk[key.inAnyCategory()] = append(shrunk[key.inAnyCategory()], key)
+		}
+	}
+	for key, now := range r.held {
+		if h.series[key] != nil {
+			continue
+		}
+		h.series[key] = &series{bytes: make([]int64, len(h.times))}
+		for _, former := range shrunk[key.inAnyCategory()] {
+			h.series[key].inherit(h.series[former], now.bytes, r.held[former].bytes)
 		}
 	}
 	h.times = append(h.times, r.at)

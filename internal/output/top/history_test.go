@@ -50,3 +50,17 @@ func TestMomentThatIsReadAgainCountsOnce(t *testing.T) {
 		t.Errorf("the history is %v", got)
 	}
 }
+
+func TestANewCategoryIsNoGrowth(t *testing.T) {
+	var h history
+	h.restart(readingAt(0, held(10, "load", "category=other")))
+	h.add(readingAt(1, held(1, "load", "category=other"), held(6, "load", "category=parameters"), held(3, "load", "category=optimizer")))
+	h.add(readingAt(2, held(1, "load", "category=other"), held(8, "load", "category=parameters"), held(3, "load", "category=optimizer")))
+	var growth []int64
+	for _, row := range h.stacks(everything, orders[0]) {
+		growth = append(growth, row.growth)
+	}
+	if slices.Sort(growth); !slices.Equal(growth, []int64{0, 0, 2}) {
+		t.Errorf("the rows grew by %v", growth)
+	}
+}

@@ -30,6 +30,11 @@ type site struct {
 	stack   stackKey
 }
 
+func (s site) inAnyCategory() site {
+	s.stack.category = ""
+	return s
+}
+
 type holding struct {
 	stack         *stack
 	bytes, blocks int64
@@ -68,7 +73,7 @@ func newReading(view query.View, all warnings.List, at time.Time) *reading {
 		if e.InUse.Bytes == 0 {
 			continue
 		}
-		key := stackKey{path: e.Path.Key(), state: e.State()}
+		key := stackKey{path: e.Path.KeyOfFrames(), category: e.Path.Category, state: e.State()}
 		if e.HasAllocator() {
 			key.allocator = e.Allocator.Label()
 		}

@@ -11,7 +11,8 @@ import (
 
 // stackKey is the same for a call path in every reading and process.
 type stackKey struct {
-	path      stacks.Key
+	path      stacks.Key // without the category
+	category  string
 	state     snapshot.State
 	allocator string
 }
