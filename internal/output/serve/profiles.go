@@ -93,25 +93,33 @@ type question struct {
 
 // reading is the answer to a question, before it is encoded.
 type reading struct {
-	job      *query.Job
 	view     query.View
 	warnings warnings.List
 	at       time.Time
 }
 
 func (h *handler) read(ctx context.Context, q question) (reading, error) {
-	now, err := h.job(ctx, q)
+	now, err := h.jobFor(ctx, q)
 	if err != nil {
 		return reading{}, err
 	}
+	view, notes := now.Select(query.Selection{At: q.at, Space: q.space, By: q.by})
+	return reading{view.Where(q.includes), append(now.Warnings(), notes...), time.Now()}, nil
+}
+
+// jobFor returns the present state, if that has the process and the moment that a question is about.
+func (h *handler) jobFor(ctx context.Context, q question) (*query.Job, error) {
+	now, err := h.job(ctx, q)
+	if err != nil {
+		return nil, err
+	}
 	if q.pid != 0 && !slices.ContainsFunc(now.Accounts, func(s snapshot.Sample) bool { return s.Process.PID == q.pid }) {
-		return reading{}, refuse(http.StatusNotFound, "process %d is not traced, or has not used a GPU", q.pid)
+		return nil, refuse(http.StatusNotFound, "process %d is not traced, or has not used a GPU", q.pid)
 	}
 	if _, err := now.TimeOf(q.at, snapshot.Used); err != nil {
-		return reading{}, refusal{http.StatusNotFound, err}
+		return nil, refusal{http.StatusNotFound, err}
 	}
-	view, notes := now.Select(query.Selection{At: q.at, Space: q.space, By: q.by})
-	return reading{now, view.Where(q.includes), append(now.Warnings(), notes...), time.Now()}, nil
+	return now, nil
 }
 
 func (q question) includes(e *query.Entry) bool { return q.pid == 0 || e.Process.PID == q.pid }
@@ -167,9 +175,11 @@ func (h *handler) delta(ctx context.Context, q question, wait time.Duration) ([]
 	}
 	defer h.deltas.leave()
 	// These two keys are unique to this request, so it shares no answer but still waits for its turn.
-	var before reading
+	var before *query.Job
+	var began time.Time
 	if _, err := h.profiles.share(ctx, &before, func(ctx context.Context, _ io.Writer) (err error) {
-		before, err = h.read(ctx, q)
+		before, err = h.jobFor(ctx, q)
+		began = time.Now()
 		return err
 	}); err != nil {
 		return nil, err
@@ -180,11 +190,12 @@ func (h *handler) delta(ctx context.Context, q question, wait time.Duration) ([]
 		return nil, context.Cause(ctx)
 	}
 	return h.profiles.share(ctx, &q, func(ctx context.Context, w io.Writer) error {
-		after, err := h.read(ctx, q)
+		after, err := h.jobFor(ctx, q)
 		if err != nil {
 			return err
 		}
-		after.view = after.job.Since(before.job, q.space).Where(q.includes)
-		return q.write(w, after, after.at.Sub(before.at))
+		growth := reading{at: time.Now(), warnings: after.Warnings()}
+		growth.view = after.Since(before, q.space).Where(q.includes)
+		return q.write(w, growth, growth.at.Sub(began))
 	})
 }

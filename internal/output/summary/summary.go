@@ -49,10 +49,11 @@ func writeOneMoment(w io.Writer, r *report.Report, prefix string, hasFinding boo
 	if hasFinding {
 		room.frames = 1
 	}
-	if atFailure := deviceBlocks(r.At(query.OOM)); len(atFailure) > 0 {
+	failure := r.At(query.OOM)
+	if atFailure := deviceBlocks(failure); len(atFailure) > 0 {
 		// The finding has given the totals.
 		writeLargest(w, "Largest stacks at the failure", atFailure, room)
-		writeLayers(w, "at the failure", r.At(query.OOM), room)
+		writeLayers(w, "at the failure", failure, room)
 		return
 	}
 	if hasFinding {
@@ -88,12 +89,12 @@ func Write(w io.Writer, r *report.Report) error {
 	writeEndings(&b, r, "")
 	writeFindings(&b, r, "", long)
 	if r.HasMemory() {
-		end, peak := r.At(query.End), r.At(query.Peak)
+		end, peak, failure := r.At(query.End), r.At(query.Peak), r.At(query.OOM)
 		writeTotals(&b, r, "", end, long)
 		writePeaks(&b, r, peak, long)
 		peak = deviceBlocks(peak)
-		writeLargest(&b, "Largest stacks at the failure", deviceBlocks(r.At(query.OOM)), long)
-		writeLayers(&b, "at the failure", r.At(query.OOM), long)
+		writeLargest(&b, "Largest stacks at the failure", deviceBlocks(failure), long)
+		writeLayers(&b, "at the failure", failure, long)
 		writeLargest(&b, "Largest stacks at the peak", peak, long)
 		writeHolders(&b, "at the peak", r, query.Peak, long)
 		writeLayers(&b, "at the peak", peak, long)
