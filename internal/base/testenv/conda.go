@@ -8,6 +8,12 @@ import (
 	"testing"
 )
 
+// CondaPython returns the interpreter of an environment that scripts/conda-env.sh names.
+func CondaPython(t testing.TB, name string) string {
+	t.Helper()
+	return filepath.Join(CondaEnv(t, name), "bin", "python")
+}
+
 // CondaEnv returns the folder of an environment that scripts/conda-env.sh
 // names, which is created the first time.
 func CondaEnv(t testing.TB, name string) string {

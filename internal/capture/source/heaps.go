@@ -109,8 +109,5 @@ func (h *Heaps) readSafely(ctx context.Context, p heap.Process, options heap.Opt
 			found, err = nil, fmt.Errorf("vramprof failed while it read the heap (%v)", failure)
 		}
 	}()
-	if found, err = h.read(ctx, p, options); err != nil {
-		return nil, err
-	}
-	return found, nil
+	return h.read(ctx, p, options)
 }

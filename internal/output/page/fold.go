@@ -46,7 +46,7 @@ func (b *builder) sites() []*site {
 	known, named := map[key]*site{}, map[key]bool{}
 	for _, f := range b.findings {
 		if f.Stack != nil {
-			named[key{f.Process, b.Stacks.As(f.Stack, "").Key()}] = true
+			named[key{f.Process, f.Stack.KeyOfFrames()}] = true
 		}
 	}
 	for i, account := range b.Accounts {
@@ -54,7 +54,7 @@ func (b *builder) sites() []*site {
 		if stacks.Synthetic(account.Origin) != nil || a.largest == (snapshot.Amount{}) {
 			continue
 		}
-		k := key{account.Process, b.Stacks.As(b.Stacks.Stack(account.Stack), "").Key()}
+		k := key{account.Process, b.Stacks.Stack(account.Stack).KeyOfFrames()}
 		if known[k] == nil {
 			known[k] = &site{finding: named[k]}
 			all = append(all, known[k])

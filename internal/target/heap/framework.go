@@ -2,6 +2,7 @@ package heap
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/target/pyobject"
@@ -97,15 +98,7 @@ type Graph struct {
 
 // Instances yields the Python objects whose classes were claimed with a kind. Those that are nearest to a
 // root come first.
-func (g *Graph) Instances(kind *Kind) iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		for _, object := range g.instances[kind] {
-			if !yield(object) {
-				return
-			}
-		}
-	}
-}
+func (g *Graph) Instances(kind *Kind) iter.Seq[uint64] { return slices.Values(g.instances[kind]) }
 
 // Tensor returns the result for the GPU memory that begins at an address, or nil. The caller may set its
 // Category, Module, ModuleClass and Trainable.

@@ -3,33 +3,28 @@
 package heap
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
-func condaPython(t testing.TB, environment string) string {
-	return filepath.Join(testenv.CondaEnv(t, environment), "bin", "python")
-}
-
 func init() {
 	// The last one has NumPy.
 	for _, name := range []string{"python39", "python310", "python311", "python312", "python313", "python314", "python315", "torch216"} {
-		interpreters[name] = func(t testing.TB) string { return condaPython(t, name) }
+		interpreters[name] = func(t testing.TB) string { return testenv.CondaPython(t, name) }
 	}
 }
 
 func BenchmarkWithTransformers(b *testing.B) {
-	p := start(b, condaPython(b, "torch216"), "-c",
+	p := start(b, testenv.CondaPython(b, "torch216"), "-c",
 		"from transformers import LlamaForCausalLM, Trainer; import harness; kept = harness.Tensor(1); harness.serve()")
 	b.Run("whole", func(b *testing.B) { measure(b, p, Options{}) })
 	b.Run("frames", func(b *testing.B) { measure(b, p, Options{FramesOnly: true}) })
 }
 
 func TestFreeThreadedBuildIsRefused(t *testing.T) {
-	p := start(t, condaPython(t, "python314t"), "moving.py")
+	p := start(t, testenv.CondaPython(t, "python314t"), "moving.py")
 	if _, err := Read(t.Context(), p.Process, Options{}, standIn); err == nil || !strings.Contains(err.Error(), "free-threaded") {
 		t.Errorf("the error is %v", err)
 	}
@@ -37,5 +32,5 @@ func TestFreeThreadedBuildIsRefused(t *testing.T) {
 
 func TestIPythonsResultsAreNamedOut(t *testing.T) {
 	t.Setenv("IPYTHONDIR", t.TempDir())
-	askProgram(t, start(t, condaPython(t, "torch216"), "notebook.py"), 6, 9)
+	askProgram(t, start(t, testenv.CondaPython(t, "torch216"), "notebook.py"), 6, 9)
 }

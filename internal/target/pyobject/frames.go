@@ -119,7 +119,7 @@ func (s *scanner) generator(object uint64) {
 
 // FunctionName returns the name of a code object. From 3.11 that includes its class.
 func (r *Reader) FunctionName(code uint64) string {
-	return r.Text(r.Word(code + r.layout.QualifiedName))
+	return r.Text(r.Word(code + uint64(r.python.ShownName())))
 }
 
 // FileName returns the file that a code object comes from.

@@ -13,7 +13,7 @@ type layout struct {
 	// In a generator or coroutine. From 3.11 it contains its frame, which is empty in the state FrameCleared.
 	GeneratorFrame, GeneratorState, GeneratorHandled, FrameCleared uint64
 	// In a code object. Before 3.11 the names of the variables are in three tuples.
-	StackSize, QualifiedName, Names, CellNames, FreeNames uint64
+	StackSize, Names, CellNames, FreeNames uint64
 	// In a function.
 	FunctionCode, FunctionGlobals, Defaults, KeywordDefaults, Closure, FunctionSize uint64
 	// In a tuple, an exception and a class.

@@ -4,7 +4,6 @@ package pyobject
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 
 	"github.com/vramprof/vramprof/internal/base/testenv"
@@ -13,7 +12,7 @@ import (
 func init() {
 	for minor := range layouts {
 		interpreters[fmt.Sprintf("3.%d", minor)] = func(t *testing.T) string {
-			return filepath.Join(testenv.CondaEnv(t, fmt.Sprintf("python3%d", minor)), "bin", "python")
+			return testenv.CondaPython(t, fmt.Sprintf("python3%d", minor))
 		}
 	}
 }

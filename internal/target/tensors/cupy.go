@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/target/heap"
-	"github.com/vramprof/vramprof/internal/target/pyobject"
 )
 
 // The members of CuPy's Cython classes. They are the same from 13.6 to 14.3.
@@ -85,19 +84,4 @@ func (c cupy) owner(v *heap.Visit, owner uint64) {
 	if address, size := m.Word(owner+cupyAddress), m.Word(owner+cupySize); address != 0 && c.check(size <= maxArrayBytes) {
 		v.Memory(address, int64(size), int(int32(m.Word(owner+cupyDevice))))
 	}
-}
-
-// claims gives a kind to Python classes and their subclasses.
-type claims []struct {
-	class string
-	kind  *heap.Kind
-}
-
-func (c claims) claim(t *pyobject.Type) *heap.Kind {
-	for _, row := range c {
-		if t.Is(row.class) {
-			return row.kind
-		}
-	}
-	return nil
 }

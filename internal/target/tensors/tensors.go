@@ -29,6 +29,21 @@ var frameworks = []framework{
 	{regexp.MustCompile(tensorflowFiles + "|" + jaxFiles), startKeras},
 }
 
+// claims gives a kind to Python classes and their subclasses.
+type claims []struct {
+	class string
+	kind  *heap.Kind
+}
+
+func (c claims) claim(t *pyobject.Type) *heap.Kind {
+	for _, row := range c {
+		if t.Is(row.class) {
+			return row.kind
+		}
+	}
+	return nil
+}
+
 // IsFramework reports whether a library belongs to a framework whose tensors can be read.
 func IsFramework(path string) bool {
 	return slices.ContainsFunc(frameworks, func(f framework) bool { return f.files.MatchString(path) })

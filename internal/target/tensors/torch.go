@@ -51,10 +51,7 @@ func startTorch(p *process) heap.Framework {
 }
 
 func (t *torch) claim(class *pyobject.Type) *heap.Kind {
-	for _, row := range []struct {
-		base string
-		kind *heap.Kind
-	}{
+	kind := claims{
 		{"torch.nn.parameter.Parameter", &t.pyParameter},
 		{pythonTensor, &t.pyTensor},
 		{pythonStorage, &t.pyStorage},
@@ -67,10 +64,9 @@ func (t *torch) claim(class *pyobject.Type) *heap.Kind {
 		{"torch._C._autograd.SavedTensor", &t.pySaved},
 		{"torch._C.Future", &t.pyFuture},
 		{"PyCapsule", &t.pyCapsule},
-	} {
-		if class.Is(row.base) {
-			return row.kind
-		}
+	}.claim(class)
+	if kind != nil {
+		return kind
 	}
 	// Each kind of node has a class of its own, and they have no common base.
 	if len(class.Bases()) == 2 && class.BasicSize <= pythonHeader+sharedGraph.pointer && class.Attr("next_functions") != 0 {

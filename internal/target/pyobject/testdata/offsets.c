@@ -114,12 +114,10 @@ static void code(void) {
     FIELD(StackSize, PyCodeObject, co_stacksize);
 #if MINOR >= 11
     FIELD(Names, PyCodeObject, co_localsplusnames);
-    FIELD(QualifiedName, PyCodeObject, co_qualname);
 #else
     FIELD(Names, PyCodeObject, co_varnames);
     FIELD(CellNames, PyCodeObject, co_cellvars);
     FIELD(FreeNames, PyCodeObject, co_freevars);
-    FIELD(QualifiedName, PyCodeObject, co_name);
 #endif
     FIELD(FunctionCode, PyFunctionObject, func_code);
     FIELD(FunctionGlobals, PyFunctionObject, func_globals);
