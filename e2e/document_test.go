@@ -13,8 +13,13 @@ import (
 // document is `report --format json`, as a user's program would declare it.
 type document struct {
 	Incomplete, Notes []string
-	Findings          []finding
-	Devices           []struct {
+	Answer            *finding
+	Peak              struct {
+		Message string
+		Advice  []advice
+	}
+	Findings []finding
+	Devices  []struct {
 		Device, Name   string
 		End, Peak      split
 		DriverPeak     int64            `json:"driver_peak"`
@@ -26,17 +31,34 @@ type document struct {
 type finding struct {
 	Kind, Message, Device, Category, Op string
 	Bytes                               int64
-	Stack                               []struct {
-		Function, File string
-		Line           int64
-	}
+	origin
+	Root     origin `json:"root_cause_origin"`
+	Advice   []advice
 	Evidence struct {
 		Objects           int64
 		Cause, Object     string
 		Pinned, Uncertain bool
 		Approximate       bool
 		Split             split
+		RootCause         string `json:"root_cause"`
+		RootBytes         int64  `json:"root_cause_bytes"`
 	}
+}
+
+type origin struct {
+	Stack []struct {
+		Function, File string
+		Line           int64
+	}
+	Holders []struct {
+		Path  string
+		Bytes int64
+	}
+}
+
+type advice struct {
+	Code, Text string
+	SavesBytes int64 `json:"saves_bytes"`
 }
 
 type split struct {

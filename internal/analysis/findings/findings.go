@@ -5,6 +5,7 @@ package findings
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
@@ -22,16 +23,19 @@ const (
 	ObjectLeak        Kind = "object_leak"
 	FreedLate         Kind = "freed_late"
 	Fragmentation     Kind = "fragmentation"
+	CacheGrowth       Kind = "cache_growth"
+	StrayContext      Kind = "stray_context"
 	UnexplainedGrowth Kind = "unexplained_growth"
 	HostGrowth        Kind = "host_growth"
 	InvalidFree       Kind = "invalid_free"
 	HeldAtExit        Kind = "held_at_exit"
 )
 
-var byUrgency = []Kind{OOM, Leak, ObjectLeak, FreedLate, Fragmentation, UnexplainedGrowth, HostGrowth, InvalidFree, HeldAtExit}
+var byUrgency = []Kind{OOM, Leak, ObjectLeak, FreedLate, CacheGrowth, Fragmentation, StrayContext, UnexplainedGrowth, HostGrowth, InvalidFree, HeldAtExit}
 
 var titles = map[Kind]string{
 	OOM: "out of memory", Leak: "leak", ObjectLeak: "object leak", FreedLate: "freed late", Fragmentation: "fragmentation",
+	CacheGrowth: "cache growth", StrayContext: "stray context",
 	UnexplainedGrowth: "unexplained growth", HostGrowth: "host memory grows", InvalidFree: "invalid free", HeldAtExit: "too early to tell",
 }
 
@@ -42,14 +46,20 @@ func (k Kind) Title() string { return titles[k] }
 type Finding struct {
 	Kind  Kind
 	Bytes int64
-	// What says what happened, and Advice what to try.
-	What, Advice string
-	Process      *event.Process
-	Device       *event.Device // nil if it is about the host
-	Stack        *stacks.Stack // may be nil
-	Evidence     Evidence
+	// What says what happened.
+	What string
+	// Advice has the best first.
+	Advice   []Advice
+	Process  *event.Process
+	Device   *event.Device // nil if it is about the host
+	Stack    *stacks.Stack // may be nil
+	Evidence Evidence
 	// Holders has the largest first. For OOM they are of all that the process had on the device, and otherwise of the stack's blocks.
 	Holders []query.Holder
+	// Root is only for OOM. The Stack above is that of the request, which is often not the cause.
+	Root Origin
+	// IsRoot marks a finding that an OOM finding tells of as its root cause.
+	IsRoot bool
 }
 
 // Evidence is the figures behind a finding. Its names are a promise to users.
@@ -71,6 +81,11 @@ type Evidence struct {
 	// HoldersSeconds is when the holders were read, if that was neither at the end nor at the failure.
 	HoldersSeconds float64 `json:"holders_seconds,omitempty"`
 
+	// RootBytes is how much of the card the root cause had, and RootShare is that as a share from 0 to 1.
+	RootCause RootCause `json:"root_cause,omitempty"`
+	RootBytes int64     `json:"root_cause_bytes,omitempty"`
+	RootShare float64   `json:"root_cause_share,omitempty"`
+
 	Cause string       `json:"cause,omitempty"`
 	Split *query.Split `json:"split,omitempty"`
 	Cache *CacheInfo   `json:"cache,omitempty"`
@@ -84,8 +99,16 @@ type CacheInfo struct {
 	LargestGap int64 `json:"largest_gap"`
 }
 
-// Message returns the whole of a finding in words.
-func (f *Finding) Message() string { return f.What + " " + f.Advice }
+// Message says what happened and what to try first.
+func (f *Finding) Message() string { return strings.TrimSpace(f.What + " " + f.BestAdvice()) }
+
+// BestAdvice returns the text of the first advice, if there is any.
+func (f *Finding) BestAdvice() string {
+	if len(f.Advice) == 0 {
+		return ""
+	}
+	return f.Advice[0].Text
+}
 
 // IsGrowth reports whether a finding is about GPU memory that keeps growing.
 func (f *Finding) IsGrowth() bool {

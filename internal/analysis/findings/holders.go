@@ -31,7 +31,7 @@ func addHolders(all []Finding, j *query.Job) {
 		}
 		f.Holders = f.Holders[:min(len(f.Holders), maxHolders)]
 		if f.Kind == Leak && len(f.Holders) > 0 && f.Holders[0].ViewBytes > 0 && f.Holders[0].ViewBytes <= f.Holders[0].Bytes/2 {
-			f.Advice = "A view keeps all of the storage that it is a part of. Store a copy of the view, as with .clone(), or do not keep it."
+			f.Advice = oldAdvice("A view keeps all of the storage that it is a part of. Store a copy of the view, as with .clone(), or do not keep it.")
 		}
 		if category := categories[site]; category != "" {
 			f.Stack = j.Stacks.As(f.Stack, category)

@@ -35,7 +35,7 @@ func ofOOM(r *recording.Recording, j *query.Job) []Finding {
 		f.What = "CUDA could not create a context: out of memory."
 	}
 	if f.Evidence.Pinned {
-		f.Advice = "It was for pinned host memory: see pinned.pb.gz for what holds that, and check `ulimit -l`."
+		f.Advice = oldAdvice("It was for pinned host memory: see pinned.pb.gz for what holds that, and check `ulimit -l`.")
 		return []Finding{f}
 	}
 	split := j.At(query.OOM).Split(o.Device, o.Process, o.Occupancy)
@@ -67,29 +67,29 @@ func ofOOM(r *recording.Recording, j *query.Job) []Finding {
 	case layout != nil && isFragmented(layout, f.Bytes, needed, orZero(split.Free)):
 		f.Evidence.Cause = causeFragmentation
 		f.What += fmt.Sprintf(" The cause is fragmentation: the largest cached piece was %s.", quantity.Bytes(layout.LargestGap))
-		f.Advice = layout.Allocator.Descriptor().FragmentationAdvice
+		f.Advice = oldAdvice(layout.Allocator.Descriptor().FragmentationAdvice)
 		return []Finding{f, fragmentation(r, layout)}
 	case others > 0 && !hitOwnLimit(o) && (split.Capacity == nil && needed <= others || needed <= room && needed > room-others):
 		f.Evidence.Cause = causeOtherProcess
 		f.What += " The cause is another process: without it, the request would have fit."
-		f.Advice = otherProcessAdvice
+		f.Advice = oldAdvice(otherProcessAdvice)
 	case r.Status.Attached && o.Allocator != allocators.CUDA && (split.Preexisting > 0 || split.Context == nil):
 		f.Evidence.Cause = ""
 		f.What += " vramprof cannot see how much is cached in the arenas from before the attach, so the cause may be capacity or fragmentation."
-		f.Advice = "Start the program with `vramprof run` to find out which it is."
+		f.Advice = oldAdvice("Start the program with `vramprof run` to find out which it is.")
 	case doubtDecides && doubtful*nearlyFull > o.Capacity:
 		f.Evidence.Cause = ""
 		f.What += fmt.Sprintf(" NVML does not list this process, so vramprof cannot tell whether %s is its own or another's.", quantity.Bytes(doubtful))
-		f.Advice = unseenAdvice
+		f.Advice = oldAdvice(unseenAdvice)
 	case split.Capacity != nil && needed <= room && split.Free == nil:
 		f.Evidence.Cause = ""
 		f.What += " That leaves room for it, so something that vramprof cannot see took the rest."
-		f.Advice = unseenAdvice
+		f.Advice = oldAdvice(unseenAdvice)
 	case o.HiddenPool && (split.Free == nil || f.Bytes <= split.Used+split.Cached+*split.Free):
 		f.Evidence.Cause = ""
 		f.What += " The process has a pool that vramprof did not follow, and all of it counts as used, " +
 			"so the cause may be capacity or fragmentation."
-		f.Advice = "Compare the pool's size with the library's own count of bytes in use."
+		f.Advice = oldAdvice("Compare the pool's size with the library's own count of bytes in use.")
 	default:
 		f.What += " The cause is capacity, not fragmentation."
 		if doubtDecides {
@@ -98,7 +98,7 @@ func ofOOM(r *recording.Recording, j *query.Job) []Finding {
 		if hitOwnLimit(o) || split.Free != nil && f.Bytes <= *split.Free && o.Allocator != allocators.CUDA && o.ArenaSize == 0 {
 			f.What += fmt.Sprintf(" %s reached its own limit, which a setting such as a memory fraction can raise.", o.Allocator.Name())
 		}
-		f.Advice = "Reduce the batch size or the size of this request, or free some of the memory that oom.pb.gz shows."
+		f.Advice = oldAdvice("Reduce the batch size or the size of this request, or free some of the memory that oom.pb.gz shows.")
 	}
 	return []Finding{f}
 }
@@ -114,12 +114,12 @@ func blameForContext(f *Finding, split *query.Split) {
 	case half > 0 && split.OthersForCertain > half:
 		f.Evidence.Cause = causeOtherProcess
 		f.What += " The cause is another process, which has most of the card."
-		f.Advice = otherProcessAdvice
+		f.Advice = oldAdvice(otherProcessAdvice)
 	case half > 0 && split.Used+split.Cached > half:
-		f.Advice = "Free some of the memory that oom.pb.gz shows, or create the context earlier."
+		f.Advice = oldAdvice("Free some of the memory that oom.pb.gz shows, or create the context earlier.")
 	default:
 		f.Evidence.Cause = ""
-		f.Advice = unseenAdvice
+		f.Advice = oldAdvice(unseenAdvice)
 	}
 }
 
@@ -164,7 +164,7 @@ func fragmentation(r *recording.Recording, l *snapshot.Layout) Finding {
 		f.What += fmt.Sprintf(" %s of that cannot be released because of %s from this stack, which use only %s.",
 			quantity.Bytes(pin.Stranded), quantity.Count(pin.Blocks.Objects, "block"), quantity.Bytes(pin.Blocks.Bytes))
 	}
-	f.Advice = strings.TrimSpace(l.Allocator.Descriptor().FragmentationAdvice + " Cached memory may also belong to another stream or a CUDA graph.")
+	f.Advice = oldAdvice(strings.TrimSpace(l.Allocator.Descriptor().FragmentationAdvice + " Cached memory may also belong to another stream or a CUDA graph."))
 	return f
 }
 

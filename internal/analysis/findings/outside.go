@@ -42,9 +42,9 @@ func ofHost(t *timeline, known []Finding) []Finding {
 		f := Finding{Kind: HostGrowth, Bytes: g.gain.Bytes, Process: p}
 		f.What = fmt.Sprintf("This is not a GPU leak: resident host memory grew by %s%s, while GPU memory did not.",
 			quantity.Bytes(g.gain.Bytes), pace(&f.Evidence, g))
-		f.Advice = "Pinned memory is not the cause, so use a profiler for host memory."
+		f.Advice = oldAdvice("Pinned memory is not the cause, so use a profiler for host memory.")
 		if f.Evidence.Pinned = 2*pinned >= g.gain.Bytes; f.Evidence.Pinned {
-			f.Advice = "Pinned memory from this stack is the cause: free those buffers, or reuse one."
+			f.Advice = oldAdvice("Pinned memory from this stack is the cause: free those buffers, or reuse one.")
 			BySize(known)
 			f.Stack = known[slices.IndexFunc(known, func(k Finding) bool { return k.Process == p && k.Kind == Leak })].Stack
 		}
@@ -63,8 +63,8 @@ func ofRemainders(r *recording.Recording, t *timeline) []Finding {
 		}
 		f := Finding{Kind: UnexplainedGrowth, Bytes: g.gain.Bytes, Process: account.Process, Device: account.Device}
 		f.What = fmt.Sprintf("The driver's figure for this process grew by %s%s, and no allocation explains it.", quantity.Bytes(g.gain.Bytes), pace(&f.Evidence, g))
-		f.Advice = "See objects.pb.gz for contexts, modules and graphs. Streams, events, graphs' own allocations " +
-			"and graphics or video libraries take memory too."
+		f.Advice = oldAdvice("See objects.pb.gz for contexts, modules and graphs. Streams, events, graphs' own allocations " +
+			"and graphics or video libraries take memory too.")
 		all = append(all, f)
 	}
 	return all
@@ -80,7 +80,7 @@ func ofRefusals(r *recording.Recording) []Finding {
 			all = append(all, Finding{
 				Kind: InvalidFree, Process: refusal.Process, Stack: r.Stacks.Stack(refusal.Stack), Evidence: Evidence{Count: refusal.Count},
 				What:   fmt.Sprintf("CUDA refused %s from this stack as invalid (error %d).", quantity.Count(refusal.Count, "free"), refusal.Code),
-				Advice: "Look for a pointer that is freed twice, a pointer into the middle of a block, or a free function that does not match the allocation.",
+				Advice: oldAdvice("Look for a pointer that is freed twice, a pointer into the middle of a block, or a free function that does not match the allocation."),
 			})
 		}
 	}

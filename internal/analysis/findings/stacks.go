@@ -137,7 +137,7 @@ func (h *history) finding(lostEvents, pastLimit bool) (Finding, bool) {
 	default:
 		f.Kind, f.Bytes, f.Evidence.Objects = HeldAtExit, h.held.Bytes, h.held.Objects
 		f.What = fmt.Sprintf("%s in %s was still held at the end, and had stopped growing.", h.describe(h.held.Bytes), quantity.Count(h.held.Objects, "block"))
-		f.Advice = "Weights, workspaces and caches look like this, so it is not a leak."
+		f.Advice = oldAdvice("Weights, workspaces and caches look like this, so it is not a leak.")
 		return f, h.held.Objects > 0
 	}
 }
@@ -176,7 +176,7 @@ var leakAdvice = map[stacks.Language]string{
 
 func (h *history) leak(f Finding) Finding {
 	gain := h.growth.gain
-	f.Kind, f.Bytes, f.Advice = Leak, gain.Bytes, leakAdvice[h.language()]
+	f.Kind, f.Bytes, f.Advice = Leak, gain.Bytes, oldAdvice(leakAdvice[h.language()])
 	f.What = fmt.Sprintf("Memory from this stack keeps growing: by %s in %s%s.",
 		h.describe(gain.Bytes), quantity.Count(gain.Objects, "block"), pace(&f.Evidence, h.growth))
 	if gain.Objects <= 1 {
@@ -186,7 +186,7 @@ func (h *history) leak(f Finding) Finding {
 		f.What += fmt.Sprintf(" Each is %s.", quantity.Bytes(int64(f.Evidence.CommonSize)))
 	}
 	if h.space == event.PinnedSpace {
-		f.Advice = "Look for a container that keeps these buffers, or for a missing free. Reuse one buffer if you can."
+		f.Advice = oldAdvice("Look for a container that keeps these buffers, or for a missing free. Reuse one buffer if you can.")
 	}
 	if h.held.Bytes < gain.Bytes/2 {
 		f.What += " It was freed only as the program ended."
@@ -199,7 +199,7 @@ func (h *history) objectLeak(f Finding) Finding {
 	pace(&f.Evidence, h.growth)
 	f.Kind, f.Evidence.Object = ObjectLeak, h.class.String()
 	f.What = fmt.Sprintf("This stack keeps creating %ss: %d more are alive. Each takes GPU memory that no call shows.", noun, h.growth.gain.Objects)
-	f.Advice = "Create one and reuse it, or destroy each after use."
+	f.Advice = oldAdvice("Create one and reuse it, or destroy each after use.")
 	return f
 }
 
@@ -211,7 +211,7 @@ var collectAdvice = map[stacks.Language]string{
 
 func (h *history) freedLate(f Finding) Finding {
 	saw := h.sawtooth
-	f.Kind, f.Bytes, f.Advice = FreedLate, saw.largest.Bytes, collectAdvice[h.language()]
+	f.Kind, f.Bytes, f.Advice = FreedLate, saw.largest.Bytes, oldAdvice(collectAdvice[h.language()])
 	f.Evidence.Objects, f.Evidence.Bursts, f.Evidence.Seconds = saw.largest.Objects, saw.teeth, saw.period.Seconds()
 	f.What = fmt.Sprintf("Memory from this stack builds up and is then freed at once: up to %s in %s, %d times.",
 		h.describe(saw.largest.Bytes), quantity.Count(saw.largest.Objects, "block"), saw.teeth)
@@ -223,7 +223,7 @@ func (h *history) freedLate(f Finding) Finding {
 
 func (h *history) doubt(f Finding, reason, advice string) Finding {
 	pace(&f.Evidence, h.growth)
-	f.Kind, f.Bytes, f.Advice = HeldAtExit, max(h.held.Bytes, h.growth.gain.Bytes), advice
+	f.Kind, f.Bytes, f.Advice = HeldAtExit, max(h.held.Bytes, h.growth.gain.Bytes), oldAdvice(advice)
 	f.Evidence.Objects, f.Evidence.Uncertain = max(h.held.Objects, h.growth.gain.Objects), true
 	f.What = fmt.Sprintf("%s in %s was still growing at the end, %s", h.describe(f.Bytes), quantity.Count(f.Evidence.Objects, "block"), reason)
 	return f

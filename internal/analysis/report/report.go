@@ -57,6 +57,14 @@ func (r *Report) Notable() []findings.Finding {
 	return all
 }
 
+// Answer returns the finding to lead with, or nil if nothing is wrong.
+func (r *Report) Answer() *findings.Finding {
+	if all := r.Notable(); len(all) > 0 {
+		return &all[0]
+	}
+	return nil
+}
+
 // Verdict is what to say if nothing is Notable. It is empty if no CUDA call was seen, because a warning says that.
 func (r *Report) Verdict() string {
 	switch {

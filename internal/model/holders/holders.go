@@ -42,6 +42,8 @@ type Holding struct {
 	ModuleClass string `cbor:"module_class,omitempty"`
 	// Trainable marks a parameter that gets a gradient.
 	Trainable bool `cbor:"trainable,omitempty"`
+	// Eval marks a parameter of a module that is in evaluation mode.
+	Eval bool `cbor:"eval,omitempty"`
 }
 
 // These bound what one holding can cost an output, which makes a frame of each part of its path.

@@ -143,6 +143,8 @@ type Snapshot struct {
 	ArenaMaps []ArenaMap
 	// Censuses is in order of time. For each process it has the last of each occasion, and some earlier ones.
 	Censuses []Census
+	// Settings has the latest of each process for which they could be read.
+	Settings map[*event.Process]allocators.Settings
 	// FailedCalls is in order of time. After very many, it has only some.
 	FailedCalls []FailedCall
 

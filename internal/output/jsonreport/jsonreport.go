@@ -11,6 +11,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/output/summary"
 )
@@ -23,6 +24,7 @@ type document struct {
 	LostEvents    uint64                `json:"lost_events"`
 	Incomplete    []string              `json:"incomplete"`
 	Notes         []string              `json:"notes"`
+	Answer        *findingJSON          `json:"answer"`
 	Findings      []findingJSON         `json:"findings"`
 	Devices       []deviceJSON          `json:"devices"`
 	Recordings    []runJSON             `json:"recordings"`
@@ -46,7 +48,15 @@ type findingJSON struct {
 	Op        string            `json:"op,omitempty"`
 	Stack     []frameJSON       `json:"stack,omitempty"`
 	Holders   []query.Holder    `json:"holders,omitempty"`
+	Advice    []findings.Advice `json:"advice,omitempty"`
+	Root      *rootJSON         `json:"root_cause_origin,omitempty"`
 	Evidence  findings.Evidence `json:"evidence"`
+}
+
+type rootJSON struct {
+	PID     uint32         `json:"pid,omitempty"`
+	Stack   []frameJSON    `json:"stack,omitempty"`
+	Holders []query.Holder `json:"holders,omitempty"`
 }
 
 type frameJSON struct {
@@ -111,6 +121,9 @@ func Write(w io.Writer, r *report.Report) error {
 			d.Incomplete = append(d.Incomplete, warning.Text())
 		}
 	}
+	if answer := r.Answer(); answer != nil {
+		d.Answer = new(jsonOf(answer))
+	}
 	for _, f := range r.Findings() {
 		d.Findings = append(d.Findings, jsonOf(&f))
 	}
@@ -127,7 +140,7 @@ func Write(w io.Writer, r *report.Report) error {
 
 func jsonOf(f *findings.Finding) findingJSON {
 	j := findingJSON{
-		Kind: f.Kind, Bytes: f.Bytes, Message: f.Message(), Evidence: f.Evidence, Holders: f.Holders,
+		Kind: f.Kind, Bytes: f.Bytes, Message: f.Message(), Evidence: f.Evidence, Holders: f.Holders, Advice: f.Advice, Stack: framesOf(f.Stack),
 		Host: f.Process.Host, PID: f.Process.PID, Process: f.Process.Name, Rank: f.Process.Rank,
 		Container: f.Process.Container, Pod: f.Process.Pod, Namespace: f.Process.Namespace,
 	}
@@ -136,11 +149,21 @@ func jsonOf(f *findings.Finding) findingJSON {
 	}
 	if f.Stack != nil {
 		j.Category, j.Op = f.Stack.Category, f.Stack.Op
-		for _, frame := range f.Stack.Frames() {
-			j.Stack = append(j.Stack, frameJSON{frame.Function, frame.File, frame.Line})
-		}
+	}
+	if root := f.Root; root.Process != nil {
+		j.Root = &rootJSON{root.Process.PID, framesOf(root.Stack), root.Holders}
 	}
 	return j
+}
+
+func framesOf(s *stacks.Stack) (all []frameJSON) {
+	if s == nil {
+		return nil
+	}
+	for _, frame := range s.Frames() {
+		all = append(all, frameJSON{frame.Function, frame.File, frame.Line})
+	}
+	return all
 }
 
 func devicesJSON(r *report.Report) []deviceJSON {

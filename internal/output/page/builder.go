@@ -106,7 +106,7 @@ func (b *builder) device(d *event.Device) int {
 
 func (b *builder) addFindings() {
 	for _, f := range b.findings {
-		described := finding{f.Kind, f.Kind.Title(), clean(f.What), clean(f.Advice), b.process(f.Process), b.device(f.Device), none, f.Space().String(), []int{}}
+		described := finding{f.Kind, f.Kind.Title(), clean(f.What), clean(f.BestAdvice()), b.process(f.Process), b.device(f.Device), none, f.Space().String(), []int{}}
 		if f.Stack != nil {
 			described.Stack, described.Leading = b.names.shown(f.Stack), append(described.Leading, f.Stack.Leading(leadingFrames)...)
 		}

@@ -204,7 +204,7 @@ func TestFindingsLeadToTheirEvidence(t *testing.T) {
 	p := open(t, job(t, "").report())
 	p.click("#findings > details > summary")
 	for _, f := range p.Notable() {
-		p.wantText(fmt.Sprintf("[data-kind=%s]", f.Kind), f.What, f.Advice, f.Stack.Frames()[0].Function)
+		p.wantText(fmt.Sprintf("[data-kind=%s]", f.Kind), f.What, f.BestAdvice(), f.Stack.Frames()[0].Function)
 	}
 
 	p.click("[data-kind=leak] .link")

@@ -53,7 +53,7 @@ func writeFinding(w io.Writer, prefix string, f *findings.Finding, room length) 
 		writeStack(w, f.Stack, length{frames: max(room.frames, findingFrames(f.Stack))})
 	}
 	writeHoldersOf(w, f, room)
-	writeWrapped(w, f.Advice)
+	writeWrapped(w, f.BestAdvice())
 }
 
 // findingFrames makes room for a few more of the user's own lines, since any of them may be the one that keeps the memory.
