@@ -14,6 +14,7 @@ type Report struct {
 	*query.Job
 	// found reads the timelines once, however many outputs ask.
 	found func() []findings.Finding
+	peak  func() *findings.Peak
 }
 
 // New returns the report of a job.
@@ -23,7 +24,7 @@ func New(j *query.Job) *Report {
 			all = append(all, findings.Find(r)...)
 		}
 		return all
-	})}
+	}), sync.OnceValue(func() *findings.Peak { return findings.ExplainPeak(j) })}
 }
 
 // Open reads recordings, as query.Open does.
@@ -64,6 +65,9 @@ func (r *Report) Answer() *findings.Finding {
 	}
 	return nil
 }
+
+// Peak explains the highest peak. It returns nil if there was no GPU memory.
+func (r *Report) Peak() *findings.Peak { return r.peak() }
 
 // Verdict is what to say if nothing is Notable. It is empty if no CUDA call was seen, because a warning says that.
 func (r *Report) Verdict() string {

@@ -25,6 +25,7 @@ type document struct {
 	Incomplete    []string              `json:"incomplete"`
 	Notes         []string              `json:"notes"`
 	Answer        *findingJSON          `json:"answer"`
+	Peak          *peakJSON             `json:"peak,omitempty"`
 	Findings      []findingJSON         `json:"findings"`
 	Devices       []deviceJSON          `json:"devices"`
 	Recordings    []runJSON             `json:"recordings"`
@@ -57,6 +58,14 @@ type rootJSON struct {
 	PID     uint32         `json:"pid,omitempty"`
 	Stack   []frameJSON    `json:"stack,omitempty"`
 	Holders []query.Holder `json:"holders,omitempty"`
+}
+
+type peakJSON struct {
+	Message string            `json:"message"`
+	PID     uint32            `json:"pid"`
+	Device  string            `json:"device"`
+	Stack   []frameJSON       `json:"stack,omitempty"`
+	Advice  []findings.Advice `json:"advice,omitempty"`
 }
 
 type frameJSON struct {
@@ -123,6 +132,9 @@ func Write(w io.Writer, r *report.Report) error {
 	}
 	if answer := r.Answer(); answer != nil {
 		d.Answer = new(jsonOf(answer))
+	}
+	if p := r.Peak(); p != nil {
+		d.Peak = &peakJSON{p.What, p.Process.PID, p.Device.Label(), framesOf(p.Stack), p.Advice}
 	}
 	for _, f := range r.Findings() {
 		d.Findings = append(d.Findings, jsonOf(&f))
