@@ -28,7 +28,7 @@ func (s *studio) walk(occasion holders.Occasion, blocks int, holding func(block 
 func weight(layer int) holders.Holding {
 	return holders.Holding{
 		Path: holders.Path("model").Join(".layers").Join("[*]").Join(".\xff"), FreedBy: 5, DType: "float32", Shape: "250", ViewBytes: 4,
-		Category: "parameters", Module: fmt.Sprint("layers.", layer), ModuleClass: "Linear", Trainable: true,
+		Category: "parameters", Module: fmt.Sprint("layers.", layer), ModuleClass: "Linear", Trainable: true, Eval: layer%2 == 1,
 	}
 }
 

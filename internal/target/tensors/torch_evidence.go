@@ -30,6 +30,7 @@ func (t *torch) annotate(g *heap.Graph) {
 			found.Trainable = found.Trainable || a.requiresGrad
 		}
 	}
+	e.markEval(layers)
 	for _, p := range parameters {
 		a, _ := t.autogradOf(e.memory, p)
 		e.mark(a.grad, stacks.Gradients, e.layers[p])

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/target/modules"
 )
 
@@ -12,6 +13,26 @@ import (
 type layer struct {
 	object      uint64
 	path, class string
+}
+
+// isEval reports whether a module is in evaluation mode. One that keeps the flag in C++, as in TorchScript, is not.
+func (e *evidence) isEval(module uint64) bool {
+	training, ok := e.Int(e.Attr(module, "training"))
+	return ok && training == 0
+}
+
+// markEval marks the memory whose parameters all belong to modules in evaluation mode. Modules can share a
+// parameter, and parameters can share a storage.
+func (e *evidence) markEval(layers []layer) {
+	seen := map[*holders.Tensor]bool{}
+	for _, l := range layers {
+		isEval := e.isEval(l.object)
+		for _, parameter := range e.Items(e.Attr(l.object, "_parameters")) {
+			for _, found := range e.memoryOf(e.tensorIn(parameter), maxNesting) {
+				found.Eval, seen[found] = isEval && (found.Eval || !seen[found]), true
+			}
+		}
+	}
 }
 
 const (
