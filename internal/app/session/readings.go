@@ -78,7 +78,13 @@ type sampler struct {
 	arrived   *answer
 	asking    bool
 	notBefore time.Time
+	// recent has how long the last readings took.
+	recent []time.Duration
 }
+
+// recentReadings is how many decide the pause. On a loaded machine, a slow reading has mostly waited for a CPU,
+// and so the quickest shows what a reading costs the driver.
+const recentReadings = 4
 
 type answer struct {
 	askers []*pipeline
@@ -91,7 +97,8 @@ func (s *sampler) collect() {
 	s.arrived = nil
 	select {
 	case a := <-s.answers:
-		s.arrived, s.asking, s.notBefore = &a, false, time.Now().Add(gpu.PauseAfter(a.took))
+		s.recent = append(s.recent[max(len(s.recent)-recentReadings+1, 0):], a.took)
+		s.arrived, s.asking, s.notBefore = &a, false, time.Now().Add(gpu.PauseAfter(slices.Min(s.recent)))
 	default:
 	}
 }
