@@ -21,6 +21,8 @@ type card struct {
 	// certain is what other processes held before a traced process went unlisted, or less.
 	certain int64
 	failure *failureReading
+	// untraced is of the same reading as the device's Occupancy.
+	untraced []event.Untraced
 
 	// ended is what the processes that ended last had on the device, and endedAt is when.
 	ended   int64
@@ -143,7 +145,8 @@ const (
 func (a *Analyzer) applyOccupancy(e *event.Event) {
 	d := a.deviceOf(e.Device)
 	d.Occupancy = snapshot.Occupancy{Capacity: int64(e.Total), Others: int64(e.Size)}
-	if e.Card != nil {
+	if d.untraced = nil; e.Card != nil {
+		d.untraced = e.Card.Untraced
 		a.reconcile(d, e)
 	}
 	// A failure with no reading of its own lies between two, and either may show the cause.
@@ -153,7 +156,7 @@ func (a *Analyzer) applyOccupancy(e *event.Event) {
 			pending := d.unlistedRises.pending
 			f.resampled = len(pending) == 0 || pending[0].time > f.Time+reportedWithin
 			if d.Others > f.Others || f.Capacity == 0 {
-				f.Occupancy = d.Occupancy
+				f.Occupancy, f.Untraced = d.Occupancy, d.untraced
 			}
 		}
 	}

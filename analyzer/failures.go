@@ -96,6 +96,7 @@ func (l *ledger) fail(e *event.Event) {
 	if s.Others = snapshot.Unknown; e.OnDevice() {
 		d := l.deviceOf(e.Device)
 		s.Occupancy, s.resampled = l.occupancyAtFailure(d, e.Thread)
+		s.Untraced = d.untraced
 		s.maps = l.mapsOfFailure(d)
 	}
 	if walked != nil && l.now-walked.endedAt <= failsWithin {

@@ -136,6 +136,8 @@ type oom struct {
 	Layouts    []layout `cbor:"layouts,omitempty"`
 	HiddenPool bool     `cbor:"hidden_pool,omitempty"`
 	ArenaSize  uint64   `cbor:"arena_size,omitempty"`
+
+	Untraced []event.Untraced `cbor:"untraced,omitempty"`
 }
 
 type layout struct {

@@ -159,6 +159,8 @@ func (d *Decoder) measure(usage gpu.Usage, like event.Event, counts func(*proces
 		// A process that is missing may be in the list under another PID.
 		if others == nil || len(card.Unlisted) > 0 {
 			e.Size = ^uint64(0)
+		} else {
+			card.Untraced = d.untraced(others, reading.Names)
 		}
 		if reading.Capacity > 0 {
 			e.Card = card

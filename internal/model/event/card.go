@@ -27,4 +27,17 @@ type Card struct {
 	Unlisted []*Process
 	// Ending has those whose figure has gone. The driver may not have freed their memory yet.
 	Ending []*Process
+	// Untraced has the largest of the other processes that NVML lists, largest first.
+	Untraced []Untraced
 }
+
+// Untraced is a process that NVML lists, and that is not traced.
+type Untraced struct {
+	PID uint32 `cbor:"pid"`
+	// Name is empty if it could not be read, or if the PID may be of another PID namespace.
+	Name  string `cbor:"name,omitempty"`
+	Bytes int64  `cbor:"bytes"`
+}
+
+// MaxUntraced is how many such processes are kept for one device.
+const MaxUntraced = 16

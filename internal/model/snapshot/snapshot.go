@@ -124,6 +124,8 @@ type OOM struct {
 	HiddenPool bool
 	// ArenaSize is what the allocator last asked CUDA for, in vain, to serve the request. It is 0 if it did not ask.
 	ArenaSize uint64
+	// Untraced has those of the Others that NVML lists.
+	Untraced []event.Untraced
 }
 
 // Snapshot is the state of all processes. It shares nothing that changes.

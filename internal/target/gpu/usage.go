@@ -21,6 +21,8 @@ type DeviceUsage struct {
 	// Processes has the bytes of each PID, in whichever namespace the driver reports. It
 	// is nil if the driver does not report them, as under WSL.
 	Processes map[uint32]uint64
+	// Names has what /proc calls those PIDs. If they are of another namespace, these are the names of other processes.
+	Names map[uint32]string
 }
 
 // library is NVML after a successful Init.
@@ -35,6 +37,7 @@ func (l library) read(devices []*event.Device) Usage {
 		if handle := l.handleOf(device); handle != nil {
 			reading := l.memory(handle)
 			reading.Processes = l.processes(handle)
+			reading.Names = namesOf(reading.Processes)
 			usage[device] = reading
 		}
 	}
