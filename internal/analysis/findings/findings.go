@@ -56,6 +56,8 @@ type Finding struct {
 	Evidence Evidence
 	// Holders has the largest first. For OOM they are of all that the process had on the device, and otherwise of the stack's blocks.
 	Holders []query.Holder
+	// Members has each stack of a finding that groups several. If it is empty, the finding is about Stack alone.
+	Members []Member
 	// Root is only for OOM. The Stack above is that of the request, which is often not the cause.
 	Root Origin
 	// IsRoot marks a finding that an OOM finding tells of as its root cause.

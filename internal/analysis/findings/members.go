@@ -1,0 +1,9 @@
+package findings
+
+import "github.com/vramprof/vramprof/internal/model/stacks"
+
+// Member is one stack's part of a finding that groups several stacks.
+type Member struct {
+	Stack *stacks.Stack
+	Bytes int64
+}
