@@ -62,6 +62,9 @@ type Finding struct {
 	Root Origin
 	// IsRoot marks a finding that an OOM finding tells of as its root cause.
 	IsRoot bool
+
+	// atFailure is how many bytes of a leak, of doubtful growth or of garbage were in use at the recording's failure.
+	atFailure int64
 }
 
 // Evidence is the figures behind a finding. Its names are a promise to users.

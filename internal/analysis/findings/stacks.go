@@ -115,6 +115,7 @@ func (h *history) commonSize() uint64 {
 func (h *history) finding(lostEvents, pastLimit bool) (Finding, bool) {
 	f := Finding{Process: h.process, Device: h.device, Stack: h.stack}
 	f.Evidence = Evidence{CommonSize: h.commonSize(), Pinned: h.space == event.PinnedSpace, AgeSeconds: max(h.life.Ended-h.born, 0).Seconds()}
+	f.atFailure = min(h.atFailure, max(h.growth.gain.Bytes, h.sawtooth.largest.Bytes))
 	switch {
 	case h.space == event.ObjectSpace:
 		return h.objectLeak(f), h.growth.verdict == growing
