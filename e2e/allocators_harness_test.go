@@ -216,12 +216,14 @@ func (r *result) wantHeldUnder(want int64, script, text string, labels ...string
 	}
 }
 
-// largestStack matches the heading of the summary's first stack.
-const largestStack = `Largest stacks:\n(  By category: .*\n(  .*\n)??)?.*`
+// largestStack matches the heading of the first stack.
+const largestStack = `\A.*:\n(  By category.*\n(  .*\n)??)?.*`
 
-// wantSummaryLeads checks that the summary has a stack whose heading ends as
+// wantReportLeads checks that the report has a stack at the end whose heading is as
 // given, and whose first frame is the line of a workload that has some text.
-func (r *result) wantSummaryLeads(heading, script, text string) {
+func (r *result) wantReportLeads(heading, script, text string) {
 	r.t.Helper()
-	r.wantStderr(fmt.Sprintf(`%s(:|\n) +\S+  %s:%d\b`, heading, script, lineOf(r.t, script, text)))
+	report, _ := r.job.invoke(0, "report", r.job.out)
+	_, atEnd, _ := strings.Cut(report, "Largest stacks at the end")
+	wantMatches(r.t, "the stacks at the end", atEnd, fmt.Sprintf(`%s(, held by .*)?\n +\S+  %s:%d\b`, heading, script, lineOf(r.t, script, text)))
 }

@@ -60,7 +60,7 @@ func TestBlocksAreChargedToTheirCallers(t *testing.T) {
 		if got := total(r.heap.at("[cached by PyTorch]")); got.InUseBytes != 31*mib || got.AllocBytes != 0 {
 			t.Errorf("the cache has %+v, want 31 MiB in use that count as no allocation", got)
 		}
-		r.wantStderr("PyTorch had another 31 MiB cached")
+		r.wantInReport("PyTorch had another 31 MiB cached")
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // knownCase is a program of testdata/cases with its right answer.
@@ -85,10 +86,30 @@ func (r *result) firstScreen() string {
 	return strings.Join(strings.Fields(summary), " ")
 }
 
+// wantOneScreen counts the rows of a terminal with 80 columns. Warnings come on top, and the folder's name is the test's own.
+func (r *result) wantOneScreen() {
+	r.t.Helper()
+	const columns, mostRows = 80, 26
+	screen := regexp.MustCompile(`(?m)^vramprof: tracing with .*\n`).ReplaceAllString(r.stderr, "")
+	_, screen, _ = strings.Cut("\n"+screen, "\nvramprof: ")
+	screen = regexp.MustCompile(`\n(vramprof: (note|warning|incomplete): .*\n)+`).ReplaceAllString("vramprof: "+screen, "")
+	rows := 0
+	for line := range strings.Lines(screen) {
+		rows += max(1, (utf8.RuneCountInString(line)-1+columns-1)/columns)
+	}
+	if rows > mostRows || !strings.Contains(screen, "To see more") {
+		r.t.Errorf("the first screen has %d rows, want at most %d with the commands:\n%s", rows, mostRows, screen)
+	}
+	if matches(screen, `\[backward pass\]\n {0,4}\S`) {
+		r.t.Errorf("a stack ends in [backward pass]:\n%s", screen)
+	}
+}
+
 func (c *knownCase) wantAnswer(r *result, d document) {
 	r.t.Helper()
 	answer, screen := cmp.Or(d.Answer, &finding{}), r.firstScreen()
 	r.job.wantEqual("the answer", []string{answer.Kind, answer.Evidence.RootCause}, []string{c.kind, c.root})
+	r.wantOneScreen()
 	wantMatches(r.t, "the first screen", screen, c.screen...)
 	for _, pattern := range c.notOnScreen {
 		if matches(screen, pattern) {

@@ -66,7 +66,7 @@ func testCuPy(t *testing.T, j *job, python []string, point string) {
 	}
 	r.wantHealthy()
 	r.wantLeaves(`\[cached by CuPy\]`)
-	r.wantSummaryLeads(largestStack, cupyArrays, "cupy.empty(")
+	r.wantReportLeads(largestStack, cupyArrays, "cupy.empty(")
 	if got := total(r.pinned.where("allocator=cuda")).InUseBytes; got != c.Pinned {
 		t.Errorf("%d bytes are pinned, and CuPy counts %d", got, c.Pinned)
 	}

@@ -51,7 +51,7 @@ func TestRanksThatEachSeeDeviceZero(t *testing.T) {
 		if len(r.wantExact().ledger()) != 2 {
 			t.Errorf("the ranks are not apart: %v", r.ledger())
 		}
-		r.wantStderr(`edges +0 \(Simulated GPU\)`, `edges +1 \(Simulated GPU\)`)
+		r.wantInReport(`edges +0 \(Simulated GPU\)`, `edges +1 \(Simulated GPU\)`)
 	})
 }
 
@@ -93,6 +93,7 @@ func TestWithoutNVML(t *testing.T) {
 				t.Errorf("a sample has the labels %v", s.Label)
 			}
 		}
-		r.wantStderr("device is unknown: .*(NVML|libnvidia-ml)", `unknown \(its CUDA device 0\)`, `unknown \(its CUDA device 1\)`)
+		r.wantStderr("device is unknown: .*(NVML|libnvidia-ml)")
+		r.wantInReport(`unknown \(its CUDA device 0\)`, `unknown \(its CUDA device 1\)`)
 	})
 }

@@ -3,7 +3,7 @@ package e2e
 import "testing"
 
 func TestEdgeCases(t *testing.T) {
-	const hugeRequest = `out of memory in \S+ \d+, device \d+\n  A request for 64 TiB failed.*\n(  \S.*\n)* +`
+	const hugeRequest = `out of memory in \S+ \d+, device \d+.*\n(?s:.*)64\s+TiB(?s:.*)\s`
 	cases := map[string]struct {
 		simulated bool // it needs one of the simulator's seams
 		check     func(*testing.T, *result)

@@ -145,7 +145,7 @@ func TestPIDThatNVMLCannotMatch(t *testing.T) {
 	onEachSource(t, func(t *testing.T, j *job) {
 		needSimulator(t)
 		r := j.run("env", "-u", "CUDASIM_STATE", program("leak")).wantExact()
-		r.wantStderr(`CONTEXT\n.* leak .* unknown\n`)
+		r.wantInReport(`CONTEXT\n.* leak .* unknown\n`)
 		if context := r.document().Devices[0].End.Context; context != nil {
 			t.Errorf("the context is said to take %d bytes", *context)
 		}

@@ -43,7 +43,7 @@ func testJAX(t *testing.T, j *job, python []string, name string) {
 	if point == "arrays" {
 		r.wantHeldUnder(4<<20, script, "weights = make_weights()", "allocator=bfc")
 		r.wantHeldUnder(1<<20, script, "batch = make_batch()", "allocator=bfc")
-		r.wantSummaryLeads("4.0 MiB in 1 block", script, "numpy.ones((FEATURES, FEATURES)")
+		r.wantReportLeads("4.0 MiB in 1 block", script, "numpy.ones((FEATURES, FEATURES)")
 	}
 	// A thread with no Python frames pins a buffer for copies.
 	r.wantLeaves(`\[cached by BFC\]|cu(blas|dnn)[A-Z]\w+|.*CopyRawHostToDevice.*`)

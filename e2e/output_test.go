@@ -75,11 +75,13 @@ func TestSummary(t *testing.T) {
 		r := j.run(j.copy(program("leak"), "leak"))
 		r.wantStderr(
 			`(?i)vramprof: .*`+j.source.name,
-			`\d+ +leak +\d+ \(.*\) +592 MiB +620,756,992 `,
-			`592 MiB of GPU memory was in use at the end, in 106 blocks`,
-			`\d+ +leak +pinned host memory +2\.0 MiB`,
+			`Peak on device \d+: \d+ MiB used`,
 			`leak in leak \d+, device \d+\n(  \S.*\n)+ +build_attention_mask  leak\.c:\d+\n +handle_request`,
 			`400 MiB in 100 blocks: build_attention_mask  leak\.c:\d+\n`)
+		r.wantInReport(
+			`\d+ +leak +\d+ \(.*\) +592 MiB +620,756,992 `,
+			`592 MiB of GPU memory was in use at the end, in 106 blocks`,
+			`\d+ +leak +pinned host memory +2\.0 MiB`)
 		if r.stdout != "served 100 requests\n" {
 			t.Errorf("standard output is %q", r.stdout)
 		}

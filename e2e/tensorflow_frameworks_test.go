@@ -42,7 +42,7 @@ func testTensorFlow(t *testing.T, version string, cases []string) {
 		// Only blocks carry an op's name, so a pinned arena is known by its op's kernel.
 		r.wantLeaves(`\[cached by BFC\]|cublasCreate_v2|tensorflow::.*Op(<.*>)?::Compute`)
 		r.wantChunks(c.Parameters, "parameters")
-		r.wantSummaryLeads(", parameters", script, "return tensorflow.keras.Sequential(")
+		r.wantReportLeads(", parameters", script, "return tensorflow.keras.Sequential(")
 		// All that is not in BFC's arenas is a cuBLAS handle's.
 		r.wantHeld(total(r.heap.at("cublasCreate_v2")).InUseBytes, "allocator=cuda")
 		if point == "model" {

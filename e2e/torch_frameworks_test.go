@@ -102,7 +102,7 @@ func TestTorchrun(t *testing.T) {
 			c := readCounters[torchCounters](j, fmt.Sprintf("rank%d.json", rank))
 			r.wantTorchBlocks(c)
 			r.wantTorchCategories(c)
-			r.wantStderr(fmt.Sprintf(`%d +\S+ \(rank %d\) +%[2]d \(`, c.PID, rank))
+			r.wantInReport(fmt.Sprintf(`%d +\S+ \(rank %d\) +%[2]d \(`, c.PID, rank))
 			labelled += len(r.heap.where(fmt.Sprint("pid=", c.PID), fmt.Sprint("rank=", rank), fmt.Sprint("device=", rank)))
 		}
 		if all := len(r.heap.samples()); labelled != all {

@@ -142,14 +142,14 @@ func testTorchTraining(t *testing.T, j *job, python []string, name string) {
 
 	switch point {
 	case "model":
-		r.wantSummaryLeads(largestStack+", parameters", torchTrain, "TransformerEncoderLayer(")
+		r.wantReportLeads(largestStack+", parameters", torchTrain, "TransformerEncoderLayer(")
 	case "forward":
-		r.wantSummaryLeads(largestStack+", activations", torchTrain, "loss = model(batch)")
+		r.wantReportLeads(largestStack+", activations", torchTrain, "loss = model(batch)")
 	case "backward":
 		r.wantBackwardOps()
 	default:
 		r.wantBackwardOps()
-		r.wantSummaryLeads(", optimizer", torchTrain, "optimizer.step()")
+		r.wantReportLeads(", optimizer", torchTrain, "optimizer.step()")
 	}
 }
 

@@ -73,13 +73,7 @@ func (v View) ByCategory() []Group[string] {
 
 // ByPlace groups the blocks in use by the place that a user would change.
 func (v View) ByPlace() []Group[stacks.Key] {
-	places := map[*stacks.Stack]stacks.Key{}
-	return GroupBy(v.Blocks(), func(e *Entry) stacks.Key {
-		if _, known := places[e.Path]; !known {
-			places[e.Path] = e.Path.Place()
-		}
-		return places[e.Path]
-	})
+	return GroupBy(v.Blocks(), perStack((*stacks.Stack).Place))
 }
 
 // BySize groups the blocks in use by their size. It leaves out the entries whose sizes were rounded.

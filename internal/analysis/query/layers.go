@@ -24,6 +24,9 @@ type LayerSum struct {
 	Categories map[string]int64 `json:"categories"`
 }
 
+// IsOutermost reports whether the layer is a model itself, and none of its parts.
+func (l *LayerSum) IsOutermost() bool { return l.Path == outermost }
+
 // numbered splits a path such as layers.3.mlp.up_proj at its first number. It drops what is inside of the next part.
 var numbered = regexp.MustCompile(`^(|.*?[._/])(\d+)(?:([./][^./]+).*)?$`)
 

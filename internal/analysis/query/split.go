@@ -77,10 +77,16 @@ func (v View) Split(device *event.Device, p *event.Process, o snapshot.Occupancy
 
 // String lists the parts.
 func (s *Split) String() string {
-	parts := []string{quantity.Bytes(s.Used) + " used"}
+	own := quantity.Bytes(s.Used) + " used"
 	if s.Cached > 0 {
-		parts = append(parts, quantity.Bytes(s.Cached)+" cached")
+		own += ", " + quantity.Bytes(s.Cached) + " cached"
 	}
+	return s.after(own)
+}
+
+// after lists the other parts after some words for the memory that is used or cached.
+func (s *Split) after(own string) string {
+	parts := []string{own}
 	if s.Preexisting > 0 {
 		parts = append(parts, quantity.Bytes(s.Preexisting)+" from before the attach")
 	}

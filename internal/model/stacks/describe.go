@@ -32,7 +32,16 @@ func (f Frame) callsLayer() bool {
 
 // Leading returns the positions among Frames of at most limit frames, for a reader. If the stack has lines of the user's
 // own scripts, it starts at the innermost and leaves out the scripts of packages. It stops at main.
-func (s *Stack) Leading(limit int) (positions []int) {
+// It never ends in BackwardPass, which only introduces the frames after it.
+func (s *Stack) Leading(limit int) []int {
+	positions := s.leading(limit)
+	if last := len(positions) - 1; last > 0 && s.Frames()[positions[last]].Function == BackwardPass {
+		return positions[:last]
+	}
+	return positions
+}
+
+func (s *Stack) leading(limit int) (positions []int) {
 	own, position, inLayers := s.Own(), -1, 0
 	for _, l := range s.Locations {
 		for _, frame := range l.Frames {
@@ -61,15 +70,29 @@ func fitted(positions []int, inLayers, limit int) []int {
 	return positions[:min(len(positions), limit)]
 }
 
-// Lines describes the Leading frames. The separator stands between a function and its file.
-func (s *Stack) Lines(limit int, separator string) (lines []string) {
+// OwnLines describes the Leading frames. The separator stands between a function and its file.
+func (s *Stack) OwnLines(limit int, separator string) (lines []string) {
 	frames := s.Frames()
-	for i, position := range s.Leading(limit) {
-		line := frames[position].describe(separator)
-		if leaf := slices.IndexFunc(frames[:position], func(f Frame) bool { return i == 0 && !f.callsLayer() }); leaf >= 0 {
-			line += separator + "(through " + frames[leaf].describe(separator) + ")"
-		}
-		lines = append(lines, line)
+	for _, position := range s.Leading(limit) {
+		lines = append(lines, frames[position].describe(separator))
+	}
+	return lines
+}
+
+// Through describes the library's function that allocated for the user's innermost line. It is empty if there is none.
+func (s *Stack) Through(separator string) string {
+	frames := s.Frames()[:max(s.Own(), 0)]
+	if leaf := slices.IndexFunc(frames, func(f Frame) bool { return !f.callsLayer() }); leaf >= 0 {
+		return frames[leaf].describe(separator)
+	}
+	return ""
+}
+
+// Lines is OwnLines with Through beside the first.
+func (s *Stack) Lines(limit int, separator string) []string {
+	lines := s.OwnLines(limit, separator)
+	if through := s.Through(separator); through != "" && len(lines) > 0 {
+		lines[0] += separator + "(through " + through + ")"
 	}
 	return lines
 }

@@ -49,6 +49,26 @@ func (s *Stack) Place() Key {
 	}
 }
 
+// OwnLine is the same for stacks with the same innermost line of the user's own scripts. It is 0 if there is none.
+func (s *Stack) OwnLine() Key {
+	if own := s.Own(); own >= 0 {
+		return Key(0).with(s.Frames()[own])
+	}
+	return 0
+}
+
+// Callers is the same for stacks that have the same lines of the user's own scripts.
+func (s *Stack) Callers() (key Key) {
+	for _, l := range s.Locations {
+		for _, frame := range l.Frames {
+			if l.Language != Native && !l.Language.IsInstalled(frame.File) {
+				key = key.with(frame)
+			}
+		}
+	}
+	return key
+}
+
 // KeyAcrossBuilds stays the same after the program has been edited, rebuilt or moved. It leaves out
 // folders and lines. Only the user's innermost frame keeps its line, counted from the start of its function.
 func (s *Stack) KeyAcrossBuilds() (key Key) {

@@ -17,6 +17,6 @@ func WriteCheck(w io.Writer, r *report.Report, results []report.Result) {
 			continue
 		}
 		fmt.Fprintf(w, "%v: %s\n", result.Outcome, text.Printable(result.Message))
-		writePlaces(w, result.Blocks, long)
+		writePlaces(w, result.Blocks, long.stacks)
 	}
 }

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/base/text"
-	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
-// writeFindings writes the findings, or the verdict if there are none. It reports whether there were any.
-func writeFindings(w io.Writer, r *report.Report, prefix string, room length) bool {
+// writeFindings writes the findings, or the verdict if there are none.
+func writeFindings(w io.Writer, r *report.Report, prefix string, room length) {
 	all := r.Notable()
 	for i := range all[:min(len(all), room.findings)] {
 		writeFinding(w, prefix, &all[i], room)
@@ -22,45 +22,96 @@ func writeFindings(w io.Writer, r *report.Report, prefix string, room length) bo
 			fmt.Fprintln(w)
 		}
 	}
-	if rest := all[min(len(all), room.findings):]; len(rest) > 0 {
-		var kinds []string
-		for _, f := range rest {
+	var kinds []string
+	for _, f := range all[min(len(all), room.findings):] {
+		// The failure has told of its root cause.
+		if !f.IsRoot {
 			kinds = append(kinds, f.Kind.Title())
 		}
-		fmt.Fprintf(w, "  and %s: %s\n", quantity.Count(int64(len(rest)), "more finding"), strings.Join(slices.Compact(kinds), ", "))
+	}
+	if kinds != nil {
+		writeWrapped(w, fmt.Sprintf("and %s: %s", quantity.Count(int64(len(kinds)), "more finding"), strings.Join(slices.Compact(kinds), ", ")))
 	}
 	if verdict := r.Verdict(); len(all) == 0 && verdict != "" {
 		fmt.Fprintf(w, "%s%s\n", prefix, verdict)
 	}
-	return len(all) > 0
 }
 
-// writeFinding writes a finding with its stack and advice.
+// writeFinding writes what happened, where the memory comes from, what holds it, and what to do.
 func writeFinding(w io.Writer, prefix string, f *findings.Finding, room length) {
-	where := fmt.Sprintf("%s %d", f.Process.Name, f.Process.PID)
+	fmt.Fprintf(w, "%s%s\n", prefix, text.Printable(heading(f, room)))
+	writeWrapped(w, f.What)
+	if f.Kind == findings.OOM {
+		writeOrigins(w, f, room)
+	} else {
+		if f.Stack != nil {
+			writeStack(w, f.Stack, room)
+		}
+		writeHoldersOf(w, "It is held by", f.Holders, f.Evidence.HoldersSeconds, room)
+	}
+	writeAdvice(w, f.Advice, room)
+}
+
+func heading(f *findings.Finding, room length) string {
+	words := fmt.Sprintf("%s in %s %d", f.Kind.Title(), f.Process.Name, f.Process.PID)
 	if f.Process.Rank != "" {
-		where += ", rank " + f.Process.Rank
+		words += ", rank " + f.Process.Rank
 	}
 	if room == long {
-		where += " on " + f.Process.Host
+		words += " on " + f.Process.Host
 	}
 	if f.Device != nil {
-		where += ", device " + f.Device.Label()
+		words += ", device " + f.Device.Label()
 	}
-	fmt.Fprintf(w, "%s%s in %s\n", prefix, f.Kind.Title(), text.Printable(where))
-	writeWrapped(w, f.What)
-	if f.Stack != nil {
-		writeStack(w, f.Stack, length{frames: max(room.frames, findingFrames(f.Stack))})
-	}
-	writeHoldersOf(w, f, room)
-	writeWrapped(w, f.BestAdvice())
+	return words + unlessEmpty(": ", f.Evidence.RootCause.Title())
 }
 
-// findingFrames makes room for a few more of the user's own lines, since any of them may be the one that keeps the memory.
-func findingFrames(s *stacks.Stack) int {
-	const ownFrames = 5
-	if s.Own() < 0 {
-		return 0
+// writeOrigins leads with the root cause of a failure. The request is often only the one that came last.
+func writeOrigins(w io.Writer, f *findings.Finding, room length) {
+	root := &f.Root
+	isRequest := root.Stack != nil && f.Stack != nil && root.Process == f.Process && slices.Equal(ownLines(root.Stack, 1), ownLines(f.Stack, 1))
+	switch {
+	case root.Stack != nil:
+		if root.Process != nil && root.Process != f.Process {
+			fmt.Fprintf(w, "  In process %d, it comes from:\n", root.Process.PID)
+		}
+		writeStack(w, root.Stack, room)
+	case f.Stack != nil && f.Evidence.RootCause == "":
+		writeStack(w, f.Stack, room)
+		isRequest = true
 	}
-	return ownFrames
+	writeHoldersOf(w, "It is held by", root.Holders, f.Evidence.HoldersSeconds, room)
+	switch {
+	case f.Stack == nil:
+	case room == long && (root.Stack != nil || !isRequest):
+		fmt.Fprint(w, "  The request came from:\n")
+		writeStack(w, f.Stack, room)
+	case !isRequest:
+		writeInnermost(w, "The request came from:", f.Stack)
+	}
+	samePath := func(a, b query.Holder) bool { return a.Path == b.Path && a.Bytes == b.Bytes }
+	if room == long && !slices.EqualFunc(root.Holders, f.Holders, samePath) || len(root.Holders) == 0 && blamesOwnBlocks(f) {
+		writeHoldersOf(w, "The memory in use was held by", f.Holders, f.Evidence.HoldersSeconds, room)
+	}
+}
+
+// blamesOwnBlocks reports whether the memory that the process had in use may be why it failed.
+func blamesOwnBlocks(f *findings.Finding) bool {
+	return f.Evidence.RootCause != findings.RootOtherProcess && f.Evidence.RootCause != findings.RootFragmentation
+}
+
+func writeAdvice(w io.Writer, all []findings.Advice, room length) {
+	label := "What to do: "
+	for _, a := range all[:min(len(all), room.advice)] {
+		writeWrapped(w, label+AdviceText(a))
+		label = "Also: "
+	}
+}
+
+// AdviceText returns a row of advice with what it saves.
+func AdviceText(a findings.Advice) string {
+	if saving := quantity.Bytes(a.SavesBytes); a.SavesBytes > 0 && !strings.Contains(a.Text, saving) {
+		return a.Text + " This saves about " + saving + "."
+	}
+	return a.Text
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/base/text"
@@ -21,17 +23,33 @@ const width = 80
 // words keeps a number with its unit.
 var words = regexp.MustCompile(`[\d.,]+ [KMGT]?i?B\b\S*|\S+`)
 
-func writeWrapped(w io.Writer, paragraph string) { writeIndented(w, " ", paragraph) }
+func fits(line string) bool { return utf8.RuneCountInString(line) <= width }
 
-// writeIndented starts each line with the margin and a space.
-func writeIndented(w io.Writer, margin, paragraph string) {
-	line := margin
+func writeWrapped(w io.Writer, paragraph string) { writeIndented(w, "  ", "  ", paragraph) }
+
+// writeIndented starts the first line with one margin, and the others with another. It writes nothing for an empty paragraph.
+func writeIndented(w io.Writer, first, others, paragraph string) {
+	line := ""
 	for _, word := range words.FindAllString(text.Printable(paragraph), -1) {
-		if len(line)+1+len(word) > width && line != margin {
+		switch {
+		case line == "":
+			line = first + word
+		case fits(line + " " + word):
+			line += " " + word
+		default:
 			fmt.Fprintln(w, line)
-			line = margin
+			line = others + word
 		}
-		line += " " + word
 	}
-	fmt.Fprintln(w, line)
+	if line != "" {
+		fmt.Fprintln(w, line)
+	}
+}
+
+// rowsOf counts the rows that a text takes in a terminal.
+func rowsOf(text string) (rows int) {
+	for line := range strings.Lines(text) {
+		rows += max(1, (utf8.RuneCountInString(strings.TrimSuffix(line, "\n"))+width-1)/width)
+	}
+	return rows
 }

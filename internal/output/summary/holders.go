@@ -9,9 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
-	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -22,40 +20,31 @@ import (
 // negligible is the share of the largest row, as a divisor, below which the short form leaves a row out.
 const negligible = 100
 
-func writeHoldersOf(w io.Writer, f *findings.Finding, room length) {
-	if len(f.Holders) == 0 {
+// writeHoldersOf writes the holders of a finding. They were read so many seconds into the run, or at the finding's own moment if that is 0.
+func writeHoldersOf(w io.Writer, title string, all []query.Holder, seconds float64, room length) {
+	if len(all) == 0 {
 		return
 	}
-	title := "It is held by"
-	if f.Kind == findings.OOM {
-		title = "The memory in use was held by"
-	}
-	if seconds := f.Evidence.HoldersSeconds; seconds > 0 {
+	if seconds > 0 {
 		title += ", as read " + quantity.Duration(time.Duration(seconds*float64(time.Second))) + " into the run"
 	}
 	fmt.Fprintf(w, "  %s:\n", title)
-	writeHolderRows(w, f.Holders, room)
+	writeHolderRows(w, all, room)
 }
 
-// writeHolders writes nothing unless some variable is known. In the short form, that must be the largest holder.
-func writeHolders(w io.Writer, when string, r *report.Report, m query.Moment, room length) {
-	if !r.HasFile(query.HoldersProfile) {
-		return
-	}
-	held := r.HoldersAt(m)
+// writeHolders writes nothing unless some variable is known.
+func writeHolders(w io.Writer, when string, held query.Holders) {
 	isOwn, where := largestOwner(held.View)
 	all := slices.DeleteFunc(held.Largest(), func(h query.Holder) bool { return !isOwn(h.Process, h.Device) })
-	if first := slices.IndexFunc(all, func(h query.Holder) bool { return h.HasVariable() }); first < 0 || first > 0 && room != long {
+	if !slices.ContainsFunc(all, func(h query.Holder) bool { return h.HasVariable() }) {
 		return
 	}
 	if at, borrowed := held.ReadAt[all[0].Process]; borrowed {
 		where += ", as read " + quantity.Duration(at) + " into the run"
 	}
 	fmt.Fprintf(w, "\nLargest holders %s%s:\n", when, where)
-	writeHolderRows(w, all, room)
-	if room == long {
-		writeRest(w, len(all)-room.holders, "smaller holder")
-	}
+	writeHolderRows(w, all, long)
+	writeRest(w, len(all)-long.holders, "smaller holder")
 }
 
 func writeHolderRows(w io.Writer, all []query.Holder, room length) {
@@ -107,7 +96,7 @@ func HolderDetails(h *query.Holder) string {
 
 // writeRow puts the details on a line of their own if they do not fit.
 func writeRow(w io.Writer, bytes int64, name, details string) {
-	const indent = "             "
+	const indent = "               "
 	line := fmt.Sprintf("  %9s  %s", quantity.Bytes(bytes), text.Printable(name))
 	switch details = text.Printable(details); {
 	case details == "":
@@ -116,42 +105,46 @@ func writeRow(w io.Writer, bytes int64, name, details string) {
 		fmt.Fprintf(w, "%s: %s\n", line, details)
 	default:
 		fmt.Fprintln(w, line)
-		writeIndented(w, indent+" ", details)
+		writeIndented(w, indent, indent, details)
 	}
 }
 
-func writeLayers(w io.Writer, when string, v query.View, room length) {
+func layersOfLargestOwner(v query.View) (all []query.LayerSum, where string) {
 	isOwn, where := largestOwner(v)
-	all := v.Where(func(e *query.Entry) bool { return isOwn(e.Process, e.Device) }).ByLayer()
+	return v.Where(func(e *query.Entry) bool { return isOwn(e.Process, e.Device) }).ByLayer(), where
+}
+
+func writeLayers(w io.Writer, when string, v query.View) {
+	all, where := layersOfLargestOwner(v)
 	if len(all) == 0 {
 		return
 	}
 	fmt.Fprintf(w, "\nLargest layers %s%s:\n", when, where)
-	for _, l := range all[:min(len(all), room.layers)] {
-		var kind []string
-		if l.Count > 1 {
-			kind = append(kind, fmt.Sprint(l.Count, " x"))
-		}
-		if l.Class != "" || l.Count > 1 {
-			l.Path += " (" + strings.Join(append(kind, cmp.Or(l.Class, quantity.Bytes(l.Bytes/int64(l.Count)))), " ") + ")"
-		}
-		writeRow(w, l.Bytes, l.Path, layerDetails(&l, room))
+	for _, l := range all[:min(len(all), long.layers)] {
+		writeRow(w, l.Bytes, layerName(&l), layerDetails(&l))
 	}
-	if room == long {
-		writeRest(w, len(all)-room.layers, "smaller layer")
+	writeRest(w, len(all)-long.layers, "smaller layer")
+}
+
+// layerName gives the path, the class and the number of repeats.
+func layerName(l *query.LayerSum) string {
+	switch {
+	case l.Count > 1:
+		return fmt.Sprintf("%s (%d x %s)", l.Path, l.Count, cmp.Or(l.Class, quantity.Bytes(l.Bytes/int64(l.Count))))
+	case l.Class != "":
+		return l.Path + " (" + l.Class + ")"
+	default:
+		return l.Path
 	}
 }
 
-// layerDetails names the categories. The short form has only the largest.
-func layerDetails(l *query.LayerSum, room length) string {
+// layerDetails names the categories.
+func layerDetails(l *query.LayerSum) string {
 	categories := slices.SortedFunc(maps.Keys(l.Categories), func(a, b string) int {
 		return cmp.Or(cmp.Compare(l.Categories[b], l.Categories[a]), cmp.Compare(a, b))
 	})
-	switch {
-	case len(categories) == 1:
+	if len(categories) == 1 {
 		return categories[0]
-	case room != long:
-		return fmt.Sprintf("%d%% %s", int(100*float64(l.Categories[categories[0]])/float64(l.Bytes)), categories[0])
 	}
 	for i, category := range categories {
 		categories[i] += " " + quantity.Bytes(l.Categories[category])

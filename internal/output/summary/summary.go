@@ -16,70 +16,18 @@ import (
 
 // length says how much of each list is shown. The profiles have the rest.
 type length struct {
-	findings, rows, peaks, stacks, frames, failures, holders, layers int
+	findings, advice, frames, holders int // of findings
+	stacks, stackFrames, parts        int // of the largest stacks
+	owners, failures, layers          int
+	// details is how many lines the first screen gives to the card, beyond its totals.
+	details int
+	// gaps sets the card apart with an empty line.
+	gaps bool
+	// end adds what was left at the end.
+	end bool
 }
 
-var (
-	// short fits one screen.
-	short = length{findings: 1, rows: 6, peaks: 1, stacks: 3, frames: 3, failures: 2, holders: 3, layers: 3}
-	long  = length{findings: 20, rows: 64, peaks: 64, stacks: 12, frames: 8, failures: 10, holders: 10, layers: 12}
-)
-
-// peakRatio is by how much the peak must exceed what is left at the end to take
-// its place in the short form.
-const peakRatio = 10
-
-// Brief returns the lines that end a run.
-func Brief(r *report.Report) string {
-	const prefix = "vramprof: "
-	var b strings.Builder
-	writeEndings(&b, r, prefix)
-	hasFinding := writeFindings(&b, r, prefix, short)
-	if r.HasMemory() {
-		writeOneMoment(&b, r, prefix, hasFinding)
-	}
-	writeFailures(&b, r, short)
-	writeWarnings(&b, r, prefix)
-	return b.String()
-}
-
-// writeOneMoment shows the moment that explains the most.
-func writeOneMoment(w io.Writer, r *report.Report, prefix string, hasFinding bool) {
-	room := short
-	if hasFinding {
-		room.frames = 1
-	}
-	failure := r.At(query.OOM)
-	if atFailure := deviceBlocks(failure); len(atFailure) > 0 {
-		// The finding has given the totals.
-		writeLargest(w, "Largest stacks at the failure", atFailure, room)
-		writeLayers(w, "at the failure", failure, room)
-		return
-	}
-	if hasFinding {
-		fmt.Fprintln(w)
-	}
-	end, peak := r.At(query.End), r.At(query.Peak)
-	writeTotals(w, r, prefix, end, short)
-	writePeaks(w, r, peak, short)
-	if end, peak = deviceBlocks(end), deviceBlocks(peak); !hasFinding {
-		writeCommonSize(w, peak)
-	}
-	switch {
-	case peak.Totals().Bytes() <= peakRatio*end.Totals().Bytes():
-		writeLargest(w, "Largest stacks", end, room)
-		// A finding that names its holders has said what matters most.
-		if !hasFinding || len(r.Notable()[0].Holders) == 0 {
-			writeHolders(w, "at the end", r, query.End, room)
-		}
-	case !hasFinding:
-		writeLargest(w, "Largest stacks at the peak", peak, room)
-		writeHolders(w, "at the peak", r, query.Peak, room)
-	}
-	if !hasFinding {
-		writeLayers(w, "at the peak", peak, room)
-	}
-}
+var long = length{findings: 20, advice: 10, frames: 8, holders: 10, stacks: 12, stackFrames: 8, parts: 5, owners: 64, failures: 10, layers: 12}
 
 func deviceBlocks(v query.View) query.View { return v.Blocks().In(event.DeviceSpace) }
 
@@ -87,22 +35,29 @@ func deviceBlocks(v query.View) query.View { return v.Blocks().In(event.DeviceSp
 func Write(w io.Writer, r *report.Report) error {
 	var b strings.Builder
 	writeEndings(&b, r, "")
-	writeFindings(&b, r, "", long)
+	if writeFindings(&b, r, "", long); r.Answer() == nil && r.HasMemory() {
+		writePeakAnswer(&b, r.Peak())
+		b.WriteString("\n")
+	}
 	if r.HasMemory() {
-		end, peak, failure := r.At(query.End), r.At(query.Peak), r.At(query.OOM)
-		writeTotals(&b, r, "", end, long)
-		writePeaks(&b, r, peak, long)
-		peak = deviceBlocks(peak)
-		writeLargest(&b, "Largest stacks at the failure", deviceBlocks(failure), long)
-		writeLayers(&b, "at the failure", failure, long)
-		writeLargest(&b, "Largest stacks at the peak", peak, long)
-		writeHolders(&b, "at the peak", r, query.Peak, long)
-		writeLayers(&b, "at the peak", peak, long)
-		writeOps(&b, peak, long)
-		writeSizes(&b, peak)
-		writeLargest(&b, "Largest stacks at the end", deviceBlocks(end), long)
-		writeHolders(&b, "at the end", r, query.End, long)
-		writeOtherSpaces(&b, end)
+		end, peak, failure := r.HoldersAt(query.End), r.HoldersAt(query.Peak), r.HoldersAt(query.OOM)
+		writeEnd(&b, r, "", end.View)
+		writeOwners(&b, r, end.View, long)
+		writePeaks(&b, r)
+		if r.Answer() != nil && len(r.OOMs()) == 0 {
+			writePeakAnswer(&b, r.Peak())
+		}
+		writeLargest(&b, "at the failure", failure)
+		writeLayers(&b, "at the failure", failure.View)
+		writeLargest(&b, "at the peak", peak)
+		writeHolders(&b, "at the peak", peak)
+		writeLayers(&b, "at the peak", peak.View)
+		blocks := deviceBlocks(r.At(query.Peak))
+		writeOps(&b, blocks)
+		writeSizes(&b, blocks)
+		writeLargest(&b, "at the end", end)
+		writeHolders(&b, "at the end", end)
+		writeOtherSpaces(&b, end.View)
 	}
 	writeFailures(&b, r, long)
 	writeWarnings(&b, r, "")
@@ -132,7 +87,7 @@ func BestProfile(r *report.Report) string {
 		return query.OOMProfile.File()
 	case len(notable) > 0 && notable[0].Space() == event.PinnedSpace, r.HasFile(query.PinnedProfile) && !usedDevice:
 		return query.PinnedProfile.File()
-	case usedDevice && len(deviceBlocks(end)) == 0:
+	case usedDevice && (len(notable) == 0 || len(deviceBlocks(end)) == 0):
 		return query.PeakProfile.File()
 	default:
 		return query.HeapProfile.File()

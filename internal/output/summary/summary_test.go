@@ -77,22 +77,17 @@ func example(suffix string) *report.Report {
 
 func TestText(t *testing.T) {
 	const want = `vramprof: no leak found, but the profile is incomplete: see below
-vramprof: 56 MiB of GPU memory was in use at the end, in 5 blocks; PyTorch had another 100 MiB cached
-  PID  PROCESS         DEVICE                       IN USE   BYTES        CACHED   CONTEXT
-  42   train (rank 1)  pinned host memory           500 MiB  524,288,000  0 B      -
-  42   train (rank 1)  2 (H100)                     55 MiB   57,671,680   100 MiB  300 MiB
-  42   train (rank 1)  unknown (its CUDA device 1)  1.0 MiB  1,048,576    0 B      unknown
-  Peak on device 2: 55 MiB used, 100 MiB cached, 300 MiB context and driver,
-  569 MiB free, of 1.0 GiB.
+Largest stacks at the peak:
+  30 MiB in 3 blocks, activations: step  train.py:9
+  25 MiB in 1 block, gradients: op MmBackward0
 
-Largest stacks:
-  By category: activations 30 MiB, gradients 25 MiB, other 1.0 MiB
-  30 MiB in 3 blocks, activations
-      step  train.py:9  (through forward  nn.py:9 and others)
-  25 MiB in 1 block, gradients
-      op MmBackward0
-  1.0 MiB in 1 block
-      load  io.c:9
+Peak on device 2: 55 MiB used of 155 MiB reserved, 300 MiB context and driver,
+  569 MiB free, of 1.0 GiB.
+  By category: activations 30 MiB, gradients 25 MiB
+  56 MiB of GPU memory was in use at the end, in 5 blocks, summed over 2
+  devices.
+  PyTorch had another 100 MiB cached.
+  Pinned host memory at the end: 500 MiB in use.
 
 Failed allocations:
   cudaMalloc request for 1.0 TiB (1099511627776 bytes) in process 42: error 1 (invalid value), the last of 2 failures
@@ -108,7 +103,7 @@ vramprof: note: 1 free named memory whose allocation was not seen
 To see more:
   vramprof report out
   xdg-open out/report.html
-  go tool pprof -top -lines out/heap.pb.gz
+  go tool pprof -top -lines out/peak.pb.gz
 `
 	if diff := cmp.Diff(want, Brief(example(""))+Commands("out", "report.html", BestProfile(example("")))); diff != "" {
 		t.Error(diff)

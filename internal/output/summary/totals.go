@@ -20,22 +20,43 @@ import (
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
-func writeTotals(w io.Writer, r *report.Report, prefix string, end query.View, room length) {
-	if total := deviceBlocks(end).Totals().Used; total.Objects > 0 {
-		fmt.Fprintf(w, "%s%s of GPU memory was in use at the end, in %s", prefix, quantity.Bytes(total.Bytes), quantity.Count(total.Objects, "block"))
+// writeEnd says what was left. It gives no sum for several processes, which may have run one after another.
+func writeEnd(w io.Writer, r *report.Report, margin string, end query.View) {
+	onDevices := end.In(event.DeviceSpace)
+	sentence := "No GPU memory was in use at the end"
+	var more []string
+	if processes, _ := onDevices.Owners(); processes > 1 {
+		sentence = "Each process had this at its own end"
 	} else {
-		fmt.Fprintf(w, "%sno GPU memory was in use at the end", prefix)
-	}
-	for _, g := range query.GroupBy(end.In(event.DeviceSpace), func(s *query.Entry) allocators.ID { return s.Allocator }) {
-		if g.Cached > 0 && g.Key != allocators.CUDA {
-			fmt.Fprintf(w, "; %s had another %s cached", g.Key.Name(), quantity.Bytes(g.Cached))
+		if total := onDevices.Totals().Used; total.Objects > 0 {
+			sentence = fmt.Sprintf("%s of GPU memory was in use at the end, in %s%s",
+				quantity.Bytes(total.Bytes), quantity.Count(total.Objects, "block"), summed(onDevices.Blocks()))
+		}
+		for _, g := range query.GroupBy(onDevices, func(s *query.Entry) allocators.ID { return s.Allocator }) {
+			if g.Cached > 0 && g.Key != allocators.CUDA {
+				more = append(more, fmt.Sprintf("%s had another %s cached.", g.Key.Name(), quantity.Bytes(g.Cached)))
+			}
 		}
 	}
 	if r.Status.Attached {
-		fmt.Fprint(w, "; this counts only what was allocated after the attach")
+		more = append(more, "This counts only what was allocated after the attach.")
 	}
-	fmt.Fprintln(w)
+	writeIndented(w, margin, "  ", sentence+".")
+	for _, sentence := range more {
+		writeWrapped(w, sentence)
+	}
+}
 
+func usedAndCached(t query.Totals) string {
+	words := quantity.Bytes(t.Used.Bytes) + " in use"
+	if t.Cached > 0 {
+		words += ", " + quantity.Bytes(t.Cached) + " cached"
+	}
+	return words
+}
+
+// writeOwners writes a table of what each process had on each device at its end.
+func writeOwners(w io.Writer, r *report.Report, end query.View, room length) {
 	type owner struct {
 		process *event.Process
 		device  *event.Device // nil for pinned memory
@@ -54,7 +75,7 @@ func writeTotals(w io.Writer, r *report.Report, prefix string, end query.View, r
 		lastColumn = "BEFORE ATTACH"
 	}
 	fmt.Fprintln(table, "  PID\tPROCESS\tDEVICE\tIN USE\tBYTES\tCACHED\t"+lastColumn)
-	for _, row := range rows[:min(len(rows), room.rows)] {
+	for _, row := range rows[:min(len(rows), room.owners)] {
 		name, context := row.Key.process.Name, "unknown"
 		if row.Key.process.Rank != "" {
 			name += " (rank " + row.Key.process.Rank + ")"
@@ -73,7 +94,7 @@ func writeTotals(w io.Writer, r *report.Report, prefix string, end query.View, r
 			quantity.Bytes(row.Used.Bytes), humanize.Comma(row.Used.Bytes), quantity.Bytes(row.Cached), context)
 	}
 	table.Flush()
-	writeRest(w, len(rows)-room.rows, "smaller row")
+	writeRest(w, len(rows)-room.owners, "smaller row")
 }
 
 func deviceName(d *event.Device) string {
@@ -89,23 +110,35 @@ func deviceName(d *event.Device) string {
 	}
 }
 
-func writePeaks(w io.Writer, r *report.Report, peak query.View, room length) {
-	devices := slices.DeleteFunc(r.UsedDevices(), func(d snapshot.Device) bool { return d.Peaks[snapshot.Used].Bytes == 0 })
-	slices.SortStableFunc(devices, func(a, b snapshot.Device) int {
-		return cmp.Compare(b.Peaks[snapshot.Used].Bytes, a.Peaks[snapshot.Used].Bytes)
-	})
-	for _, d := range devices[:min(len(devices), room.peaks)] {
-		split := peak.Split(d.Device, nil, d.Occupancy)
-		writeWrapped(w, fmt.Sprintf("Peak on device %s: %v.", d.Label(), split))
-		if room != long {
-			continue
+func peakTotals(p *query.DevicePeak) string {
+	var sum string
+	if p.Processes > 1 {
+		sum = ", summed over " + quantity.Count(int64(p.Processes), "process")
+	}
+	return fmt.Sprintf("Peak on device %s%s: %v.", p.Label(), sum, p)
+}
+
+// highestPeaks returns the devices that had memory, by the most in use.
+func highestPeaks(r *report.Report) []query.DevicePeak {
+	peaks := slices.DeleteFunc(r.DevicePeaks(), func(p query.DevicePeak) bool { return p.Reserved() == 0 })
+	slices.SortStableFunc(peaks, func(a, b query.DevicePeak) int { return cmp.Compare(b.MostUsed.Used, a.MostUsed.Used) })
+	return peaks
+}
+
+func writePeaks(w io.Writer, r *report.Report) {
+	peaks := highestPeaks(r)
+	for _, p := range peaks[:min(len(peaks), long.owners)] {
+		writeWrapped(w, peakTotals(&p))
+		exact := []string{humanize.Comma(p.MostUsed.Used) + " used, " + quantity.Duration(p.Peaks[snapshot.Used].Time) + " into the run"}
+		if p.Reserved() > p.MostUsed.Used {
+			exact = append(exact, humanize.Comma(p.Reserved())+" reserved")
 		}
-		exact := []string{humanize.Comma(split.Used) + " used, " + quantity.Duration(d.Peaks[snapshot.Used].Time) + " into the run"}
-		for _, allocator := range slices.Sorted(maps.Keys(d.AllocatorPeaks)) {
+		for _, allocator := range slices.Sorted(maps.Keys(p.AllocatorPeaks)) {
 			if allocator != allocators.CUDA {
-				exact = append(exact, fmt.Sprintf("%s's blocks alone peaked at %s", allocator.Name(), humanize.Comma(d.AllocatorPeaks[allocator])))
+				exact = append(exact, fmt.Sprintf("%s's blocks alone peaked at %s", allocator.Name(), humanize.Comma(p.AllocatorPeaks[allocator])))
 			}
 		}
 		writeWrapped(w, "In bytes: "+strings.Join(exact, "; ")+".")
 	}
+	writeRest(w, len(peaks)-long.owners, "smaller device")
 }

@@ -1,0 +1,134 @@
+package summary
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/event"
+)
+
+// card is the one device and moment that the first screen explains: the failure, or else the peak.
+type card struct {
+	failed bool
+	// totals is a sentence that divides the whole device, and otherPeaks has the other devices.
+	totals     string
+	otherPeaks []string
+
+	blocks query.View
+	rows   []row
+	// readAt says when the holders were read, if that was at another moment.
+	readAt string
+	layers []query.LayerSum
+	// layersOf says whose layers those are, if several processes have blocks.
+	layersOf string
+}
+
+// screenRows is the most rows that the first screen has.
+const screenRows = 3
+
+// cardOf returns nil if no device had memory.
+func cardOf(r *report.Report, answer *findings.Finding) *card {
+	c := &card{failed: answer != nil && answer.Evidence.Split != nil}
+	var held query.Holders
+	if c.failed {
+		c.totals, held = fmt.Sprintf("At the failure: %v.", answer.Evidence.Split), r.HoldersAt(query.OOM)
+		c.blocks = held.On(answer.Device).Where(func(e *query.Entry) bool { return e.Process == answer.Process })
+	} else {
+		peaks := highestPeaks(r)
+		if len(peaks) == 0 {
+			return nil
+		}
+		i := max(0, slices.IndexFunc(peaks, func(p query.DevicePeak) bool { return p.Device.Device == deviceToExplain(r, answer) }))
+		c.totals, held = peakTotals(&peaks[i]), r.HoldersAt(query.Peak)
+		c.blocks = held.On(peaks[i].Device.Device)
+		for _, p := range slices.Delete(peaks, i, i+1) {
+			c.otherPeaks = append(c.otherPeaks, fmt.Sprintf("%s on device %s", quantity.Bytes(p.MostUsed.Used), p.Label()))
+		}
+	}
+	if c.rows, _ = rowsFor(c.blocks, screenRows); len(c.rows) > 0 {
+		c.readAt = holdersReadAt(held, c.rows)
+	}
+	c.layers, c.layersOf = layersOfLargestOwner(c.blocks)
+	return c
+}
+
+func deviceToExplain(r *report.Report, answer *findings.Finding) *event.Device {
+	if answer != nil && answer.Device != nil {
+		return answer.Device
+	}
+	if peak := r.Peak(); peak != nil {
+		return peak.Device
+	}
+	return nil
+}
+
+func (c *card) writeRows(w io.Writer, room length) {
+	if room.stacks == 0 || len(c.rows) == 0 {
+		return
+	}
+	when := "peak"
+	if c.failed {
+		when = "failure"
+	}
+	rows := c.rows[:min(len(c.rows), room.stacks)]
+	if slices.ContainsFunc(rows, func(r row) bool { return r.Holder != "" }) {
+		when += c.readAt
+	}
+	fmt.Fprintf(w, "Largest stacks at the %s:\n", when)
+	for i, row := range rows {
+		if i > 0 {
+			room.parts = 0
+		}
+		if row.Bytes >= c.rows[0].Bytes/negligible {
+			row.write(w, room)
+		}
+	}
+}
+
+// minorLayers is the share of the memory in use, as a divisor, below which a layer is not worth a mention.
+const minorLayers = 20
+
+func (c *card) write(w io.Writer, room length) {
+	if room.gaps {
+		fmt.Fprintln(w)
+	}
+	writeIndented(w, "", "  ", c.totals)
+	if parts := categories(c.blocks); parts != nil {
+		writeList(w, "By category:", parts, 1+room.details/3)
+	}
+	var parts []string
+	for _, l := range telling(c.layers) {
+		if l.Bytes >= c.blocks.Totals().Used.Bytes/minorLayers {
+			parts = append(parts, l.Path+" "+quantity.Bytes(l.Bytes))
+		}
+	}
+	if parts != nil && room.details > 1 {
+		writeList(w, "By layer"+c.layersOf+":", parts, room.details-1)
+	}
+	if c.otherPeaks != nil {
+		writeList(w, "Other peaks:", c.otherPeaks, 1)
+	}
+}
+
+// writeList writes as many of the first parts as fit in some lines.
+func writeList(w io.Writer, title string, parts []string, lines int) {
+	var fitted string
+	for n := range parts {
+		var b strings.Builder
+		list := title + " " + strings.Join(parts[:n+1], ", ")
+		if n+1 < len(parts) {
+			list += ", ..."
+		}
+		if writeWrapped(&b, list); n > 0 && rowsOf(b.String()) > lines {
+			break
+		}
+		fitted = b.String()
+	}
+	fmt.Fprint(w, fitted)
+}
