@@ -23,8 +23,9 @@ type device struct {
 
 type mark struct {
 	bytes, peak  int64
-	time, roseAt time.Duration // of the peak, and of the latest growth
-	number       uint64        // of the peak
+	time, roseAt time.Duration       // of the peak, and of the latest growth
+	number       uint64              // of the peak
+	maker, riser snapshot.AccountRef // of the peak, and of the latest growth
 }
 
 // saved is an account's amount at the peak with some number.
@@ -59,12 +60,12 @@ func (d *device) notePeaks() {
 
 func (m *mark) note() {
 	if m.bytes > m.peak {
-		m.peak, m.time = m.bytes, m.roseAt
+		m.peak, m.time, m.maker = m.bytes, m.roseAt, m.riser
 		m.number++
 	}
 }
 
-func (d *device) change(a *account, bytes int64, now time.Duration) {
+func (d *device) change(a *account, number uint32, bytes int64, now time.Duration) {
 	if d == nil {
 		return
 	}
@@ -75,7 +76,7 @@ func (d *device) change(a *account, bytes int64, now time.Duration) {
 		}
 		if a.counts[layer] {
 			if m.bytes += bytes; bytes > 0 {
-				m.roseAt = now
+				m.roseAt, m.riser = now, snapshot.RefTo(int(number))
 			}
 		}
 	}
@@ -97,7 +98,7 @@ func (d *device) snapshot(accounts []account) snapshot.Device {
 	for layer, m := range d.layers {
 		// m is a copy, so a peak that is still rising stays open.
 		m.note()
-		peak := snapshot.Peak{Bytes: m.peak, Moment: snapshot.Moment{Time: m.time, InUse: make([]snapshot.Amount, len(accounts))}}
+		peak := snapshot.Peak{Bytes: m.peak, Maker: m.maker, Moment: snapshot.Moment{Time: m.time, InUse: make([]snapshot.Amount, len(accounts))}}
 		for _, i := range d.accounts {
 			if peak.InUse[i] = accounts[i].InUse; accounts[i].saved[layer].number == m.number {
 				peak.InUse[i] = accounts[i].saved[layer].Amount

@@ -123,6 +123,9 @@ func (j *Job) addDevice(d snapshot.Device, firstAccount int) {
 	sum.Capacity, sum.Reserved = max(sum.Capacity, d.Capacity), max(sum.Reserved, d.Reserved)
 	for layer, peak := range d.Peaks {
 		to := &sum.Peaks[layer]
+		if n := peak.Maker.Number(); n >= 0 && peak.Bytes > to.Bytes {
+			to.Maker = snapshot.RefTo(firstAccount + n)
+		}
 		to.Bytes, to.Time = to.Bytes+peak.Bytes, max(to.Time, peak.Time)
 		// Only a forged recording lists a device twice.
 		to.InUse = to.InUse[:min(len(to.InUse), firstAccount)]

@@ -45,6 +45,7 @@ type storedMoment struct {
 	moment
 	ticks int // how many it is relative to
 	bytes int64
+	maker snapshot.AccountRef // only for a peak
 }
 
 func newBuilder() builder {
@@ -117,7 +118,11 @@ func (b *builder) add(c *chunk) error {
 	for _, p := range c.Peaks {
 		// A newer vramprof may keep the peaks of more layers.
 		if b.check(p.Device >= 0 && p.Device < len(b.devices)); snapshot.Layer(p.Layer) < snapshot.Layers {
-			b.peaks[peakKey{p.Device, p.Layer}] = b.store(p.moment, p.Bytes)
+			m := b.store(p.moment, p.Bytes)
+			if n := p.Maker.Number(); n >= 0 && n < len(b.positions) {
+				m.maker = snapshot.RefTo(b.positions[n])
+			}
+			b.peaks[peakKey{p.Device, p.Layer}] = m
 		}
 	}
 	if c.OOM != nil {
@@ -147,7 +152,7 @@ func amount(v []int64) snapshot.Amount { return snapshot.Amount{Objects: v[0], B
 
 func (b *builder) store(m moment, bytes int64) storedMoment {
 	b.fail(b.eachAccount(m.Difference, amountColumns, func(int, []int64) {}))
-	return storedMoment{m, len(b.ticks), bytes}
+	return storedMoment{moment: m, ticks: len(b.ticks), bytes: bytes}
 }
 
 func (b *builder) addNames(c *chunk) {
@@ -268,7 +273,7 @@ func (b *builder) finish() *Recording {
 	for key, m := range b.peaks {
 		for i := range b.Devices {
 			if d := &b.Devices[i]; d.Device == b.devices[key.device] {
-				d.Peaks[key.layer].Bytes = m.bytes
+				d.Peaks[key.layer].Bytes, d.Peaks[key.layer].Maker = m.bytes, m.maker
 				want(m, d.Device, &d.Peaks[key.layer].Moment)
 			}
 		}

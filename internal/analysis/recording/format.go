@@ -110,9 +110,10 @@ type moment struct {
 }
 
 type peak struct {
-	Device int   `cbor:"device"`
-	Layer  uint8 `cbor:"layer"`
-	Bytes  int64 `cbor:"bytes"`
+	Device int                 `cbor:"device"`
+	Layer  uint8               `cbor:"layer"`
+	Bytes  int64               `cbor:"bytes"`
+	Maker  snapshot.AccountRef `cbor:"maker,omitempty"`
 	moment
 }
 

@@ -204,7 +204,7 @@ func (w *Writer) addPeaks(s *snapshot.Snapshot) {
 			key := peakKey{w.device(d.Device), uint8(layer)}
 			if before := w.peaks[key]; now.Bytes != before.Bytes || now.Time != before.Time || !sameAmounts(now.InUse, before.InUse) {
 				w.peaks[key] = now
-				w.next.Peaks = append(w.next.Peaks, peak{key.device, key.layer, now.Bytes, difference(now.Moment, s.Accounts, d.Device)})
+				w.next.Peaks = append(w.next.Peaks, peak{key.device, key.layer, now.Bytes, now.Maker, difference(now.Moment, s.Accounts, d.Device)})
 			}
 		}
 	}

@@ -68,7 +68,18 @@ type Moment struct {
 type Peak struct {
 	Moment // of that device's accounts alone
 	Bytes  int64
+	// Maker is the account of the allocation that reached the peak. Older recordings do not have it.
+	Maker AccountRef
 }
+
+// AccountRef names an account. Its zero value names none.
+type AccountRef uint32
+
+// RefTo returns the reference to the account with a number. For -1, that is the zero value.
+func RefTo(number int) AccountRef { return AccountRef(number + 1) }
+
+// Number returns the account's number, or -1.
+func (r AccountRef) Number() int { return int(r) - 1 }
 
 // Occupancy is what NVML says of a device.
 type Occupancy struct {
