@@ -42,7 +42,16 @@ type finding struct {
 		Split             split
 		RootCause         string `json:"root_cause"`
 		RootBytes         int64  `json:"root_cause_bytes"`
+
+		OtherProcesses []neighbor `json:"other_processes"`
 	}
+}
+
+type neighbor struct {
+	PID                   int64
+	Process, Rank         string
+	Bytes, Used, Reserved int64
+	Traced                bool
 }
 
 type origin struct {

@@ -94,6 +94,9 @@ type Evidence struct {
 	Cause string       `json:"cause,omitempty"`
 	Split *query.Split `json:"split,omitempty"`
 	Cache *CacheInfo   `json:"cache,omitempty"`
+
+	OtherProcesses []Neighbor `json:"other_processes,omitempty"`
+	Contexts       []Stray    `json:"contexts,omitempty"`
 }
 
 // CacheInfo is the state of a framework's arenas.
@@ -135,9 +138,12 @@ func (f *Finding) Space() event.Space {
 // Find returns a recording's findings.
 func Find(r *recording.Recording) []Finding {
 	t := readTimeline(r)
-	all := append(ofStacks(r, t), ofRemainders(r, t)...)
+	all := ofStacks(r, t)
+	all = append(all, ofRemainders(r, t, all)...)
 	j := query.Merge(r)
 	all = slices.Concat(all, ofHost(t, slices.Clone(all)), ofOOM(r, j), ofLayouts(r), ofRefusals(r))
+	all = append(all, ofStrayContexts(r, all)...)
+	addNeighbors(all, r, j)
 	addHolders(all, j)
 	return all
 }

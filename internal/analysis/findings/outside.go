@@ -2,12 +2,11 @@ package findings
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/base/quantity"
-	"github.com/vramprof/vramprof/internal/model/warnings"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // outsideShare is by how much of itself memory that is read from outside must
@@ -42,33 +41,28 @@ func ofHost(t *timeline, known []Finding) []Finding {
 		f := Finding{Kind: HostGrowth, Bytes: g.gain.Bytes, Process: p}
 		f.What = fmt.Sprintf("This is not a GPU leak: resident host memory grew by %s%s, while GPU memory did not.",
 			quantity.Bytes(g.gain.Bytes), pace(&f.Evidence, g))
-		f.Advice = oldAdvice("Pinned memory is not the cause, so use a profiler for host memory.")
 		if f.Evidence.Pinned = 2*pinned >= g.gain.Bytes; f.Evidence.Pinned {
-			f.Advice = oldAdvice("Pinned memory from this stack is the cause: free those buffers, or reuse one.")
 			BySize(known)
 			f.Stack = known[slices.IndexFunc(known, func(k Finding) bool { return k.Process == p && k.Kind == Leak })].Stack
 		}
+		f.Advice = advise(hostRemedies, &f)
 		all = append(all, f)
 	}
 	return all
 }
 
-func ofRemainders(r *recording.Recording, t *timeline) []Finding {
-	var all []Finding
-	for _, i := range slices.Sorted(maps.Keys(t.remainders)) {
-		account := &r.Accounts[i]
-		g, base := growsEvenly(t.remainders[i], t.lives[account.Process].Ended.Seconds())
-		if g.verdict != growing || g.gain.Bytes*outsideShare < base || r.Status.Lost > 0 || r.Status.Warnings.Has(warnings.LimitReached) {
-			continue
-		}
-		f := Finding{Kind: UnexplainedGrowth, Bytes: g.gain.Bytes, Process: account.Process, Device: account.Device}
-		f.What = fmt.Sprintf("The driver's figure for this process grew by %s%s, and no allocation explains it.", quantity.Bytes(g.gain.Bytes), pace(&f.Evidence, g))
-		f.Advice = oldAdvice("See objects.pb.gz for contexts, modules and graphs. Streams, events, graphs' own allocations " +
-			"and graphics or video libraries take memory too.")
-		all = append(all, f)
-	}
-	return all
-}
+var hostRemedies = remedies(
+	remedy[*Finding]{
+		code: "reuse_pinned_buffer",
+		when: func(f *Finding) bool { return f.Evidence.Pinned },
+		text: says[*Finding]("Pinned memory from this stack is the cause: free those buffers, or reuse one."),
+	},
+	remedy[*Finding]{
+		code: "profile_host_memory",
+		when: func(f *Finding) bool { return !f.Evidence.Pinned },
+		text: says[*Finding]("Pinned memory is not the cause, so use a profiler for host memory."),
+	},
+)
 
 // invalidCodes are CUDA's ways to say that it does not know what was to be freed.
 var invalidCodes = []uint32{1, 17, 400, 713}
@@ -80,9 +74,14 @@ func ofRefusals(r *recording.Recording) []Finding {
 			all = append(all, Finding{
 				Kind: InvalidFree, Process: refusal.Process, Stack: r.Stacks.Stack(refusal.Stack), Evidence: Evidence{Count: refusal.Count},
 				What:   fmt.Sprintf("CUDA refused %s from this stack as invalid (error %d).", quantity.Count(refusal.Count, "free"), refusal.Code),
-				Advice: oldAdvice("Look for a pointer that is freed twice, a pointer into the middle of a block, or a free function that does not match the allocation."),
+				Advice: advise(refusalRemedies, refusal),
 			})
 		}
 	}
 	return all
 }
+
+var refusalRemedies = remedies(remedy[snapshot.Failure]{
+	code: "check_freed_pointer",
+	text: says[snapshot.Failure]("Look for a pointer that is freed twice, a pointer into the middle of a block, or a free function that does not match the allocation."),
+})

@@ -42,11 +42,11 @@ type timeline struct {
 	lives      map[*event.Process]*life
 	processes  []*event.Process
 	series     []*series
-	remainders map[uint32][]point // by account
+	remainders map[uint32]*remainder // by account
 }
 
 func readTimeline(r *recording.Recording) *timeline {
-	t := &timeline{lives: map[*event.Process]*life{}, remainders: map[uint32][]point{}}
+	t := &timeline{lives: map[*event.Process]*life{}, remainders: map[uint32]*remainder{}}
 	byAccount := make([]*series, len(r.Accounts))
 	accounts := snapshot.Emptied(r.Accounts)
 	for tick := range r.Ticks(recording.WithRanges) {
@@ -64,7 +64,10 @@ func readTimeline(r *recording.Recording) *timeline {
 		}
 		for _, change := range tick.Changes {
 			if a := &accounts[change.Account]; a.Class == event.Remainder && !t.lifeOf(a.Process, tick.Time).Over {
-				t.remainders[change.Account] = append(t.remainders[change.Account], pointInTime(tick.Time, a.InUse.Bytes))
+				if t.remainders[change.Account] == nil {
+					t.remainders[change.Account] = &remainder{}
+				}
+				t.remainders[change.Account].add(pointInTime(tick.Time, a.InUse.Bytes), t.lives[a.Process].Life)
 			}
 		}
 	}

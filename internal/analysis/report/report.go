@@ -23,7 +23,7 @@ func New(j *query.Job) *Report {
 		for _, r := range j.Recordings {
 			all = append(all, findings.Find(r)...)
 		}
-		return all
+		return findings.Join(all)
 	}), sync.OnceValue(func() *findings.Peak { return findings.ExplainPeak(j) })}
 }
 
