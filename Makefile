@@ -25,6 +25,7 @@ test: build testdata
 	@$(MAKE) -s -C testdata OUT=$(TESTDATA) check
 	$(GO) test -timeout 30m -parallel 4 $(TESTFLAGS) ./...
 	$(GO) test -C deploy/kubernetes ./...
+	python3 -m unittest discover -q -t . -s verdicts
 
 generate:
 	$(GO) generate ./...
@@ -42,7 +43,7 @@ lint: $(WEB)/node_modules
 	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	npm --prefix $(WEB) run --silent lint
 	ruff check . && ruff format --check .
-	mypy --strict --ignore-missing-imports --cache-dir build/mypy internal/app/doctor/trial.py
+	mypy --strict --ignore-missing-imports --cache-dir build/mypy internal/app/doctor/trial.py verdicts
 	shellcheck .ci/run $(shell git ls-files '*.sh') testdata/frameworks/on-simulator testdata/gpu/run
 
 format: $(WEB)/node_modules
@@ -55,4 +56,4 @@ clean:
 	rm -rf bin build $(WEB)/node_modules
 
 include dist.mk fuzz.mk
--include e2e/suites.mk bench/bench.mk
+-include e2e/suites.mk bench/bench.mk verdicts/verdicts.mk

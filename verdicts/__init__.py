@@ -1,0 +1,1 @@
+"""Measures how often vramprof's answer is right. See docs/findings.md."""
