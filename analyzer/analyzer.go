@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
@@ -31,6 +32,7 @@ type Analyzer struct {
 	// What ended processes held before their teardown.
 	held          map[uint32]snapshot.Amount
 	endedLayouts  []snapshot.Layout
+	endedSettings map[*event.Process]allocators.Settings
 	endedCensuses []snapshot.Census
 	endedShares   int // in those censuses
 
@@ -153,6 +155,8 @@ func (l *ledger) apply(e *event.Event) {
 		l.destroyContext(e.Context)
 	case event.HidePool:
 		l.unhookedPool = true
+	case event.Configure:
+		l.settings = e.Settings
 	case event.BeginTeardown:
 		l.verify()
 		l.keepLayouts()
@@ -181,6 +185,7 @@ func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 		Layouts:       slices.Clone(a.endedLayouts),
 		ArenaMaps:     a.arenaMaps(),
 		Censuses:      a.allCensuses(),
+		Settings:      maps.Clone(a.endedSettings),
 		FailedCalls:   slices.Clone(a.failedCalls),
 		Drifts:        slices.Clone(a.drifts),
 		Fallbacks:     slices.Clone(a.fallbacks),
@@ -200,6 +205,7 @@ func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 		if !l.ended {
 			l.keepLayouts()
 			s.Layouts = append(s.Layouts, l.lastLayouts...)
+			l.addSettings(&s.Settings)
 		}
 	}
 	return s

@@ -23,6 +23,7 @@ type ledger struct {
 	trust [allocators.MaxKnown]trust
 	// unhookedPool says that a library with no usable hook has taken memory for a pool.
 	unhookedPool bool
+	settings     allocators.Settings
 	// denied has the size that CUDA has refused to each thread since its last block, by thread from 1.
 	denied      table[uint64]
 	releasing   table[*release] // by thread, from 1
@@ -144,10 +145,22 @@ func (l *ledger) keepLayouts() {
 	}
 }
 
+// addSettings leaves out a process that has no account, because nothing else refers to it.
+func (l *ledger) addSettings(to *map[*event.Process]allocators.Settings) {
+	if l.settings == nil || len(l.own) == 0 {
+		return
+	}
+	if *to == nil {
+		*to = map[*event.Process]allocators.Settings{}
+	}
+	(*to)[l.process] = l.settings
+}
+
 func (l *ledger) exit() {
 	l.verify()
 	l.keepLayouts()
 	l.endedLayouts = append(l.endedLayouts, l.lastLayouts...)
+	l.addSettings(&l.endedSettings)
 	l.closeOOMs()
 	l.closeCensuses()
 	l.noteEnd()

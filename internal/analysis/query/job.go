@@ -4,6 +4,7 @@
 package query
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ type deviceKey struct {
 // Merge makes a job of recordings. It adds the others' stacks to the set of the first.
 func Merge(all ...*recording.Recording) *Job {
 	j := &Job{Stacks: all[0].Stacks, hosts: map[*event.Device]string{}}
-	j.Ended = map[uint32]snapshot.Amount{}
+	j.Ended, j.Settings = map[uint32]snapshot.Amount{}, map[*event.Process]allocators.Settings{}
 	devices := map[deviceKey]*event.Device{}
 	for n, r := range all {
 		device := func(d *event.Device) *event.Device {
@@ -87,6 +88,7 @@ func (j *Job) add(r *recording.Recording) {
 	j.Drifts, j.Fallbacks = append(j.Drifts, r.Drifts...), append(j.Fallbacks, r.Fallbacks...)
 	j.ArenaMaps = append(j.ArenaMaps, r.ArenaMaps...)
 	j.addCensuses(r.Censuses, first)
+	maps.Copy(j.Settings, r.Settings)
 	j.UnknownFrees += r.UnknownFrees
 	j.RefusedFrees += r.RefusedFrees
 	j.ExportedBytes += r.ExportedBytes

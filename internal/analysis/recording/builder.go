@@ -63,6 +63,7 @@ func (b *builder) clone() *builder {
 	c.Snapshot, c.Stacks = new(*b.Snapshot), stacks.NewSet()
 	c.Status.Warnings = slices.Clone(b.Status.Warnings)
 	c.Accounts, c.Devices, c.Ended = slices.Clone(b.Accounts), slices.Clone(b.Devices), maps.Clone(b.Ended)
+	c.Settings = maps.Clone(b.Settings)
 	if b.OOM != nil {
 		c.OOM = new(*b.OOM)
 	}
@@ -141,6 +142,7 @@ func (b *builder) add(c *chunk) error {
 		}
 	}
 	b.addCensuses(c)
+	b.addSettings(c)
 	if c.State != nil {
 		b.setState(c.State)
 	}

@@ -53,10 +53,11 @@ type chunk struct {
 	DroppedCensuses []int          `cbor:"dropped_censuses,omitempty"`
 
 	// These replace what earlier chunks said.
-	Peaks []peak `cbor:"peaks,omitempty"`
-	OOM   *oom   `cbor:"oom,omitempty"`
-	NoOOM bool   `cbor:"no_oom,omitempty"`
-	State *state `cbor:"state,omitempty"`
+	Peaks    []peak     `cbor:"peaks,omitempty"`
+	OOM      *oom       `cbor:"oom,omitempty"`
+	NoOOM    bool       `cbor:"no_oom,omitempty"`
+	State    *state     `cbor:"state,omitempty"`
+	Settings []settings `cbor:"settings,omitempty"`
 	// An empty list withdraws the maps.
 	ArenaMaps *[]arenaMap `cbor:"arena_maps,omitzero"`
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/warnings"
@@ -166,6 +167,8 @@ func (m *machine) Walk(pid uint32, step event.Event) bool {
 func (m *machine) Remap(pid uint32, s *space.Space, removed bool) {
 	m.of(pid).Remap(pid, s, removed)
 }
+
+func (m *machine) Settings(pid uint32, s allocators.Settings) { m.of(pid).Settings(pid, s) }
 
 func (m *machine) Environment(pid uint32, env []string, final bool) {
 	m.of(pid).Environment(pid, env, final)

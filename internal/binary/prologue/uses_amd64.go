@@ -76,6 +76,16 @@ func LoadsByte(code []byte, offset int) bool {
 	return false
 }
 
+// AddressesTaken returns the addresses that a function computes from its own, as distances from its start.
+func AddressesTaken(code []byte) (distances []int) {
+	for inst, more := decode(code, 0); more; inst, more = decode(code, inst.end()) {
+		if from, isMemory := inst.Args[1].(x86asm.Mem); inst.Op == x86asm.LEA && isMemory && from.Base == x86asm.RIP {
+			distances = append(distances, inst.end()+int(int32(from.Disp)))
+		}
+	}
+	return distances
+}
+
 func usesMember(code []byte, op x86asm.Op, operand, offset int) bool {
 	for inst, more := decode(code, 0); more; inst, more = decode(code, inst.end()) {
 		if inst.Op == op && inst.MemBytes == 8 && inst.Args[operand] == (x86asm.Mem{Base: x86asm.RDI, Disp: int64(offset)}) {

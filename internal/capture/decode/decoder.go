@@ -98,6 +98,13 @@ func (d *Decoder) Environment(pid uint32, env []string, final bool) {
 	}
 }
 
+// Settings implements source.Sink.
+func (d *Decoder) Settings(pid uint32, s allocators.Settings) {
+	if p := d.processes[pid]; p != nil {
+		p.emit(event.Event{Op: event.Configure, Settings: s})
+	}
+}
+
 // Hooked implements source.Sink.
 func (d *Decoder) Hooked(pid uint32, sites []hooks.Site) {
 	if p := d.processes[pid]; p != nil {

@@ -71,7 +71,7 @@ func (t *Tracee) ReadAtAttach(unmute func() (order uint64)) {
 	const longestPause = 20 * time.Millisecond
 	t.initialised = true // CUDA may have been initialized before the attach
 	if t.Usage == nil {
-		unmute()
+		t.readSettings(unmute())
 		return
 	}
 	r, slow := Reading{Occasion: AtAttach}, true
@@ -86,6 +86,7 @@ func (t *Tracee) ReadAtAttach(unmute func() (order uint64)) {
 		r.Usage = t.Usage(t.readings.env)
 	}
 	t.backlog.Add(order, func(s Sink) { s.Usage(t.PID, r) })
+	t.readSettings(order)
 }
 
 // readBeforeTeardown takes what may be the last reading, and in a short process
@@ -112,6 +113,9 @@ func (t *Tracee) read(order uint64, op calls.Op, r Reading) bool {
 		until = began
 	}
 	r.Usage = t.Usage(t.readings.env)
+	if r.Occasion != BeforeContext && r.Occasion != AfterContext {
+		t.readSettings(order)
+	}
 	t.readings.spentUntil[key] = until.Add(max(leastReadingCost, gpu.PauseAfter(time.Since(began))))
 	t.backlog.Add(order, func(s Sink) { s.Usage(t.PID, r) })
 	return true

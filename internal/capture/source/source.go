@@ -4,6 +4,7 @@ package source
 
 import (
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/container"
@@ -57,6 +58,8 @@ type Sink interface {
 	// Environment gives a process's variables as they are now. final says that
 	// CUDA is about to read them.
 	Environment(pid uint32, env []string, final bool)
+	// Settings gives those of a process's allocators, whenever they are seen to have changed.
+	Settings(pid uint32, s allocators.Settings)
 	// Hooked says that calls to some functions will be reported from here on.
 	Hooked(pid uint32, sites []hooks.Site)
 	// Usage gives what NVML said while a thread of the process was waiting.

@@ -54,6 +54,7 @@ type Tracee struct {
 
 	began    uint64 // an order
 	readings readings
+	settings allocatorSettings
 	backlog  *Backlog
 	rules    *wire.RuleCache
 	// space is atomic because the goroutines that serve its children read it too.
@@ -204,8 +205,10 @@ func (t *Tracee) remap(order uint64, now *space.Space, added []*space.Mapping, r
 			go m.Module.Sites() //nolint:errcheck // hookModule gets the same result
 		}
 	}
+	hasSettings := false
 	for _, m := range added {
 		t.hookModule(order, m)
+		hasSettings = t.settings.AddModule(m) || hasSettings
 		t.Walker.noteModule(m)
 		if m.Module != nil {
 			t.compilers.Load(m.Path, m.Module.ELF, m.Bias)
@@ -216,6 +219,10 @@ func (t *Tracee) remap(order uint64, now *space.Space, added []*space.Mapping, r
 	}
 	if !t.initialised && slices.ContainsFunc(added, (*space.Mapping).HasCUDA) {
 		t.sendEnvironment(order)
+	}
+	// Most forked children are workers that never use CUDA.
+	if hasSettings && (t.ParentPID == 0 || previous != nil) {
+		t.readSettings(order)
 	}
 }
 
@@ -257,6 +264,8 @@ func (t *Tracee) SupplyRule(order uint64, pc uint64) {
 	}
 	if m := t.Space().Find(pc); m == nil || m.Module == nil {
 		t.transient = true
+	} else if t.settings.NoteFrame(m, pc) {
+		t.readSettings(order)
 	}
 	t.rules.Store(t.PID, pc, t.rule(order, pc))
 }

@@ -20,12 +20,24 @@ var BFC = register(Descriptor{
 			Files: regexp.MustCompile(`/libtensorflow_framework\.so`), InPrograms: true,
 			Schemes: [][]calls.Op{{calls.TraceBlock}, {calls.SeekChunk, calls.TakeChunk, calls.PoolFree}},
 			Stems:   []string{bfc}, Hooks: slices.Concat(bfcHooks, inlinedBFCHooks(0x5b8)),
+			Variables: []Variable{
+				{Name: "TF_FORCE_GPU_ALLOW_GROWTH", ReadAt: FirstCall},
+				{Name: "TF_GPU_ALLOCATOR", ReadAt: FirstCall},
+				{Name: "TF_FORCE_UNIFIED_MEMORY", ReadAt: FirstCall},
+			},
 		},
 		{
 			Name: JAX, Packages: []string{"jax_plugins", "jaxlib"},
 			Files:   regexp.MustCompile(`/(xla_cuda_plugin|xla_extension|pjrt_c_api_gpu_plugin)\.so`),
 			Schemes: [][]calls.Op{{calls.TraceBlock}},
 			Stems:   []string{bfc, xlaExecution}, Hooks: slices.Concat(bfcHooks, xlaHooks),
+			Variables: []Variable{
+				{Name: "XLA_PYTHON_CLIENT_PREALLOCATE", ReadAt: FirstCall},
+				{Name: "XLA_PYTHON_CLIENT_ALLOCATOR", ReadAt: FirstCall},
+				// These are the new name and the old one. JAX refuses to start with both.
+				{Name: "XLA_CLIENT_MEM_FRACTION", ReadAt: FirstCall},
+				{Name: "XLA_PYTHON_CLIENT_MEM_FRACTION", ReadAt: FirstCall},
+			},
 		},
 	},
 })

@@ -14,8 +14,9 @@ var CuPy = register(Descriptor{
 	FragmentationAdvice: "Create long-lived arrays before short-lived ones, or use cupy.cuda.MemoryAsyncPool.",
 	Frameworks: []Framework{{
 		Name: "CuPy", Packages: []string{"cupy"}, Files: regexp.MustCompile(`/cupy/cuda/memory\.[^/]*so$`),
-		Schemes: [][]calls.Op{{calls.PoolAlloc, calls.PoolFree}},
-		Stems:   []string{"_4cupy_4cuda_6memory_"},
+		Schemes:   [][]calls.Op{{calls.PoolAlloc, calls.PoolFree}},
+		Stems:     []string{"_4cupy_4cuda_6memory_"},
+		Variables: []Variable{{Name: "CUPY_GPU_MEMORY_LIMIT", ReadAt: FirstArena}},
 		// A Python object's header has 16 bytes, or 32 in a free-threaded build.
 		Hooks: slices.Concat(cupyHooks(16), cupyHooks(32), []calls.Hook{
 			{Symbol: "_4cupy_4cuda_6memory_22SingleDeviceMemoryPool__try_malloc", Partial: true, Op: calls.Grow},

@@ -31,6 +31,9 @@ type Framework struct {
 	// of its operations. Without a scheme, vramprof cannot see into the pool.
 	Schemes [][]calls.Op
 
+	// Variables are the environment variables that change how it allocates.
+	Variables []Variable
+
 	// register sets these.
 	Allocator ID
 	Library   calls.Library

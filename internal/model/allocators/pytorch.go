@@ -18,6 +18,12 @@ var PyTorch = register(Descriptor{
 		Name: "PyTorch", Packages: []string{"torch"}, Files: torchFiles, InPrograms: true, OwnLibraries: true,
 		Schemes: [][]calls.Op{{calls.ReportBlock}},
 		Stems:   []string{"ToProfilerE", torchGrow},
+		Variables: []Variable{
+			{Name: "PYTORCH_CUDA_ALLOC_CONF", ReadAt: FirstArena, HasOptions: true},
+			{Name: "PYTORCH_ALLOC_CONF", ReadAt: FirstArena, HasOptions: true},
+			{Name: "PYTORCH_NO_CUDA_MEMORY_CACHING", ReadAt: FirstArena},
+			{Name: "CUBLAS_WORKSPACE_CONFIG", ReadAt: Unseen},
+		},
 		Hooks: []calls.Hook{
 			{
 				// Older builds give the totals a signed type.

@@ -5,6 +5,8 @@ package event
 import (
 	"cmp"
 	"strconv"
+
+	"github.com/vramprof/vramprof/internal/model/allocators"
 )
 
 // Process is one program in one process. Exec starts another with the same PID.
@@ -86,6 +88,8 @@ const (
 	FreeBlock
 	// HidePool says that a library has taken memory for a pool whose blocks will not be reported.
 	HidePool
+	// Configure: the Settings of the process's allocators from here on.
+	Configure
 
 	// AddObject: Handle, Origin, and the Context that it dies with, if any.
 	// DropObject: Handle, Class.
@@ -153,6 +157,7 @@ type Event struct {
 	Timing                       Timing
 	Card                         *Card
 	Walk                         *Walk
+	Settings                     allocators.Settings
 
 	Function string
 	Code     uint32

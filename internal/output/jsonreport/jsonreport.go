@@ -29,6 +29,7 @@ type document struct {
 	Findings      []findingJSON         `json:"findings"`
 	Devices       []deviceJSON          `json:"devices"`
 	Recordings    []runJSON             `json:"recordings"`
+	Settings      []settingsJSON        `json:"allocator_settings,omitempty"`
 	Holders       *holdersJSON          `json:"holders,omitempty"`
 	Layers        *moments[[]layerJSON] `json:"layers,omitempty"`
 }
@@ -121,7 +122,7 @@ func Write(w io.Writer, r *report.Report) error {
 	d := document{
 		SchemaVersion: schemaVersion, LostEvents: r.Status.Lost,
 		Incomplete: []string{}, Notes: []string{},
-		Findings: []findingJSON{}, Devices: devicesJSON(r), Holders: holdersOf(r), Layers: layersOf(r),
+		Findings: []findingJSON{}, Devices: devicesJSON(r), Settings: settingsOf(r), Holders: holdersOf(r), Layers: layersOf(r),
 	}
 	for _, warning := range r.Warnings() {
 		if warning.Level == warnings.Note {
