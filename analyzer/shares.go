@@ -172,7 +172,8 @@ func (sum shareSum) sorted() (shares []snapshot.Share) {
 		}
 		return cmp.Or(cmp.Compare(x.Module, y.Module), cmp.Compare(x.Shape, y.Shape), cmp.Compare(x.DType, y.DType),
 			cmp.Compare(x.FreedBy, y.FreedBy), cmp.Compare(x.ViewBytes, y.ViewBytes), cmp.Compare(x.Category, y.Category),
-			cmp.Compare(x.ModuleClass, y.ModuleClass), falseFirst(x.Trainable, y.Trainable), falseFirst(x.Eval, y.Eval))
+			cmp.Compare(x.ModuleClass, y.ModuleClass), falseFirst(x.Trainable, y.Trainable), falseFirst(x.Eval, y.Eval),
+			cmp.Compare(x.Optimizer, y.Optimizer))
 	})
 	return shares
 }

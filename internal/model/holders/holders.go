@@ -44,6 +44,8 @@ type Holding struct {
 	Trainable bool `cbor:"trainable,omitempty"`
 	// Eval marks a parameter of a module that is in evaluation mode.
 	Eval bool `cbor:"eval,omitempty"`
+	// Optimizer is the class of an optimizer that has the parameter, such as AdamW. It is set before the first step too.
+	Optimizer string `cbor:"optimizer,omitempty"`
 }
 
 // These bound what one holding can cost an output, which makes a frame of each part of its path.
@@ -52,7 +54,7 @@ const maxPathBytes, maxPathParts, maxNameBytes = 16 << 10, 256, 4 << 10
 // IsBounded reports whether a recording may have the holding.
 func (h *Holding) IsBounded() bool {
 	return h.Path != "" && len(h.Path) <= maxPathBytes && strings.Count(string(h.Path), separator) < maxPathParts &&
-		len(h.DType)+len(h.Shape)+len(h.Category)+len(h.Module)+len(h.ModuleClass) <= maxNameBytes
+		len(h.DType)+len(h.Shape)+len(h.Category)+len(h.Module)+len(h.ModuleClass)+len(h.Optimizer) <= maxNameBytes
 }
 
 // Occasion says why a heap was walked.

@@ -101,5 +101,5 @@ type Graph struct {
 func (g *Graph) Instances(kind *Kind) iter.Seq[uint64] { return slices.Values(g.instances[kind]) }
 
 // Tensor returns the result for the GPU memory that begins at an address, or nil. The caller may set its
-// Category, Module, ModuleClass, Trainable and Eval.
+// Category, Module, ModuleClass, Trainable, Eval and Optimizer.
 func (g *Graph) Tensor(address uint64) *holders.Tensor { return g.tensors[address] }

@@ -31,6 +31,7 @@ func (t *torch) annotate(g *heap.Graph) {
 		}
 	}
 	e.markEval(layers)
+	e.markOptimized()
 	for _, p := range parameters {
 		a, _ := t.autogradOf(e.memory, p)
 		e.mark(a.grad, stacks.Gradients, e.layers[p])

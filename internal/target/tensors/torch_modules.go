@@ -104,12 +104,27 @@ func (e *evidence) parameters(layers []layer) (tensors []uint64) {
 	for parameter := range e.graph.Instances(&e.pyParameter) {
 		add(parameter, layer{})
 	}
+	e.eachOptimized(func(parameter, _ uint64) { add(parameter, layer{}) })
+	return tensors
+}
+
+// eachOptimized calls a function for each parameter of each optimizer.
+func (e *evidence) eachOptimized(visit func(parameter, optimizer uint64)) {
 	for optimizer := range e.graph.Instances(&e.pyOptimizer) {
 		for group := range e.Elements(e.Attr(optimizer, "param_groups")) {
 			for parameter := range e.Elements(e.Item(group, "params")) {
-				add(parameter, layer{})
+				visit(parameter, optimizer)
 			}
 		}
 	}
-	return tensors
+}
+
+func (e *evidence) markOptimized() {
+	e.eachOptimized(func(parameter, optimizer uint64) {
+		for _, found := range e.memoryOf(e.tensorIn(parameter), maxNesting) {
+			if class := e.TypeOf(optimizer); class != nil {
+				found.Optimizer = cmp.Or(found.Optimizer, class.ShortName())
+			}
+		}
+	})
 }
