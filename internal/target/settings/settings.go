@@ -32,6 +32,7 @@ type framework struct {
 
 // AddModule is told of each new file of the process. It reports whether that has a framework with settings.
 func (r *Reader) AddModule(m *space.Mapping) bool {
+	r.torch.addModule(m)
 	known := frameworkIn(m)
 	if known == nil || known.Variables == nil {
 		return false
@@ -41,9 +42,6 @@ func (r *Reader) AddModule(m *space.Mapping) bool {
 	}
 	if m.Defines(calls.Grow) {
 		r.find(known).showsArenas = true
-	}
-	if known.Allocator == allocators.PyTorch {
-		r.torch.addModule(m)
 	}
 	return true
 }

@@ -3,6 +3,7 @@ package settings
 import (
 	"io"
 	"maps"
+	"regexp"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
@@ -12,8 +13,11 @@ import (
 // torchConfig reads the object in which PyTorch keeps the options of its allocator. Unlike the environment, that
 // has what a call has set, and does not have what was set too late.
 type torchConfig struct {
-	// pointer is the address of the pointer to the CUDAAllocatorConfig, which has the options in older versions.
-	pointer uint64
+	// unsearched has the libraries that no reading has needed yet. Those of a forked worker stay here.
+	unsearched []*space.Mapping
+	// pointers has the addresses of the pointers to the CUDAAllocatorConfig, which has the options in older versions.
+	// Several libraries define that pointer, and the loader chooses one.
+	pointers []uint64
 	// statics has addresses of which one is that of the AcceleratorAllocatorConfig of newer versions.
 	statics []uint64
 	// options are those of the last reading.
@@ -27,20 +31,32 @@ const (
 	expandableSegments = "expandable_segments"
 )
 
+var torchLibraries = regexp.MustCompile(`/lib(c10|c10_cuda|torch_cuda|torch_python)\.so`)
+
 // resetOptions go back to their defaults whenever PyTorch parses a list of options. The others stay.
 var resetOptions = []string{"max_split_size_mb", "roundup_power2_divisions", "garbage_collection_threshold"}
 
 func (c *torchConfig) addModule(m *space.Mapping) {
-	if address, found := m.Export(cudaConfig); found {
-		c.pointer = address
+	if torchLibraries.MatchString(m.Path) {
+		c.unsearched = append(c.unsearched, m)
 	}
-	c.statics = append(c.statics, m.StaticsOf(acceleratorConfig)...)
+}
+
+func (c *torchConfig) search() {
+	for _, m := range c.unsearched {
+		if address, found := m.Export(cudaConfig); found {
+			c.pointers = append(c.pointers, address)
+		}
+		c.statics = append(c.statics, m.StaticsOf(acceleratorConfig)...)
+	}
+	c.unsearched = nil
 }
 
 // read returns the options in effect. Until PyTorch has read them, and in a build whose object is not as
 // expected, those are the ones from the environment.
 func (c *torchConfig) read(memory io.ReaderAt, fromEnvironment allocators.Settings) allocators.Settings {
-	state, found := c.state(words{memory})
+	c.search()
+	state, found := c.state(space.Words{ReaderAt: memory})
 	if !found {
 		c.options = fromEnvironment
 		return c.options
@@ -74,9 +90,9 @@ type torchState struct {
 	expandable bool
 }
 
-func (c *torchConfig) state(w words) (torchState, bool) {
-	if c.pointer != 0 {
-		if state, found := cudaLayout.read(w, w.at(c.pointer)); found {
+func (c *torchConfig) state(w space.Words) (torchState, bool) {
+	for _, pointer := range c.pointers {
+		if state, found := cudaLayout.read(w, w.At(pointer)); found {
 			return state, true
 		}
 	}

@@ -1,12 +1,11 @@
 package settings
 
 import (
-	"encoding/binary"
-	"io"
 	"math"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/target/space"
 )
 
 // configLayout describes one of PyTorch's two classes for options. Versions add members at the start and in the
@@ -28,16 +27,16 @@ const (
 	maxListBytes             = 4096
 )
 
-func (l configLayout) read(w words, object uint64) (torchState, bool) {
+func (l configLayout) read(w space.Words, object uint64) (torchState, bool) {
 	for vector := object; object != 0 && vector < object+vectorWithin; vector += wordSize {
-		first, threshold := w.at(vector), math.Float64frombits(w.at(vector+thresholdAt))
-		flag := uint8(w.at(vector + l.expandableAt))
-		if w.at(vector+wordSize)-first != divisionsBytes || w.at(vector+2*wordSize)-first != divisionsBytes ||
+		first, threshold := w.At(vector), math.Float64frombits(w.At(vector+thresholdAt))
+		flag := uint8(w.At(vector + l.expandableAt))
+		if w.At(vector+wordSize)-first != divisionsBytes || w.At(vector+2*wordSize)-first != divisionsBytes ||
 			!(threshold >= 0 && threshold < 1) || flag > 1 {
 			continue
 		}
 		for offset := uint64(wordSize); offset <= listWithin; offset += wordSize {
-			if list, isString := w.stringAt(vector + l.expandableAt + offset); isString {
+			if list, isString := stringAt(w, vector+l.expandableAt+offset); isString {
 				// A flag that contradicts the list is some other member.
 				value, isListed := allocators.ParseOptions(list)[expandableSegments]
 				return torchState{list, flag == 1}, !isListed || strings.EqualFold(value, "true") == (flag == 1)
@@ -47,28 +46,17 @@ func (l configLayout) read(w words, object uint64) (torchState, bool) {
 	return torchState{}, false
 }
 
-// words reads a process's memory. What cannot be read is 0.
-type words struct{ io.ReaderAt }
-
-func (w words) at(address uint64) uint64 {
-	var word [wordSize]byte
-	if _, err := w.ReadAt(word[:], int64(address)); err != nil {
-		return 0
-	}
-	return binary.LittleEndian.Uint64(word[:])
-}
-
 // stringAt returns the text of a std::string of libstdc++. Its length follows the pointer, or is in front of the
 // text in the old ABI.
-func (w words) stringAt(address uint64) (string, bool) {
+func stringAt(w space.Words, address uint64) (string, bool) {
 	const localAt, oldLengthBefore = 2 * wordSize, 3 * wordSize
-	text := w.at(address)
+	text := w.At(address)
 	if text == 0 {
 		return "", false
 	}
-	length := w.at(address + wordSize)
-	if text != address+localAt && (length == 0 || length > w.at(address+localAt)) {
-		length = w.at(text - oldLengthBefore)
+	length := w.At(address + wordSize)
+	if text != address+localAt && (length == 0 || length > w.At(address+localAt)) {
+		length = w.At(text - oldLengthBefore)
 	}
 	if length > maxListBytes {
 		return "", false

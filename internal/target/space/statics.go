@@ -1,6 +1,9 @@
 package space
 
 import (
+	"encoding/binary"
+	"io"
+
 	"github.com/vramprof/vramprof/internal/binary/elffile"
 	"github.com/vramprof/vramprof/internal/binary/prologue"
 	"github.com/vramprof/vramprof/internal/target/hooks"
@@ -37,4 +40,16 @@ func (m *Mapping) StaticsOf(function string) (addresses []uint64) {
 		addresses = append(addresses, m.Bias+symbol.Address+uint64(distance))
 	}
 	return addresses
+}
+
+// Words reads a process's memory.
+type Words struct{ io.ReaderAt }
+
+// At returns 8 bytes, or 0 if they cannot be read.
+func (w Words) At(address uint64) uint64 {
+	var word [8]byte
+	if _, err := w.ReadAt(word[:], int64(address)); err != nil {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(word[:])
 }
