@@ -31,8 +31,6 @@ const (
 	HeldAtExit        Kind = "held_at_exit"
 )
 
-var byUrgency = []Kind{OOM, Leak, ObjectLeak, FreedLate, CacheGrowth, Fragmentation, StrayContext, UnexplainedGrowth, HostGrowth, InvalidFree, HeldAtExit}
-
 var titles = map[Kind]string{
 	OOM: "out of memory", Leak: "leak", ObjectLeak: "object leak", FreedLate: "freed late", Fragmentation: "fragmentation",
 	CacheGrowth: "cache growth", StrayContext: "stray context",
@@ -91,6 +89,9 @@ type Evidence struct {
 	RootBytes int64     `json:"root_cause_bytes,omitempty"`
 	RootShare float64   `json:"root_cause_share,omitempty"`
 
+	// Survived says that the program went on after the failure.
+	Survived bool `json:"survived,omitempty"`
+
 	Cause string       `json:"cause,omitempty"`
 	Split *query.Split `json:"split,omitempty"`
 	Cache *CacheInfo   `json:"cache,omitempty"`
@@ -141,7 +142,8 @@ func Find(r *recording.Recording) []Finding {
 	all := ofStacks(r, t)
 	all = append(all, ofRemainders(r, t, all)...)
 	j := query.Merge(r)
-	all = slices.Concat(all, ofHost(t, slices.Clone(all)), ofOOM(r, j), ofLayouts(r), ofRefusals(r))
+	failed := ofOOM(r, j, all)
+	all = slices.Concat(all, ofHost(t, slices.Clone(all)), failed, ofLayouts(r), ofRefusals(r))
 	all = append(all, ofStrayContexts(r, all)...)
 	addNeighbors(all, r, j)
 	addHolders(all, j)
@@ -151,11 +153,4 @@ func Find(r *recording.Recording) []Finding {
 // BySize puts the largest first.
 func BySize(all []Finding) {
 	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Compare(b.Bytes, a.Bytes) })
-}
-
-// ByUrgency puts the most urgent first.
-func ByUrgency(all []Finding) {
-	slices.SortStableFunc(all, func(a, b Finding) int {
-		return cmp.Or(slices.Index(byUrgency, a.Kind)-slices.Index(byUrgency, b.Kind), cmp.Compare(b.Bytes, a.Bytes))
-	})
 }

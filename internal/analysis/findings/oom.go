@@ -2,136 +2,163 @@ package findings
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/base/quantity"
-	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
-	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
-// The causes of running out of memory.
-const (
-	causeCapacity      = "capacity"
-	causeFragmentation = "fragmentation"
-	causeOtherProcess  = "other_process"
-)
+// maxRequest keeps sums of sizes from overflowing.
+const maxRequest = 1 << 61
 
-// nearlyFull is the share of a card, as a divisor, that a process's own context
-// and code may well take. So much memory of doubtful owner does not change the cause.
-const nearlyFull = 10
-
-func ofOOM(r *recording.Recording, j *query.Job) []Finding {
+// ofOOM explains a recording's last failure. It marks the one of the other findings that is the root cause.
+func ofOOM(r *recording.Recording, j *query.Job, others []Finding) []Finding {
 	o := r.OOM
 	if o == nil {
 		return nil
 	}
-	f := Finding{Kind: OOM, Bytes: int64(min(o.Size, 1<<62)), Process: o.Process, Stack: r.Stacks.Stack(o.Stack)}
-	f.Evidence = Evidence{Cause: causeCapacity, Count: o.Count, Pinned: o.Space == event.PinnedSpace}
-	f.What = fmt.Sprintf("A request for %s failed: out of memory.", quantity.Bytes(f.Bytes))
-	if o.Size == 0 {
-		f.What = "CUDA could not create a context: out of memory."
-	}
-	if f.Evidence.Pinned {
-		f.Advice = oldAdvice("It was for pinned host memory: see pinned.pb.gz for what holds that, and check `ulimit -l`.")
-		return []Finding{f}
-	}
-	split := j.At(query.OOM).Split(o.Device, o.Process, o.Occupancy)
-	f.Device, f.Evidence.Split = o.Device, split
-	f.What += fmt.Sprintf(" The device had %v.", split)
-	if f.Evidence.Approximate = split.Free != nil && o.Free == nil; f.Evidence.Approximate {
-		f.What += " NVML was not read at this failure, so the free memory is approximate."
-	}
-
-	if o.Size == 0 {
-		blameForContext(&f, split)
-		return []Finding{f}
-	}
-
 	// An allocator takes memory in arenas, so it may need more room than the request.
-	needed := max(f.Bytes, int64(min(o.ArenaSize, 1<<62)))
-	if needed > f.Bytes && f.Bytes <= orZero(split.Free) {
-		f.What += fmt.Sprintf(" To serve it, %s asked CUDA for an arena of %s.", o.Allocator.Name(), quantity.Bytes(needed))
+	f := &failure{OOM: o, recording: r, job: j, needed: int64(min(max(o.Size, o.ArenaSize), maxRequest)), others: others}
+	past := f.readPast()
+	found := Finding{Kind: OOM, Bytes: int64(min(o.Size, 1<<62)), Process: o.Process, Stack: r.Stacks.Stack(o.Stack)}
+	found.Evidence = Evidence{Cause: causeCapacity, Count: o.Count, Pinned: o.Space == event.PinnedSpace}
+	found.Evidence.Survived = past.wentOn && (r.Exit == nil || r.Exit.Status == 0)
+	if found.Evidence.Pinned {
+		found.What, found.Advice = f.describe(&found, "The memory that ran out is pinned host memory."), advise(pinnedRemedies, f)
+		return []Finding{found}
 	}
+	f.split = j.At(query.OOM).Split(o.Device, o.Process, o.Occupancy)
+	found.Device, found.Evidence.Split = o.Device, f.split
+	found.Evidence.Approximate = f.split.Free != nil && o.Free == nil
 
-	layout := layoutAt(o)
-	room := orZero(split.Capacity) - o.Reserved - split.Used - split.Cached - split.Preexisting - orZero(split.Context) + split.OwnManaged
-	others := split.OthersForCertain - split.OthersManaged
-	// Where NVML does not list a process, some memory may be its own or another's.
-	doubtful := split.UnknownOwner
-	room -= doubtful
-	doubtDecides := doubtful > 0 && needed <= room+doubtful && needed > room-others
-	switch {
-	case layout != nil && isFragmented(layout, f.Bytes, needed, orZero(split.Free)):
-		f.Evidence.Cause = causeFragmentation
-		f.What += fmt.Sprintf(" The cause is fragmentation: the largest cached piece was %s.", quantity.Bytes(layout.LargestGap))
-		f.Advice = oldAdvice(layout.Allocator.Descriptor().FragmentationAdvice)
-		return []Finding{f, fragmentation(r, layout)}
-	case others > 0 && !hitOwnLimit(o) && (split.Capacity == nil && needed <= others || needed <= room && needed > room-others):
-		f.Evidence.Cause = causeOtherProcess
-		f.What += " The cause is another process: without it, the request would have fit."
-		f.Advice = oldAdvice(otherProcessAdvice)
-	case r.Status.Attached && o.Allocator != allocators.CUDA && (split.Preexisting > 0 || split.Context == nil):
-		f.Evidence.Cause = ""
-		f.What += " vramprof cannot see how much is cached in the arenas from before the attach, so the cause may be capacity or fragmentation."
-		f.Advice = oldAdvice("Start the program with `vramprof run` to find out which it is.")
-	case doubtDecides && doubtful*nearlyFull > o.Capacity:
-		f.Evidence.Cause = ""
-		f.What += fmt.Sprintf(" NVML does not list this process, so vramprof cannot tell whether %s is its own or another's.", quantity.Bytes(doubtful))
-		f.Advice = oldAdvice(unseenAdvice)
-	case split.Capacity != nil && needed <= room && split.Free == nil:
-		f.Evidence.Cause = ""
-		f.What += " That leaves room for it, so something that vramprof cannot see took the rest."
-		f.Advice = oldAdvice(unseenAdvice)
-	case o.HiddenPool && (split.Free == nil || f.Bytes <= split.Used+split.Cached+*split.Free):
-		f.Evidence.Cause = ""
-		f.What += " The process has a pool that vramprof did not follow, and all of it counts as used, " +
-			"so the cause may be capacity or fragmentation."
-		f.Advice = oldAdvice("Compare the pool's size with the library's own count of bytes in use.")
+	cause, unknown := f.requestCause()
+	found.Evidence.Cause = cause
+	var root suspect
+	if unknown == nil {
+		root, unknown = newInquiry(f, past).weigh(cause)
+	}
+	if unknown != nil {
+		found.What, found.Advice = f.describe(&found, "vramprof cannot tell the cause. "+unknown.reason), unknown.advice
+		return []Finding{found}
+	}
+	found.Evidence.RootCause, found.Evidence.RootBytes = root.root, root.bytes
+	if f.Capacity > 0 {
+		found.Evidence.RootShare = min(float64(root.bytes)/float64(f.Capacity), 1)
+	}
+	found.What, found.Advice, found.Root = f.describe(&found, f.lead(root)), root.advice, root.Origin
+	found.Root.Holders = found.Root.Holders[:min(len(found.Root.Holders), maxHolders)]
+	return append([]Finding{found}, f.markRoot(root)...)
+}
+
+// leads has the words that follow "The cause is". Their verb takes the share of the card.
+var leads = map[RootCause]struct{ name, verb string }{
+	RootLeak:          {"a leak", "has"},
+	RootGarbage:       {"garbage", "has"},
+	RootStale:         {"finished work", "still has"},
+	RootNoBackward:    {"autograd during evaluation", "has"},
+	RootModelState:    {"the model's state", "needs"},
+	RootWorkingSet:    {"the working set", "needs at least"},
+	RootFragmentation: {"fragmentation", "wastes"},
+	RootOtherProcess:  {"another process", "has"},
+	RootLimit:         {"the allocator's own limit", "leaves out"},
+}
+
+func (f *failure) lead(root suspect) string {
+	l := leads[root.root]
+	switch percent := 100 * float64(root.bytes) / float64(max(f.Capacity, 1)); {
+	case f.Capacity == 0 || percent < 1:
+		return fmt.Sprintf("The cause is %s. %s", l.name, root.what)
+	case percent > 100:
+		return fmt.Sprintf("The cause is %s, which needs more than the whole card. %s", l.name, root.what)
 	default:
-		f.What += " The cause is capacity, not fragmentation."
-		if doubtDecides {
-			f.What += fmt.Sprintf(" NVML does not list this process, so the owner of %s is not certain.", quantity.Bytes(doubtful))
+		return fmt.Sprintf("The cause is %s, which %s %.0f%% of the card. %s", l.name, l.verb, percent, root.what)
+	}
+}
+
+// describe adds to a verdict what happened to the request.
+func (f *failure) describe(found *Finding, verdict string) string {
+	sentences := []string{verdict, fmt.Sprintf("A request for %s failed: out of memory.", quantity.Bytes(found.Bytes))}
+	if f.Size == 0 {
+		sentences[1] = "CUDA could not create a context: out of memory."
+	}
+	if found.Evidence.Survived {
+		sentences = append(sentences, "The program caught the error and went on.")
+	}
+	for _, r := range remarks {
+		if f.split != nil && r.when(f, &found.Evidence) {
+			sentences = append(sentences, r.text(f))
 		}
-		if hitOwnLimit(o) || split.Free != nil && f.Bytes <= *split.Free && o.Allocator != allocators.CUDA && o.ArenaSize == 0 {
-			f.What += fmt.Sprintf(" %s reached its own limit, which a setting such as a memory fraction can raise.", o.Allocator.Name())
+	}
+	return strings.Join(strings.Fields(strings.Join(sentences, " ")), " ")
+}
+
+// remarks are what a reader needs in order to make sense of the numbers at a failure.
+var remarks = []struct {
+	when func(*failure, *Evidence) bool
+	text func(*failure) string
+}{
+	{
+		func(f *failure, _ *Evidence) bool {
+			return f.needed > f.request() && f.request() <= orZero(f.split.Free)
+		},
+		func(f *failure) string {
+			return fmt.Sprintf("To serve it, %s asked CUDA for an arena of %s.", f.Allocator.Name(), quantity.Bytes(f.needed))
+		},
+	},
+	{
+		func(f *failure, e *Evidence) bool {
+			return e.RootCause != RootLimit && hitOwnLimit(f.OOM) && f.request() <= orZero(f.split.Free)
+		},
+		func(f *failure) string { return f.frameworkName() + " stopped at its own limit." },
+	},
+	{
+		func(f *failure, e *Evidence) bool { return e.Cause == causeCapacity && f.ownerDecides() },
+		func(f *failure) string {
+			return fmt.Sprintf("NVML does not list this process, so the owner of %s is not certain.", quantity.Bytes(f.split.UnknownOwner))
+		},
+	},
+	{
+		func(_ *failure, e *Evidence) bool { return e.RootCause != "" && e.RootCause != RootFragmentation },
+		(*failure).expandableWillNotHelp,
+	},
+	{
+		func(_ *failure, e *Evidence) bool { return e.Approximate },
+		says[*failure]("NVML was not read at this failure, so the free memory is approximate."),
+	},
+}
+
+// rootKinds has the kinds of findings that can tell of each root cause.
+var rootKinds = map[RootCause][]Kind{RootLeak: {Leak, HeldAtExit}, RootGarbage: {FreedLate, Leak}, RootFragmentation: {CacheGrowth}}
+
+// markRoot sets IsRoot on the other finding that tells of the root cause. It returns a new one for fragmentation.
+func (f *failure) markRoot(root suspect) []Finding {
+	var largest *Finding
+	for i := range f.others {
+		other := &f.others[i]
+		isOfRoot := other.Kind == CacheGrowth || 2*other.atFailure >= root.bytes
+		if f.isBeside(other) && slices.Contains(rootKinds[root.root], other.Kind) && isOfRoot && (largest == nil || other.Bytes > largest.Bytes) {
+			largest = other
 		}
-		f.Advice = oldAdvice("Reduce the batch size or the size of this request, or free some of the memory that oom.pb.gz shows.")
 	}
-	return []Finding{f}
+	if largest != nil {
+		largest.IsRoot = true
+	} else if root.root == RootFragmentation {
+		found := fragmentation(f.recording, layoutAt(f.OOM))
+		found.IsRoot = true
+		return []Finding{found}
+	}
+	return nil
 }
 
-const (
-	otherProcessAdvice = "Stop that process, or choose another GPU with CUDA_VISIBLE_DEVICES."
-	unseenAdvice       = "Check nvidia-smi on the host for another process."
-)
-
-// blameForContext names what has most of the card, since no call tells how much room a context needs.
-func blameForContext(f *Finding, split *query.Split) {
-	switch half := orZero(split.Capacity) / 2; {
-	case half > 0 && split.OthersForCertain > half:
-		f.Evidence.Cause = causeOtherProcess
-		f.What += " The cause is another process, which has most of the card."
-		f.Advice = oldAdvice(otherProcessAdvice)
-	case half > 0 && split.Used+split.Cached > half:
-		f.Advice = oldAdvice("Free some of the memory that oom.pb.gz shows, or create the context earlier.")
-	default:
-		f.Evidence.Cause = ""
-		f.Advice = oldAdvice(unseenAdvice)
-	}
+// isBeside reports whether a finding is about the process and device that failed.
+func (f *failure) isBeside(other *Finding) bool {
+	return other.Process == f.Process && other.Device == f.Device && other.Space() == event.DeviceSpace
 }
 
-// hitOwnLimit reports whether an allocator gave up without asking CUDA, so that
-// more room on the card would not have helped. TensorFlow takes its limit from
-// what is free when it starts, and then leaves the card nearly full. Only
-// recordings that have the free memory at a failure also tell of refused arenas.
-func hitOwnLimit(o *snapshot.OOM) bool {
-	if o.Allocator == allocators.CUDA || o.ArenaSize > 0 || o.Free == nil {
-		return false
-	}
-	return !o.Allocator.Descriptor().FillsDevice || *o.Free*nearlyFull > o.Capacity
-}
+func (f *failure) request() int64 { return int64(min(f.Size, maxRequest)) }
 
 func orZero(bytes *int64) int64 {
 	if bytes == nil {

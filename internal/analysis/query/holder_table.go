@@ -58,3 +58,12 @@ func (h Holders) Paths() []Holder { return h.forest().rows(func(*node) bool { re
 
 // Largest is like Paths, but has one row for the many paths into a model, an optimizer or a graph.
 func (h Holders) Largest() []Holder { return h.forest().rows((*node).hasDistinctChildren) }
+
+// LargestOf is Largest for some of the entries. What a drop frees includes the other entries.
+func (h Holders) LargestOf(part View) []Holder {
+	own, whole := part.forest(), h.forest()
+	for owner, root := range own {
+		root.takeFrees(whole[owner])
+	}
+	return own.rows((*node).hasDistinctChildren)
+}

@@ -49,12 +49,6 @@ func (r *Report) Notable() []findings.Finding {
 		return f.Kind == findings.HeldAtExit && !f.Evidence.Uncertain
 	})
 	findings.ByUrgency(all)
-	// Growth on the host is what the user sees, and that finding names the pinned memory behind it.
-	if len(all) > 0 && all[0].Kind == findings.Leak && all[0].Evidence.Pinned {
-		if i := slices.IndexFunc(all, func(f findings.Finding) bool { return f.Kind == findings.HostGrowth && f.Stack == all[0].Stack }); i > 0 {
-			all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
-		}
-	}
 	return all
 }
 

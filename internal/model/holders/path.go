@@ -35,3 +35,9 @@ func (p Path) Join(part string) Path {
 func (p Path) Parts() []string { return strings.Split(string(p), separator) }
 
 func (p Path) String() string { return strings.ReplaceAll(string(p), separator, "") }
+
+// Root returns the first part, which is a variable or the reason why there is none.
+func (p Path) Root() Path {
+	root, _, _ := strings.Cut(string(p), separator)
+	return Path(root)
+}

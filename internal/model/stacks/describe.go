@@ -96,3 +96,14 @@ func (s *Stack) Lines(limit int, separator string) []string {
 	}
 	return lines
 }
+
+// ModelCallers returns the frames outside the outermost call of a layer, the innermost first. It returns nil if no layer was running.
+func (s *Stack) ModelCallers() []Frame {
+	frames := s.Frames()
+	for i, frame := range slices.Backward(frames) {
+		if frame.callsLayer() {
+			return frames[i+1:]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package findings
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// runUp is what the timeline says of the process that failed.
+type runUp struct {
+	// accounts has the process's blocks on the device: what was allocated until the failure, and what was in use then.
+	accounts []snapshot.Sample
+	// usedWeights has the bytes of the weights that had already run when the process last began to make more.
+	usedWeights map[weightKind]int64
+	// isRebuilding says that no model has run since then.
+	isRebuilding bool
+	// wentOn says that the process allocated more after the failure.
+	wentOn bool
+}
+
+// weightKind is the blocks of one stack and size.
+type weightKind struct {
+	stack event.StackID
+	size  uint64
+}
+
+// blockRole is what the stack of an account says about a model's life.
+type blockRole uint8
+
+const (
+	notOwnBlock blockRole = iota
+	plainBlock
+	weightBlock
+	workBlock // of a forward or backward pass
+)
+
+func (f *failure) readPast() *runUp {
+	r, past := f.recording, &runUp{}
+	accounts, roles := snapshot.Emptied(r.Accounts), f.blockRoles()
+	weights, hasRun, isAfter := map[weightKind]int64{}, false, false
+	for tick := range r.Ticks(recording.WithoutRanges) {
+		var allocates [workBlock + 1]bool
+		for _, c := range tick.Changes {
+			allocates[roles[c.Account]] = allocates[roles[c.Account]] || c.Allocated.Objects > 0
+		}
+		if isAfter {
+			past.wentOn = past.wentOn || slices.Contains(allocates[plainBlock:], true)
+			continue
+		}
+		// A tick does not tell the order of its events. If it has both, the weights that it began with are the old ones.
+		if allocates[weightBlock] && hasRun {
+			past.usedWeights, past.isRebuilding = maps.Clone(weights), true
+		} else if allocates[workBlock] {
+			past.isRebuilding = false
+		}
+		hasRun = !allocates[weightBlock] && (hasRun || allocates[workBlock]) || allocates[workBlock] && !hasRun
+		tick.Apply(accounts)
+		for _, c := range tick.Changes {
+			if a := &accounts[c.Account]; roles[c.Account] == weightBlock {
+				weights[weightKind{a.Stack, a.Size}] += c.InUse.Bytes
+			}
+		}
+		isAfter = tick.Time > f.Time
+	}
+	if hasRun && makesWeights(r.Stacks.Of(f.Origin)) {
+		past.usedWeights, past.isRebuilding = weights, true
+	}
+	for i, a := range accounts {
+		switch {
+		case roles[i] == notOwnBlock:
+		case i >= len(f.InUse):
+			past.wentOn = true
+		default:
+			a.InUse = f.InUse[i]
+			past.accounts = append(past.accounts, a)
+		}
+	}
+	return past
+}
+
+func (f *failure) blockRoles() []blockRole {
+	roles, byStack := make([]blockRole, len(f.recording.Accounts)), map[*stacks.Stack]blockRole{}
+	for i := range roles {
+		a := &f.recording.Accounts[i]
+		if a.Process != f.Process || a.Device != f.Device || a.Space != f.Space || a.State() != snapshot.StateUsed {
+			continue
+		}
+		stack := f.recording.Stacks.Of(a.Origin)
+		switch {
+		case byStack[stack] != notOwnBlock:
+		case makesWeights(stack):
+			byStack[stack] = weightBlock
+		case stack.Category == stacks.Activations || stack.Category == stacks.Gradients:
+			byStack[stack] = workBlock
+		default:
+			byStack[stack] = plainBlock
+		}
+		roles[i] = byStack[stack]
+	}
+	return roles
+}
+
+// makesWeights reports whether a stack builds or loads a model. Weights that are made in a
+// forward pass, as by a lazy layer, belong to the model that is running.
+func makesWeights(s *stacks.Stack) bool {
+	return s.ModelCallers() == nil && (s.Category == stacks.Parameters ||
+		slices.ContainsFunc(s.Frames(), func(frame stacks.Frame) bool { return loadsModel.MatchString(frame.Function) }))
+}

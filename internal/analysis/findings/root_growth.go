@@ -1,0 +1,130 @@
+package findings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// garbage is what a walk found unreachable. Without a walk, it is what the collector was seen to free earlier in the run.
+func (q *inquiry) garbage() suspect {
+	if q.hasHolders || slices.ContainsFunc(q.left, func(e query.Entry) bool { return isGarbage(&e) }) {
+		s := q.suspectOf(RootGarbage, q.claim(isGarbage))
+		s.what = fmt.Sprintf("Only reference cycles hold %s, and Python's collector has not freed it yet.", quantity.Bytes(s.bytes))
+		s.advice = advise(garbageRemedies, &s)
+		return s
+	}
+	s, found := q.ofGrowth(RootGarbage, func(f *Finding) bool { return f.Kind == FreedLate })
+	if found != nil {
+		s.what = fmt.Sprintf("%s had built up from a stack whose memory is freed late, many blocks at once.", quantity.Bytes(s.bytes))
+	}
+	return s
+}
+
+func isGarbage(e *query.Entry) bool { return pathOf(e).Root() == holders.Garbage }
+
+var garbageRemedies = remedies(remedy[*suspect]{
+	code: "break_cycle", text: says[*suspect]("Break the cycle, or call gc.collect() in the loop."),
+	saves: func(s *suspect) int64 { return s.bytes },
+})
+
+// leak is what grew from step to step.
+func (q *inquiry) leak() suspect {
+	s, found := q.ofGrowth(RootLeak, func(f *Finding) bool { return f.Kind == Leak })
+	if found != nil {
+		s.what = fmt.Sprintf("%s grew step after step, to %s.", s.grower(), quantity.Bytes(s.bytes))
+	}
+	return s
+}
+
+func (s *suspect) grower() string {
+	if name := s.holderName(""); name != "" {
+		return "The memory that " + name + " holds"
+	}
+	return "The memory from this line"
+}
+
+// shortLeak is a leak that filled the card in too few steps for the rules of growth.
+func (q *inquiry) shortLeak() suspect {
+	blocks, passes := q.claimPasses(2)
+	s := q.suspectOf(RootLeak, blocks)
+	s.what = fmt.Sprintf("%s is %s, from %d earlier passes of the model.", s.grower(), quantity.Bytes(s.bytes), passes)
+	s.advice = advise(keptPassRemedies, &s)
+	return s
+}
+
+var keptPassRemedies = remedies(remedy[*suspect]{
+	code: "keep_less_of_each_step",
+	text: func(s *suspect) string {
+		return fmt.Sprintf("Do not keep each step's tensors in %s. Keep a number from .item(), or a copy from .detach().cpu().", s.holderName("a variable"))
+	},
+	saves: func(s *suspect) int64 { return s.bytes },
+})
+
+// ofGrowth claims the blocks of the other findings that pass a test. It also returns the finding that has the most, which gives the advice.
+func (q *inquiry) ofGrowth(root RootCause, test func(*Finding) bool) (s suspect, largest *Finding) {
+	var sum int64
+	for i := range q.others {
+		f := &q.others[i]
+		if !q.isBeside(f) || f.atFailure <= 0 || !test(f) {
+			continue
+		}
+		own := q.suspectOf(root, q.claimOf(f))
+		if sum += own.bytes; own.bytes > s.bytes {
+			s, largest = own, f
+			s.Stack, s.advice = f.Stack, f.Advice
+		}
+	}
+	s.bytes = sum
+	return s, largest
+}
+
+// claimOf takes a finding's blocks, first those under its holders.
+func (q *inquiry) claimOf(f *Finding) (taken query.View) {
+	own := map[stacks.Key]bool{f.Stack.KeyOfFrames(): true}
+	for _, m := range f.Members {
+		own[m.Stack.KeyOfFrames()] = true
+	}
+	budget := f.atFailure
+	take := func(test func(*query.Entry) bool) {
+		taken = append(taken, q.claimBytes(func(e *query.Entry) int64 {
+			if budget > 0 && test(e) {
+				return spend(&budget, e)
+			}
+			return 0
+		})...)
+	}
+	for _, h := range f.Holders {
+		take(func(e *query.Entry) bool {
+			return own[e.Path.KeyOfFrames()] && strings.HasPrefix(pathOf(e).String(), h.Path)
+		})
+	}
+	// The garbage among them has been claimed, and the rest are then those of the running step.
+	if len(f.Holders) == 0 || !strings.HasPrefix(f.Holders[0].Path, string(holders.Garbage)) {
+		take(func(e *query.Entry) bool { return own[e.Path.KeyOfFrames()] })
+	}
+	return taken
+}
+
+// doubtfulGrowth returns a question if growth that is too early to judge has most of a step's memory.
+func (q *inquiry) doubtfulGrowth() *openQuestion {
+	step := usedBytes(q.left, func(e *query.Entry) bool { return !isModelState(e) }) + q.request()
+	for i := range q.others {
+		if f := &q.others[i]; q.isBeside(f) && f.Evidence.Uncertain && 2*f.atFailure > step && q.isLarge(f.atFailure) {
+			return &openQuestion{
+				fmt.Sprintf("%s was still growing, but it is too early to tell a leak from the needs of one step.", quantity.Bytes(f.atFailure)),
+				advise(shortRunRemedies, q),
+			}
+		}
+	}
+	return nil
+}
+
+var shortRunRemedies = remedies(remedy[*inquiry]{
+	code: "run_with_smaller_steps", text: says[*inquiry]("Run it with smaller inputs, so that it lasts for more steps. A leak then shows as one."),
+})

@@ -1,0 +1,177 @@
+package findings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// leftover is finished work of one sort.
+type leftover struct {
+	suspect
+	sort leftoverSort
+}
+
+type leftoverSort uint8
+
+const (
+	savedException leftoverSort = iota
+	oldModel
+	loadedCheckpoint
+	previousStep
+)
+
+func (l *leftover) isUnder(part string) bool {
+	return len(l.Holders) > 0 && strings.Contains(l.Holders[0].Path, part)
+}
+
+func leftoverRow(code string, when func(*leftover) bool, text func(*leftover) string) remedy[*leftover] {
+	return remedy[*leftover]{code, when, text, func(l *leftover) int64 { return l.bytes }}
+}
+
+var staleRemedies = remedies(
+	leftoverRow("retry_outside_except", func(l *leftover) bool { return l.sort == savedException && l.isBeingHandled() },
+		says[*leftover]("Try again after the except block, not inside it. The exception is alive until that block ends.")),
+	leftoverRow("drop_exception", func(l *leftover) bool { return l.sort == savedException && !l.isBeingHandled() },
+		says[*leftover]("Keep the text of the error, as from str(error), and not the exception. Or call traceback.clear_frames() on its traceback.")),
+	leftoverRow("clear_lru_cache", func(l *leftover) bool { return l.isUnder(lruCachePart) }, func(l *leftover) string {
+		function, _, _ := strings.Cut(l.Holders[0].Path, lruCachePart)
+		return fmt.Sprintf("Call %s.cache_clear() when you are done with the model, or remove that cache. It keeps its results and arguments, even self.", function)
+	}),
+	leftoverRow("delete_old_model", func(l *leftover) bool { return l.sort == oldModel && !l.isUnder(lruCachePart) }, func(l *leftover) string {
+		return fmt.Sprintf("If you are done with the old model, delete %s, and its optimizer if it has one, before you make the new one.", l.holderName("it"))
+	}),
+	leftoverRow("load_checkpoint_to_cpu", func(l *leftover) bool { return l.sort == loadedCheckpoint },
+		says[*leftover]("Pass map_location=\"cpu\" to torch.load(), or delete the checkpoint after load_state_dict().")),
+	leftoverRow("delete_previous_output", func(l *leftover) bool { return l.sort == previousStep }, func(l *leftover) string {
+		return fmt.Sprintf("Drop %s at the end of each step, as with del, or move the step into a function.", l.holderName("the model's output"))
+	}),
+)
+
+// isBeingHandled reports whether an except block holds the exception, with or without a name for it.
+func (l *leftover) isBeingHandled() bool { return l.isUnder(handledPart) }
+
+// stale makes a suspect. The sentence has places for the holder and the size.
+func (q *inquiry) stale(sort leftoverSort, blocks query.View, sentence string) suspect {
+	l := &leftover{q.suspectOf(RootStale, blocks), sort}
+	holder := l.holderName("something")
+	if l.isUnder(lruCachePart) {
+		function, _, _ := strings.Cut(l.Holders[0].Path, lruCachePart)
+		holder = "the lru_cache of " + function
+	}
+	l.what, l.advice = fmt.Sprintf(sentence, quantity.Bytes(l.bytes), holder), advise(staleRemedies, l)
+	return l.suspect
+}
+
+// walkedFailures is how many failures of a process get a walk of their own for certain.
+const walkedFailures = 3
+
+// savedException is what the frames of a traceback hold.
+func (q *inquiry) savedException() suspect {
+	// If the holders were read only as the program ended, the failure's own exception has the running step.
+	mayBeOwn := len(q.recording.FailedCalls) > walkedFailures &&
+		!slices.ContainsFunc(q.left, func(e query.Entry) bool { return runningRoot.MatchString(string(pathOf(&e).Root())) })
+	return q.stale(savedException, q.claim(func(e *query.Entry) bool {
+		return pathHas(e, tracebackPart) && (!mayBeOwn || pathOf(e).Root() != "sys") || pathHas(e, "last_traceback") && !mayBeOwn
+	}), "An earlier exception keeps the variables of the calls that it ended, which have %s. It is held by %s.")
+}
+
+// oldModel is a model that had already run when another was made. Models that are made together, such as a teacher
+// and its student, are all in use. Once the new model runs, the old one counts only if the new one is of the same kind.
+func (q *inquiry) oldModel() suspect {
+	budgets, roots := maps.Clone(q.usedWeights), map[holders.Path]bool{}
+	isLoading := makesWeights(q.asked)
+	weights := q.left.Where(func(e *query.Entry) bool { return makesWeights(q.recording.Stacks.Of(e.Origin)) })
+	// An old model is whole, so it is at least as large as one that is being made.
+	for _, g := range query.GroupBy(weights, func(e *query.Entry) holders.Path { return pathOf(e).Root() }) {
+		trial, old := maps.Clone(budgets), int64(0)
+		for i := range weights {
+			if e := &weights[i]; pathOf(e).Root() == g.Key {
+				old += spendOn(trial, e)
+			}
+		}
+		if !q.hasHolders || 10*old >= 9*g.Used.Bytes && !q.isRunning(g.Key) {
+			budgets, roots[g.Key] = trial, true
+		}
+	}
+	budgets, before := maps.Clone(q.usedWeights), slices.Clone(q.left)
+	blocks := q.claimBytes(func(e *query.Entry) int64 {
+		if roots[pathOf(e).Root()] {
+			return spendOn(budgets, e)
+		}
+		return 0
+	})
+	if len(blocks) == 0 || !isLoading && !isSameKind(blocks, q.left) {
+		q.left = before
+		return suspect{}
+	}
+	built := mainStack(blocks)
+	blocks = append(blocks, q.claim(func(e *query.Entry) bool {
+		return q.hasHolders && roots[pathOf(e).Root()] || q.isRebuilding && inCategory(stacks.Gradients, stacks.Optimizer)(e)
+	})...)
+	s := q.stale(oldModel, blocks, "A model that ran before the new one was made still has %s. It is held by %s.")
+	s.Stack = built
+	return s
+}
+
+func spendOn(budgets map[weightKind]int64, e *query.Entry) int64 {
+	kind := weightKind{e.Stack, e.Size}
+	budget, has := budgets[kind]
+	if !has {
+		return 0
+	}
+	size := spend(&budget, e)
+	budgets[kind] = budget
+	return size
+}
+
+// isRunning reports whether a root is a variable of a model that is being made or called.
+func (q *inquiry) isRunning(root holders.Path) bool {
+	return root == holders.Native || strings.HasPrefix(string(root), "{local self in Module.")
+}
+
+// isSameKind reports whether most of some weights have a twin among the other blocks: one of the same size, made in the same way.
+func isSameKind(weights, others query.View) bool {
+	type making struct {
+		*stacks.Location
+		size uint64
+	}
+	twins := map[making]int64{}
+	for _, e := range others.Where(inCategory(stacks.Parameters)) {
+		twins[making{e.Path.Locations[0], e.Size}] += e.InUse.Bytes
+	}
+	var matched int64
+	for i := range weights {
+		m := making{weights[i].Path.Locations[0], weights[i].Size}
+		size := min(twins[m], weights[i].InUse.Bytes)
+		twins[m], matched = twins[m]-size, matched+size
+	}
+	return 2*matched > weights.Totals().Used.Bytes
+}
+
+// loadedCheckpoint is tensors from torch.load that no model has taken, and that are a second copy of a model's state.
+func (q *inquiry) loadedCheckpoint() suspect {
+	isLoaded := func(e *query.Entry) bool { return !isModelState(e) && inTorchLoad(e.Path) }
+	isLikeWeights := q.sizesOfWeights()
+	loaded := q.left.Where(isLoaded)
+	if inTorchLoad(q.asked) || 2*usedBytes(loaded, isLikeWeights) <= loaded.Totals().Used.Bytes {
+		return suspect{}
+	}
+	return q.stale(loadedCheckpoint, q.claim(isLoaded), "A checkpoint that was loaded onto the GPU has %s beside the model's own copy. It is held by %s.")
+}
+
+func inTorchLoad(s *stacks.Stack) bool {
+	return slices.ContainsFunc(s.Frames(), func(f stacks.Frame) bool { return strings.HasSuffix(f.File, "/torch/serialization.py") })
+}
+
+// previousStep is the output of the last pass, which its variable holds until the running pass returns.
+func (q *inquiry) previousStep() suspect {
+	blocks, _ := q.claimPasses(1)
+	return q.stale(previousStep, blocks, "The output of the previous step still has %s while the next one runs. It is held by %s.")
+}
