@@ -17,7 +17,7 @@ def fixed_lengths(p: Plan) -> None:
 def stale(p: Plan) -> Truth:
     """Each of two trials fits on the card, but something keeps the first one's model."""
     need(p.loop != "lightning")
-    p.size_state(0.52, 0.62)
+    p.size_state(0.62, 0.68)
     p.batch, p.trials, p.steps = 2, 2, p.rng.randint(3, 10)
     need(p.batch * p.sample_bytes(p.trains) < 0.05 * p.card)
     # An optimizer with foreach needs another copy of the weights during its step.
