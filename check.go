@@ -15,10 +15,16 @@ type Checks struct {
 	NoLeaks bool
 	// NoUnfreed fails if any memory is still allocated at exit.
 	NoUnfreed bool
+	// NoOOM fails if an allocation ran out of memory, unless a retry succeeded.
+	NoOOM bool
 	// MaxPeak, if it is not nil, fails if more bytes than this were in use on any device.
 	MaxPeak *int64
+	// MaxReserved is like MaxPeak, for the bytes that were in use or cached.
+	MaxReserved *int64
 	// Ignore leaves out the stacks that have a matching function or file.
 	Ignore []*regexp.Regexp
+	// IgnoreCategories leaves out categories, such as "workspace". Nothing is left out of NoOOM and MaxReserved.
+	IgnoreCategories []string
 }
 
 // Outcome is the result of a check. Its value is the exit status of `vramprof check`.
@@ -50,18 +56,23 @@ type Reason struct {
 	Finding *Finding
 }
 
-// Check tests the run against some conditions. It returns an error if a pattern of Ignore is
-// nil or matches every stack, or if MaxPeak is negative.
+// Check tests the run against some conditions. It returns an error if a pattern of Ignore is nil or matches
+// every stack, if IgnoreCategories has an unknown category or all of them, or if a limit is negative.
 func (r *Report) Check(c Checks) (CheckResult, error) {
-	gate := report.Gate{NoLeaks: c.NoLeaks, NoUnfreed: c.NoUnfreed, MaxPeak: c.MaxPeak, Ignore: c.Ignore}
+	gate := report.Gate{
+		NoLeaks: c.NoLeaks, NoUnfreed: c.NoUnfreed, NoOOM: c.NoOOM, MaxPeak: c.MaxPeak, MaxReserved: c.MaxReserved,
+		Ignore: c.Ignore, IgnoreCategories: c.IgnoreCategories,
+	}
 	if slices.Contains(c.Ignore, nil) {
 		return CheckResult{Outcome: CannotTell}, errors.New("a pattern to ignore is nil")
 	}
-	if c.MaxPeak != nil && *c.MaxPeak < 0 {
-		return CheckResult{Outcome: CannotTell}, fmt.Errorf("the limit for the peak is %d bytes, which is negative", *c.MaxPeak)
+	for _, limit := range []*int64{c.MaxPeak, c.MaxReserved} {
+		if limit != nil && *limit < 0 {
+			return CheckResult{Outcome: CannotTell}, fmt.Errorf("a limit is %d bytes, which is negative", *limit)
+		}
 	}
 	if err := gate.Validate(); err != nil {
-		return CheckResult{Outcome: CannotTell}, fmt.Errorf("the pattern %w", err)
+		return CheckResult{Outcome: CannotTell}, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

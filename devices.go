@@ -21,6 +21,9 @@ type Device struct {
 	// With several recordings it is the sum of their peaks, which may have come at different times.
 	Peak     Split
 	PeakTime time.Duration
+	// Fullest is the memory when the most was in use or cached. The sum of those two is the peak of reserved memory,
+	// which can be far above that of Peak. Its Free is what the device had left then.
+	Fullest Split
 }
 
 // Split is how a device's memory was divided, in bytes. A part that is not known is nil.
@@ -48,12 +51,13 @@ type Split struct {
 func (r *Report) Devices() (all []Device) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	end, peak := r.report.At(query.End), r.report.At(query.Peak)
-	for _, d := range r.report.UsedDevices() {
+	end := r.report.At(query.End)
+	for _, p := range r.report.DevicePeaks() {
+		d := p.Device
 		all = append(all, Device{
 			Host: r.report.Host(d.Device), Label: d.Label(), UUID: d.UUID, Name: d.Name, MIGUUID: d.MIGUUID,
 			End:  splitOf(end.Split(d.Device, nil, d.Occupancy)),
-			Peak: splitOf(peak.Split(d.Device, nil, d.Occupancy)), PeakTime: d.Peaks[snapshot.Used].Time,
+			Peak: splitOf(p.MostUsed), PeakTime: d.Peaks[snapshot.Used].Time, Fullest: splitOf(p.Fullest),
 		})
 	}
 	return all

@@ -1,6 +1,11 @@
 package vramprof
 
-import "github.com/vramprof/vramprof/internal/analysis/findings"
+import (
+	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
 
 // Kind is a sort of finding. The values are those of the JSON report. Later versions may add more.
 type Kind string
@@ -12,6 +17,8 @@ const (
 	ObjectLeak        Kind = "object_leak"
 	FreedLate         Kind = "freed_late"
 	Fragmentation     Kind = "fragmentation"
+	CacheGrowth       Kind = "cache_growth"
+	StrayContext      Kind = "stray_context"
 	UnexplainedGrowth Kind = "unexplained_growth"
 	HostGrowth        Kind = "host_growth"
 	InvalidFree       Kind = "invalid_free"
@@ -44,6 +51,32 @@ type Finding struct {
 	Uncertain bool
 	// Holders says what keeps the memory alive in a Python program, the largest first. For OOM that is all the memory
 	// of the process on the device, and otherwise that from the Stack. It is empty if the Python heap was not read.
+	Holders []Holder
+	// Advice has what to try, the best first.
+	Advice []Advice
+	// RootCause is only for OOM. It is nil if vramprof cannot tell.
+	RootCause *RootCause
+}
+
+// Advice is one thing to try.
+type Advice struct {
+	// Code names the advice, and does not change. The manual lists the codes. The words of Text may change.
+	Code, Text string
+	// SavesBytes is 0 if the saving cannot be worked out.
+	SavesBytes int64
+}
+
+// RootCause says why a device was full. The request that failed is often only the one that came last.
+type RootCause struct {
+	// Name is "leak", "garbage", "stale", "no_backward", "model_state", "working_set", "fragmentation",
+	// "other_process" or "limit". Later versions may add more.
+	Name string
+	// Bytes is how much of the device it had, and Share is that as a part of the whole, from 0 to 1.
+	Bytes int64
+	Share float64
+	// These say where that memory comes from. Each is empty if it is not known.
+	Process Process
+	Stack   []Frame
 	Holders []Holder
 }
 
@@ -86,27 +119,61 @@ func (r *Report) Findings() (all []Finding) {
 	return all
 }
 
+// Answer returns the finding that the summary leads with, or nil if nothing is wrong.
+func (r *Report) Answer() *Finding {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if f := r.report.Answer(); f != nil {
+		return new(findingOf(f))
+	}
+	return nil
+}
+
 func findingOf(f *findings.Finding) Finding {
-	p := f.Process
+	e := &f.Evidence
 	public := Finding{
-		Kind: Kind(f.Kind), Bytes: f.Bytes, Objects: f.Evidence.Objects, BytesPerSecond: f.Evidence.BytesPerSecond,
-		Message: f.Message(), Cause: f.Evidence.Cause, Uncertain: f.Evidence.Uncertain,
-		Process: Process{int(p.PID), p.Name, p.Host, p.Rank, p.Container, p.Pod, p.Namespace},
+		Kind: Kind(f.Kind), Bytes: f.Bytes, Objects: e.Objects, BytesPerSecond: e.BytesPerSecond,
+		Message: f.Message(), Cause: e.Cause, Uncertain: e.Uncertain,
+		Process: processOf(f.Process), Stack: framesOf(f.Stack), Holders: holdersOf(f.Holders),
 	}
 	if f.Device != nil {
 		public.Device = f.Device.Label()
 	}
-	if f.Evidence.Split != nil {
-		public.Split = new(splitOf(f.Evidence.Split))
-	}
-	for _, h := range f.Holders {
-		public.Holders = append(public.Holders, Holder{h.Path, h.Bytes, h.Objects, h.FreesBytes, h.DType, h.Shape, h.ViewBytes})
+	if e.Split != nil {
+		public.Split = new(splitOf(e.Split))
 	}
 	if f.Stack != nil {
 		public.Category, public.Op = f.Stack.Category, f.Stack.Op
-		for _, frame := range f.Stack.Frames() {
-			public.Stack = append(public.Stack, Frame{frame.Function, frame.File, frame.Line})
-		}
+	}
+	for _, a := range f.Advice {
+		public.Advice = append(public.Advice, Advice{a.Code, a.Text, a.SavesBytes})
+	}
+	if e.RootCause != "" {
+		public.RootCause = &RootCause{string(e.RootCause), e.RootBytes, e.RootShare, processOf(f.Root.Process), framesOf(f.Root.Stack), holdersOf(f.Root.Holders)}
 	}
 	return public
+}
+
+func processOf(p *event.Process) Process {
+	if p == nil {
+		return Process{}
+	}
+	return Process{int(p.PID), p.Name, p.Host, p.Rank, p.Container, p.Pod, p.Namespace}
+}
+
+func framesOf(s *stacks.Stack) (all []Frame) {
+	if s == nil {
+		return nil
+	}
+	for _, frame := range s.Frames() {
+		all = append(all, Frame{frame.Function, frame.File, frame.Line})
+	}
+	return all
+}
+
+func holdersOf(holders []query.Holder) (all []Holder) {
+	for _, h := range holders {
+		all = append(all, Holder{h.Path, h.Bytes, h.Objects, h.FreesBytes, h.DType, h.Shape, h.ViewBytes})
+	}
+	return all
 }

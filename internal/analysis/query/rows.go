@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
@@ -144,26 +143,4 @@ func partition[K comparable](v View, keyOf func(*Entry) K) (parts []View) {
 		parts = append(parts, members[g.Key])
 	}
 	return parts
-}
-
-// Owners counts the processes and the devices that have memory in a view.
-func (v View) Owners() (processes, devices int) {
-	p, d := map[*event.Process]bool{}, map[*event.Device]bool{}
-	for i := range v {
-		if e := &v[i]; e.InUse.Bytes > 0 || e.InUse.Objects > 0 {
-			if p[e.Process] = true; e.OnDevice() {
-				d[e.Device] = true
-			}
-		}
-	}
-	return len(p), len(d)
-}
-
-// AsOneOwner returns a view in which no sum keeps processes or devices apart.
-func (v View) AsOneOwner() View {
-	v = slices.Clone(v)
-	for i := range v {
-		v[i].Process, v[i].Device = v[0].Process, v[0].Device
-	}
-	return v
 }

@@ -2,16 +2,15 @@ package report
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/model/event"
-	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // Outcome is the result of a check. Its value is the exit status of `vramprof check`.
@@ -28,36 +27,6 @@ func (o Outcome) String() string {
 	return map[Outcome]string{Pass: "PASS", Fail: "FAIL", CannotTell: "CANNOT TELL"}[o]
 }
 
-// Gate is the conditions that a run must meet. With none, it is NoLeaks.
-type Gate struct {
-	NoLeaks, NoUnfreed bool
-	MaxPeak            *int64
-	// Ignore leaves out the stacks that have a matching function or file.
-	Ignore []*regexp.Regexp
-}
-
-// Validate refuses a gate that could not fail.
-func (g *Gate) Validate() error {
-	for _, pattern := range g.Ignore {
-		if pattern.MatchString("") {
-			return fmt.Errorf("%q matches every stack, so the check could not fail", pattern)
-		}
-	}
-	return nil
-}
-
-func (g *Gate) ignores(stack *stacks.Stack) bool {
-	return stack != nil && slices.ContainsFunc(g.Ignore, func(pattern *regexp.Regexp) bool {
-		return slices.ContainsFunc(stack.Frames(), func(f stacks.Frame) bool {
-			return pattern.MatchString(f.Function) || f.File != "" && pattern.MatchString(f.File)
-		})
-	})
-}
-
-func (g *Gate) counted(v query.View) query.View {
-	return v.Blocks().Where(func(e *query.Entry) bool { return !g.ignores(e.Path) })
-}
-
 // Result is one reason for the outcome of a check. It has either a Message or a Finding.
 type Result struct {
 	Outcome Outcome
@@ -65,81 +34,163 @@ type Result struct {
 	Finding *findings.Finding
 	// Blocks has the memory that made the check fail, if there is no finding.
 	Blocks query.View
+	// IsPeak marks a peak that is above its limit.
+	IsPeak bool
 }
 
 // Check returns whether a run meets the conditions, and why.
 func (r *Report) Check(g Gate) (outcome Outcome, results []Result) {
-	serious := r.Warnings().Serious()
-	if g.NoLeaks || !g.NoUnfreed && g.MaxPeak == nil {
-		if results = r.checkLeaks(&g); len(results)+len(serious) == 0 {
-			results = []Result{{Outcome: Pass, Message: "no leak found"}}
+	for _, condition := range []struct {
+		isSet bool
+		check func(*Gate) []Result
+	}{
+		{g.NoOOM, r.checkOOM},
+		{g.checksLeaks(), r.checkLeaks},
+		{g.NoUnfreed, r.checkUnfreed},
+		{g.MaxPeak != nil, r.checkPeaks},
+		{g.MaxReserved != nil, r.checkReserved},
+	} {
+		if condition.isSet {
+			results = append(results, condition.check(&g)...)
 		}
 	}
-	if g.NoUnfreed {
-		results = append(results, r.checkUnfreed(&g)...)
-	}
-	if g.MaxPeak != nil {
-		results = append(results, r.checkPeaks(&g)...)
-	}
-	for _, w := range serious {
+	for _, w := range r.Warnings().Serious() {
 		results = append(results, Result{Outcome: CannotTell, Message: w.String()})
 	}
+	if results == nil {
+		results = []Result{{Outcome: Pass, Message: "no GPU was used"}}
+	}
+	mishap := r.mishap()
+	for i := range results {
+		if results[i].Outcome == Pass && mishap != "" {
+			results[i].Message += ", but " + mishap
+		}
+	}
+	return r.OutcomeOf(results), results
+}
+
+// OutcomeOf returns the outcome of a whole check.
+func (r *Report) OutcomeOf(results []Result) (outcome Outcome) {
+	// If calls were missed, what looks like a failure may not be one.
+	isComplete := len(r.Warnings().Serious()) == 0
 	for _, result := range results {
-		// If calls were missed, what looks like a failure may not be one.
-		if result.Outcome == Fail && len(serious) == 0 {
-			return Fail, results
+		if result.Outcome == Fail && isComplete {
+			return Fail
 		}
 		outcome = max(outcome, result.Outcome)
 	}
-	return outcome, results
+	return outcome
+}
+
+// mishap says why a pass may not cover the whole of the program. It is empty for a run that went well.
+func (r *Report) mishap() string {
+	switch {
+	case r.DiedOfOOM():
+		return "the run died of an out-of-memory error"
+	case len(r.OOMs()) > 0:
+		return "the run had an out-of-memory error"
+	case slices.ContainsFunc(r.Recordings, hasFailed):
+		return "the command did not succeed"
+	default:
+		return ""
+	}
+}
+
+func hasFailed(r *recording.Recording) bool { return r.Exit != nil && *r.Exit != recording.Exit{} }
+
+// DiedOfOOM reports whether a command failed, and one of its processes did not go on after it ran out of memory.
+func (r *Report) DiedOfOOM() bool {
+	return slices.ContainsFunc(r.Recordings, func(one *recording.Recording) bool {
+		return one.OOM != nil && hasFailed(one) && slices.ContainsFunc(r.found(), func(f findings.Finding) bool {
+			return f.Kind == findings.OOM && f.Process == one.OOM.Process
+		})
+	})
+}
+
+// passUnlessIncomplete is for a condition that holds because something was not seen, which an incomplete recording cannot show.
+func (r *Report) passUnlessIncomplete(results []Result, message string) []Result {
+	if len(results)+len(r.Warnings().Serious()) == 0 {
+		return []Result{{Outcome: Pass, Message: message}}
+	}
+	return results
+}
+
+func (r *Report) checkOOM(*Gate) (results []Result) {
+	for _, f := range r.Notable() {
+		if f.Kind == findings.OOM {
+			results = append(results, Result{Outcome: Fail, Finding: &f})
+		}
+	}
+	return r.passUnlessIncomplete(results, "no allocation ran out of memory")
 }
 
 func (r *Report) checkLeaks(g *Gate) (results []Result) {
 	all := r.Findings()
 	findings.ByUrgency(all)
 	for _, f := range all {
-		switch {
-		case !f.IsGrowth() && !f.Evidence.Uncertain || g.ignores(f.Stack):
+		if !f.IsGrowth() && !f.Evidence.Uncertain {
+			continue
+		}
+		switch rest := g.remainderOf(f); {
+		case rest == nil:
 		case f.IsGrowth():
-			results = append(results, Result{Outcome: Fail, Finding: &f})
+			results = append(results, Result{Outcome: Fail, Finding: rest})
 		default:
-			results = append(results, Result{Outcome: CannotTell, Finding: &f})
+			results = append(results, Result{Outcome: CannotTell, Finding: rest})
 		}
 	}
-	return results
+	if slices.ContainsFunc(all, func(f findings.Finding) bool { return f.IsGrowth() }) {
+		return r.passUnlessIncomplete(results, "no leak found, other than what is ignored")
+	}
+	return r.passUnlessIncomplete(results, "no leak found")
 }
 
 func (r *Report) checkUnfreed(g *Gate) (results []Result) {
 	if r.Status.Attached && r.Status.Running > 0 {
 		return []Result{{Outcome: CannotTell, Message: "vramprof detached before the exit"}}
 	}
-	left := g.counted(r.At(query.End))
+	left, note := g.counted(r.At(query.End))
 	for _, group := range query.GroupBy(left, func(e *query.Entry) event.Space { return e.Space }) {
-		results = append(results, Result{Outcome: Fail, Blocks: left.In(group.Key), Message: fmt.Sprintf("%v of %v memory was left at exit", group.Used, group.Key)})
+		blocks := left.In(group.Key)
+		results = append(results, Result{Outcome: Fail, Blocks: blocks, Message: fmt.Sprintf("%v of %v memory was left at exit%s", group.Used, group.Key, blocks.Summed())})
 	}
 	if results == nil {
-		return []Result{{Outcome: Pass, Message: "nothing was left at exit"}}
+		return []Result{{Outcome: Pass, Message: "nothing was left at exit" + note}}
 	}
 	return results
 }
 
 func (r *Report) checkPeaks(g *Gate) (results []Result) {
-	atPeak := g.counted(r.At(query.Peak))
+	atPeak := r.At(query.Peak)
 	for _, d := range r.UsedDevices() {
-		result, relation, doubt := Result{Outcome: Pass}, "within", ""
-		blocks := atPeak.On(d.Device)
-		bytes := blocks.Totals().Used.Bytes
-		if bytes > *g.MaxPeak {
-			result, relation = Result{Outcome: Fail, Blocks: blocks}, "above"
-		} else if r.Status.Attached {
-			result.Outcome, doubt = CannotTell, ", but that leaves out memory from before the attach"
+		blocks, note := g.counted(atPeak.On(d.Device))
+		result := r.checkLimit("device "+d.Label(), blocks.Totals().Used.Bytes, *g.MaxPeak, blocks.Summed()+note)
+		if result.Outcome == Fail {
+			result.Blocks = blocks
 		}
-		if len(r.Recordings) > 1 {
-			doubt += "; this adds up each recording's own peak, and they may have come at different times"
-		}
-		result.Message = fmt.Sprintf("device %s peaked at %s (%s bytes), %s the limit of %s bytes%s",
-			d.Label(), quantity.Bytes(bytes), humanize.Comma(bytes), relation, humanize.Comma(*g.MaxPeak), doubt)
 		results = append(results, result)
 	}
 	return results
+}
+
+func (r *Report) checkReserved(g *Gate) (results []Result) {
+	for _, p := range r.DevicePeaks() {
+		note := p.Summed() + "; at most " + quantity.Bytes(p.MostUsed.Used) + " was in use"
+		results = append(results, r.checkLimit("the reserved memory of device "+p.Label(), p.Reserved(), *g.MaxReserved, note))
+	}
+	return results
+}
+
+func (r *Report) checkLimit(subject string, bytes, limit int64, note string) Result {
+	outcome, relation := Pass, "within"
+	if bytes > limit {
+		outcome, relation = Fail, "above"
+	} else if r.Status.Attached {
+		outcome, note = CannotTell, ", but that leaves out memory from before the attach"+note
+	}
+	if len(r.Recordings) > 1 {
+		note += "; this adds up each recording's own peak, and they may have come at different times"
+	}
+	return Result{Outcome: outcome, IsPeak: outcome == Fail, Message: fmt.Sprintf("%s peaked at %s (%s bytes), %s the limit of %s bytes%s",
+		subject, quantity.Bytes(bytes), humanize.Comma(bytes), relation, humanize.Comma(limit), note)}
 }

@@ -18,6 +18,9 @@ const (
 	Other       = "other"
 )
 
+// Categories lists them all.
+var Categories = []string{Parameters, Activations, Gradients, Optimizer, Temporaries, KVCache, Workspace, Other}
+
 // frameRules give a category to a frame. The innermost frame that has one
 // decides, so a forward pass under an optimizer's closure is still a forward
 // pass. file is a script's path, or that of a program or library.

@@ -86,6 +86,8 @@ type deviceJSON struct {
 	Peak            *query.Split     `json:"peak"`
 	PeakSeconds     float64          `json:"peak_seconds"`
 	PeakApproximate bool             `json:"peak_approximate"`
+	Fullest         *query.Split     `json:"fullest"`
+	ReservedPeak    int64            `json:"reserved_peak"`
 	DriverPeak      int64            `json:"driver_peak"`
 	AllocatorPeaks  map[string]int64 `json:"allocator_peaks"`
 }
@@ -180,13 +182,14 @@ func framesOf(s *stacks.Stack) (all []frameJSON) {
 }
 
 func devicesJSON(r *report.Report) []deviceJSON {
-	end, peak := r.At(query.End), r.At(query.Peak)
+	end := r.At(query.End)
 	all := []deviceJSON{}
-	for _, d := range r.UsedDevices() {
+	for _, p := range r.DevicePeaks() {
+		d := p.Device
 		j := deviceJSON{
 			Host: r.Host(d.Device), Device: d.Label(), UUID: d.UUID, MIGUUID: d.MIGUUID, Name: d.Name,
-			End:         end.Split(d.Device, nil, d.Occupancy),
-			Peak:        peak.Split(d.Device, nil, d.Occupancy),
+			End:  end.Split(d.Device, nil, d.Occupancy),
+			Peak: p.MostUsed, Fullest: p.Fullest, ReservedPeak: p.Reserved(),
 			PeakSeconds: d.Peaks[snapshot.Used].Time.Seconds(), PeakApproximate: len(r.Recordings) > 1,
 			DriverPeak: d.Peaks[snapshot.Driver].Bytes, AllocatorPeaks: map[string]int64{},
 		}

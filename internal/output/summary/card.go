@@ -37,7 +37,7 @@ func cardOf(r *report.Report, answer *findings.Finding) *card {
 	c := &card{failed: answer != nil && answer.Evidence.Split != nil}
 	var held query.Holders
 	if c.failed {
-		c.totals, held = fmt.Sprintf("At the failure: %v.", answer.Evidence.Split), r.HoldersAt(query.OOM)
+		c.totals, held = failureTotals(answer.Evidence.Split), r.HoldersAt(query.OOM)
 		c.blocks = held.On(answer.Device).Where(func(e *query.Entry) bool { return e.Process == answer.Process })
 	} else {
 		peaks := highestPeaks(r)

@@ -43,6 +43,10 @@ func writeFinding(w io.Writer, prefix string, f *findings.Finding, room length) 
 	writeWrapped(w, f.What)
 	if f.Kind == findings.OOM {
 		writeOrigins(w, f, room)
+		// The first screen has this with the card.
+		if split := f.Evidence.Split; split != nil && room == long {
+			writeWrapped(w, failureTotals(split))
+		}
 	} else {
 		if f.Stack != nil {
 			writeStack(w, f.Stack, room)

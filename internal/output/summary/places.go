@@ -22,7 +22,7 @@ func writeLargest(w io.Writer, when string, held query.Holders) {
 	rows, rest := rowsFor(blocks, long.stacks)
 	fmt.Fprintf(w, "\nLargest stacks %s%s:\n", when, holdersReadAt(held, rows))
 	if parts := categories(blocks); parts != nil {
-		writeWrapped(w, "By category"+summed(blocks.Blocks())+": "+strings.Join(parts, ", "))
+		writeWrapped(w, "By category"+blocks.Blocks().Summed()+": "+strings.Join(parts, ", "))
 	}
 	writeRows(w, rows, rest)
 }
@@ -69,7 +69,7 @@ func writeOps(w io.Writer, blocks query.View) {
 	blocks = blocks.Where(func(e *query.Entry) bool { return e.Path.Op != "" })
 	groups := query.GroupBy(blocks, func(e *query.Entry) key { return key{e.Path.Op, e.Path.Category} })
 	if len(groups) > 0 {
-		fmt.Fprintf(w, "\nLargest ops at the peak%s:\n", summed(blocks))
+		fmt.Fprintf(w, "\nLargest ops at the peak%s:\n", blocks.Summed())
 	}
 	for _, g := range groups[:min(len(groups), long.stacks)] {
 		fmt.Fprintf(w, "  %9s  %s (%s)\n", quantity.Bytes(g.Used.Bytes), text.Printable(g.Key.op), g.Key.category)
@@ -92,7 +92,7 @@ func commonSize(v query.View) string {
 func writeSizes(w io.Writer, blocks query.View) {
 	groups, total := blocks.BySize(), blocks.Totals().Bytes()
 	if len(groups) > 0 {
-		fmt.Fprintf(w, "\nLargest sizes at the peak%s:\n", summed(blocks))
+		fmt.Fprintf(w, "\nLargest sizes at the peak%s:\n", blocks.Summed())
 	}
 	for _, g := range groups[:min(len(groups), maxSizes)] {
 		fmt.Fprintf(w, "  %3d%%  %s of %s\n", 100*g.Used.Bytes/max(total, 1), quantity.Count(g.Used.Objects, "block"), quantity.Bytes(int64(g.Key)))
@@ -112,6 +112,6 @@ func writeOtherSpaces(w io.Writer, end query.View) {
 		}
 	}
 	if len(counts) > 0 {
-		fmt.Fprintf(w, "\nObjects at the end%s: %s\n", summed(end.In(event.ObjectSpace)), strings.Join(counts, ", "))
+		fmt.Fprintf(w, "\nObjects at the end%s: %s\n", end.In(event.ObjectSpace).Summed(), strings.Join(counts, ", "))
 	}
 }

@@ -52,23 +52,7 @@ func headingOf(r *query.Row) string {
 	if category := r.Stacks[0].Key.Category; category != stacks.Other && category != "" {
 		heading += ", " + category
 	}
-	return heading + summed(r.Blocks)
-}
-
-// summed returns words that say so if a view has several processes or devices.
-func summed(v query.View) string {
-	var over []string
-	processes, devices := v.Owners()
-	if processes > 1 {
-		over = append(over, quantity.Count(int64(processes), "process"))
-	}
-	if devices > 1 {
-		over = append(over, quantity.Count(int64(devices), "device"))
-	}
-	if over == nil {
-		return ""
-	}
-	return ", summed over " + strings.Join(over, " and ")
+	return heading + r.Blocks.Summed()
 }
 
 // allFrames is more frames than a reader wants.

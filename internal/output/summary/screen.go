@@ -113,7 +113,7 @@ func (s *screen) writeEnd(w io.Writer, room length) {
 		enough = somePinned
 	}
 	if total := pinned.Totals(); total.Bytes() >= enough {
-		writeWrapped(w, fmt.Sprintf("Pinned host memory at the end%s: %s.", summed(pinned), usedAndCached(total)))
+		writeWrapped(w, fmt.Sprintf("Pinned host memory at the end%s: %s.", pinned.Summed(), usedAndCached(total)))
 	}
 }
 

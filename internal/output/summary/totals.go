@@ -30,7 +30,7 @@ func writeEnd(w io.Writer, r *report.Report, margin string, end query.View) {
 	} else {
 		if total := onDevices.Totals().Used; total.Objects > 0 {
 			sentence = fmt.Sprintf("%s of GPU memory was in use at the end, in %s%s",
-				quantity.Bytes(total.Bytes), quantity.Count(total.Objects, "block"), summed(onDevices.Blocks()))
+				quantity.Bytes(total.Bytes), quantity.Count(total.Objects, "block"), onDevices.Blocks().Summed())
 		}
 		for _, g := range query.GroupBy(onDevices, func(s *query.Entry) allocators.ID { return s.Allocator }) {
 			if g.Cached > 0 && g.Key != allocators.CUDA {
@@ -110,12 +110,10 @@ func deviceName(d *event.Device) string {
 	}
 }
 
+func failureTotals(s *query.Split) string { return fmt.Sprintf("At the failure: %v.", s) }
+
 func peakTotals(p *query.DevicePeak) string {
-	var sum string
-	if p.Processes > 1 {
-		sum = ", summed over " + quantity.Count(int64(p.Processes), "process")
-	}
-	return fmt.Sprintf("Peak on device %s%s: %v.", p.Label(), sum, p)
+	return fmt.Sprintf("Peak on device %s%s: %v.", p.Label(), p.Summed(), p)
 }
 
 // highestPeaks returns the devices that had memory, by the most in use.
