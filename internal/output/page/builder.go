@@ -8,6 +8,7 @@ import (
 	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/output/summary"
 )
@@ -106,12 +107,36 @@ func (b *builder) device(d *event.Device) int {
 
 func (b *builder) addFindings() {
 	for _, f := range b.findings {
-		described := finding{f.Kind, f.Kind.Title(), clean(f.What), clean(f.BestAdvice()), b.process(f.Process), b.device(f.Device), none, f.Space().String(), []int{}}
-		if f.Stack != nil {
-			described.Stack, described.Leading = b.names.shown(f.Stack), append(described.Leading, f.Stack.Leading(leadingFrames)...)
+		described := finding{
+			Kind: f.Kind, Title: f.Kind.Title(), Cause: f.Evidence.RootCause.Title(), IsRoot: f.IsRoot, explanation: explain(f.What, f.Advice),
+			Process: b.process(f.Process), Device: b.device(f.Device), Space: f.Space().String(), callPath: b.callPath(f.Stack), Root: b.callPath(f.Root.Stack),
+		}
+		holders := f.Holders
+		if f.Kind == findings.OOM {
+			holders = f.Root.Holders
+		}
+		if len(holders) > 0 {
+			described.Holder = clean(holders[0].Path)
 		}
 		b.doc.Findings = append(b.doc.Findings, described)
 	}
+	peak := cmp.Or(b.Peak(), &findings.Peak{})
+	b.doc.Peak = explain(peak.What, peak.Advice)
+}
+
+func explain(what string, advice []findings.Advice) explanation {
+	e := explanation{clean(what), []string{}}
+	for _, a := range advice {
+		e.Advice = append(e.Advice, clean(summary.AdviceText(a)))
+	}
+	return e
+}
+
+func (b *builder) callPath(s *stacks.Stack) callPath {
+	if s == nil {
+		return callPath{none, []int{}}
+	}
+	return callPath{b.names.shown(s), append([]int{}, s.Leading(leadingFrames)...)}
 }
 
 func (b *builder) addFailures() {

@@ -18,9 +18,11 @@ type document struct {
 	Warnings []string `json:"warnings"`
 	Notes    []string `json:"notes"`
 	// Verdict is what to say if there is no finding.
-	Verdict      string    `json:"verdict"`
-	Findings     []finding `json:"findings"`
-	MoreFindings int       `json:"moreFindings"`
+	Verdict string `json:"verdict"`
+	// Peak explains the highest peak.
+	Peak         explanation `json:"peak"`
+	Findings     []finding   `json:"findings"`
+	MoreFindings int         `json:"moreFindings"`
 
 	Processes []process `json:"processes"`
 	Devices   []device  `json:"devices"`
@@ -54,14 +56,29 @@ type run struct {
 }
 
 type finding struct {
-	Kind    findings.Kind `json:"kind"`
-	Title   string        `json:"title"`
-	What    string        `json:"what"`
-	Advice  string        `json:"advice"`
-	Process int           `json:"process"`
-	Device  int           `json:"device"` // or none
-	Stack   int           `json:"stack"`  // or none
-	Space   string        `json:"space"`
+	Kind  findings.Kind `json:"kind"`
+	Title string        `json:"title"`
+	// Cause is the title of a failure's root cause. IsRoot marks the finding that tells more of that cause.
+	Cause  string `json:"cause"`
+	IsRoot bool   `json:"isRoot"`
+	explanation
+	Process int    `json:"process"`
+	Device  int    `json:"device"` // or none
+	Space   string `json:"space"`
+	callPath
+	// Root is where the memory of a failure's root cause comes from.
+	Root callPath `json:"root"`
+	// Holder is the largest holder of the finding's memory, or of its root cause's.
+	Holder string `json:"holder"`
+}
+
+type explanation struct {
+	What   string   `json:"what"`
+	Advice []string `json:"advice"`
+}
+
+type callPath struct {
+	Stack int `json:"stack"` // or none
 	// Leading has the positions, from the leaf, of the stack's frames that are shown at first.
 	Leading []int `json:"leading"`
 }

@@ -48,6 +48,9 @@ func (b *builder) sites() []*site {
 		if f.Stack != nil {
 			named[key{f.Process, f.Stack.KeyOfFrames()}] = true
 		}
+		if root := f.Root; root.Stack != nil {
+			named[key{root.Process, root.Stack.KeyOfFrames()}] = true
+		}
 	}
 	for i, account := range b.Accounts {
 		a := &b.activity[i]

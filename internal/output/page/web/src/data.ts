@@ -12,17 +12,29 @@ export interface Run {
   started: number;
 }
 
-export interface Finding {
-  kind: string;
-  title: string;
+export interface Explanation {
   what: string;
-  advice: string;
-  process: number;
-  device: number;
+  advice: string[];
+}
+
+export interface CallPath {
   stack: number;
-  space: Space;
   /** The positions, from the leaf, of the stack's frames that are shown at first. */
   leading: number[];
+}
+
+export interface Finding extends Explanation, CallPath {
+  kind: string;
+  title: string;
+  /** The title of a failure's root cause, and where that memory comes from. */
+  cause: string;
+  root: CallPath;
+  /** Marks the finding that tells more of a failure's root cause. */
+  isRoot: boolean;
+  holder: string;
+  process: number;
+  device: number;
+  space: Space;
 }
 
 export interface Process {
@@ -115,6 +127,7 @@ export interface Data {
   warnings: string[];
   notes: string[];
   verdict: string;
+  peak: Explanation;
   findings: Finding[];
   moreFindings: number;
   processes: Process[];

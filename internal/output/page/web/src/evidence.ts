@@ -47,6 +47,10 @@ export function evidenceOf(f: Finding): Evidence | undefined {
       return data.ooms.some(({ process, device }) => process === f.process && device === f.device)
         ? show("Show the blocks that prevent release", "arenas", { kind: "failure" })
         : show("Show the cache at the end", "devices", { kind: "end" });
+    case "cache_growth":
+      return show("Compare reserved and used memory", "timeline", { kind: "end" }, "");
+    case "stray_context":
+      return show("Show that device", "devices", { kind: "end" }, "");
     case "host_growth":
       if (f.stack !== none) return show("Show the pinned memory", "timeline", largestRise(history(rowsOf(f))));
       return show("Compare host and GPU memory", "timeline", largestRise(residentHistory([f.process]), 1));

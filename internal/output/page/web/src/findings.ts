@@ -1,6 +1,6 @@
 // The findings, as text at the top of the page.
 
-import { at, data, type Finding, none } from "./data";
+import { at, type CallPath, data, type Finding, none } from "./data";
 import { button, type Child, h, section } from "./dom";
 import { type Evidence, evidenceOf } from "./evidence";
 import * as format from "./format";
@@ -14,7 +14,7 @@ function frameItem(node: number): HTMLElement {
 }
 
 /** Starts at the user's own line. A click shows the other frames. */
-function stackOf({ stack, leading }: Finding, caption: string | false): HTMLElement {
+function stackOf({ stack, leading }: CallPath, caption: string | false): HTMLElement {
   const { shown, op } = at(data.stacks, stack);
   const all = [...outward(shown)];
   const first = leading.map((position) => at(all, position));
@@ -44,18 +44,23 @@ function link({ linkText, section, view }: Evidence, process: number, device: nu
   return button(`${linkText} ↓`, follow, { class: "link" });
 }
 
-/** Sets the request and its cause in bold, since the figures between them are in the bar too. */
+/** Sets the first sentence in bold, since it has the answer. */
 function emphasised(text: string): Child[] {
   return text
     .replace(/(\d) ([KMGT]i)?B\b/g, "$1\u00a0$2B")
     .split(/(?<=\.) (?=[A-Z\d])/)
-    .flatMap((part, i) => [i > 0 && " ", i === 0 || part.startsWith("The cause") ? h("strong", {}, part) : part]);
+    .flatMap((part, i) => [i > 0 && " ", i === 0 ? h("strong", {}, part) : part]);
 }
 
-/** Returns the fragmentation behind a failure. The largest allocation sites do not matter then. */
+/** Returns the finding behind a failure. The largest allocation sites do not matter then. */
 function causeOf({ kind, process, device }: Finding): Finding | undefined {
   if (kind !== "oom") return undefined;
-  return data.findings.find((f) => f.kind === "fragmentation" && f.process === process && f.device === device);
+  const own = data.findings.filter((f) => f.process === process && f.device === device);
+  return own.find((f) => f.isRoot) ?? own.find((f) => f.kind === "fragmentation");
+}
+
+function adviceOf(advice: string[]): HTMLElement[] {
+  return advice.map((text, i) => h("p", {}, h("b", {}, i === 0 ? "What to do: " : "Also: "), text));
 }
 
 function card(f: Finding): HTMLElement {
@@ -69,10 +74,12 @@ function card(f: Finding): HTMLElement {
     h(
       "div",
       {},
-      h("h2", {}, format.sentence(f.title), h("small", {}, ` in ${where}`)),
-      h("p", {}, emphasised(f.what)),
-      h("p", {}, `${f.advice} `, evidence && link(evidence, process, f.device)),
+      h("h2", {}, format.sentence(f.title), f.cause !== "" && `: ${f.cause}`, h("small", {}, ` in ${where}`)),
+      h("p", {}, emphasised(f.what), " ", evidence && link(evidence, process, f.device)),
+      f.holder !== "" && h("p", {}, "It is held by ", h("code", {}, f.holder), "."),
+      adviceOf(f.advice),
     ),
+    f.root.stack !== none && stackOf(f.root, "That memory came from"),
     f.stack !== none && stackOf(f, f.kind === "oom" && "The request came from"),
     f.kind === "oom" && f.device !== none && !causeOf(f) && largestSites(f.device, "failure"),
   );
@@ -92,6 +99,8 @@ function verdict(): HTMLElement {
       h("h2", {}, title),
       device !== none &&
         h("p", {}, peakInWords(device), link({ linkText: "Show what used it", section: "stacks", view }, none, device)),
+      data.peak.what !== "" && h("p", {}, data.peak.what),
+      adviceOf(data.peak.advice),
     ),
     device !== none && largestSites(device, "peak"),
   );
