@@ -150,8 +150,15 @@ func (a *asker) askText() {
 		_, section, _ := strings.Cut(full.String(), "Largest stacks at the "+title)
 		section, _, _ = strings.Cut(section, "\n\n")
 		for _, function := range functions {
-			if bytes := want.total()[function]; bytes > 0 {
-				a.wantLine(section, quantity.Bytes(bytes), "in *", function, "train:9")
+			// A line has a row for each of its large holders.
+			var sum int64
+			for _, row := range regexp.MustCompile(`(?m)^  (\S+ \S+) in .*\n +`+function+`  train:9`).FindAllStringSubmatch(section, -1) {
+				bytes, err := quantity.ParseSize(row[1])
+				check(a.T, err)
+				sum += bytes
+			}
+			if sum != want.total()[function] {
+				a.Errorf("the rows of %s at the %s have %d bytes, want %d:%s", function, title, sum, want.total()[function], section)
 			}
 		}
 	}
