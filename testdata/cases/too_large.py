@@ -1,8 +1,9 @@
 """Programs that have no bug, but need more than the card has. The first argument chooses one.
 
 state    The weights take 1.5 GiB, and with gradients and Adam's state 6 GiB. The batch is tiny.
-batch    A step on 16 sequences keeps about 4.5 GiB of activations, half of it for attention.
-single   The same for one long sequence, with checkpointing, autocast and fused attention on.
+batch    A step on 16 sequences keeps 2.5 GiB of activations. Attention is fused already.
+scores   The same step computes the whole matrices of attention scores, which add 2 GiB.
+single   A step on one long sequence, with checkpointing, autocast and fused attention on.
 tokens   The cache of keys and values grows to 4 GiB in one request.
 pairs    One matrix of distances takes 4 GiB.
 data     A data set of 2 GiB is copied to the GPU before the first step.
@@ -59,8 +60,8 @@ def state():
     train(layers, (2, 4096))
 
 
-def batch():
-    blocks = nn.ModuleList(Block(512, FIX == "fused_attention") for _ in range(8)).cuda()
+def batch(is_fused=True):
+    blocks = nn.ModuleList(Block(512, is_fused) for _ in range(8)).cuda()
     pieces = 4 if FIX == "smaller_batch" else 1
     train(
         blocks,
@@ -69,6 +70,10 @@ def batch():
         has_checkpoints=FIX == "activation_checkpointing",
         has_autocast=FIX == "mixed_precision",
     )
+
+
+def scores():
+    batch(is_fused=FIX == "fused_attention")
 
 
 def single():

@@ -8,7 +8,7 @@ import (
 )
 
 // clues is a set of things that the frames of a stack show about what the program was doing.
-type clues uint16
+type clues uint32
 
 const (
 	inOptimizer clues = 1 << iota
@@ -25,6 +25,8 @@ const (
 	inCacheAppend
 	inUpload
 	inDataSet
+	inKerasStep
+	inXLA
 	// inEagerJAX is one operation of jax.numpy, which JAX also runs as a jitted function.
 	inEagerJAX
 )
@@ -44,8 +46,10 @@ var clueRules = map[clues]*regexp.Regexp{
 	inCacheAppend:    regexp.MustCompile(`/transformers/cache_utils\.py Dynamic\w+\.update$`),
 	inUpload: regexp.MustCompile(` torch::autograd::THPVariable_(to|cuda|tensor|as_tensor)$| tensorflow::EagerCopyToDevice$|` +
 		`/jax/.*\.py (batched_)?device_put$|/cupy/_creation/from_data\.py (as)?array$`),
-	inDataSet:  regexp.MustCompile(`/data_adapters/array_\w+\.py |/data/ops/from_tensor(s|_slices)_op\.py `),
-	inEagerJAX: regexp.MustCompile(`/jax/_src/(numpy|lax|random|nn)\b|/jax/_src/dispatch\.py apply_primitive$`),
+	inDataSet:   regexp.MustCompile(`/data_adapters/array_\w+\.py |/data/ops/from_tensor(s|_slices)_op\.py `),
+	inKerasStep: regexp.MustCompile(`/keras/.*trainer\.py `),
+	inXLA:       regexp.MustCompile(` xla::gpu::GpuExecutable`),
+	inEagerJAX:  regexp.MustCompile(`/jax/_src/(numpy|lax|random|nn)\b|/jax/_src/dispatch\.py apply_primitive$`),
 }
 
 // clueReader reads each location once.

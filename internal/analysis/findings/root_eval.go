@@ -130,7 +130,7 @@ func (q *inquiry) hasUnusedGraph(step int64) (*modelCall, bool) {
 }
 
 // doubtfulGraph returns a question if a step may be either training or an evaluation that has autograd on.
-func (q *inquiry) doubtfulGraph(step int64) *openQuestion {
+func (q *inquiry) doubtfulGraph(step int64, state *stateNeed) *openQuestion {
 	c, isUnused := q.hasUnusedGraph(step)
 	if !isUnused || c.purpose() == trains {
 		return nil
@@ -140,7 +140,7 @@ func (q *inquiry) doubtfulGraph(step int64) *openQuestion {
 	case q.isInEvalMode(blocks):
 		return &openQuestion{
 			"Autograd has saved " + size + " for a model that is in eval mode but has an optimizer, so a backward pass may or may not follow.",
-			slices.Concat(advise(noGradRemedies, 0), q.stepAdvice()),
+			slices.Concat(advise(noGradRemedies, 0), q.stepAdvice(state)),
 		}
 	case !q.hasHolders && (q.hasRunBackward() || c.purpose() == evaluates):
 		return &openQuestion{

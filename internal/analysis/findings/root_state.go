@@ -118,7 +118,7 @@ func (q *inquiry) modelState(n *stateNeed) suspect {
 			parts = append(parts, part.name+" "+quantity.Bytes(part.bytes))
 		}
 	}
-	s.bytes, s.advice = n.bytes(), q.stateAdvice()
+	s.bytes, s.advice = n.bytes(), q.stateAdvice(n)
 	s.what = fmt.Sprintf("About %s is needed at any batch size: %s.", roughly(s.bytes), strings.Join(parts, ", "))
 	if n.isLoading && len(parts) == 1 {
 		s.what = fmt.Sprintf("The weights alone do not fit, at any batch size: they need at least %s, and were still being loaded.", quantity.Bytes(s.bytes))
@@ -140,10 +140,10 @@ func roughly(size int64) string {
 }
 
 // workingSet is all that no other suspect has claimed, with the request.
-func (q *inquiry) workingSet() suspect {
+func (q *inquiry) workingSet(n *stateNeed) suspect {
 	s := q.suspectOf(RootWorkingSet, q.left)
 	held := s.bytes
-	s.bytes, s.advice = held+q.request(), q.stepAdvice()
+	s.bytes, s.advice = held+q.request(), q.stepAdvice(n)
 	if s.what = fmt.Sprintf("%s was in use at one time for the work at hand, and it needed more.", quantity.Bytes(held)); held < q.request() {
 		s.what, s.Origin = "Most of that is one request.", Origin{}
 	}

@@ -66,7 +66,7 @@ func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
 	case q.isStateTooLarge(state):
 		return q.modelState(state), nil
 	default:
-		return q.workingSet(), cmp.Or(unknownGrowth, q.doubtfulGraph(step))
+		return q.workingSet(state), cmp.Or(unknownGrowth, q.doubtfulGraph(step, state))
 	}
 }
 
