@@ -16,6 +16,7 @@ type account struct {
 	series *series
 	device *device // nil unless it is on a GPU
 	saved  [snapshot.Layers]saved
+	cache  uint32 // for arenas, the account of their cached bytes, and otherwise 0
 
 	counts  [snapshot.Layers]bool // toward each peak
 	changed bool
@@ -46,7 +47,7 @@ func (l *ledger) credit(c charge) {
 	l.change(c.account, snapshot.Amount{}.Minus(c.amount()))
 }
 
-// change is the one place where an amount in use changes.
+// change is the one place where an amount in use changes, apart from changeCache.
 func (l *ledger) change(number uint32, by snapshot.Amount) {
 	a := &l.accounts[number]
 	a.device.change(a, number, by.Bytes, l.now)
@@ -61,6 +62,9 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 		l.changed = append(l.changed, number)
 	}
 	l.move(a.series.sum, by)
+	if !l.ended {
+		l.changeCache(a.cache, by.Bytes)
+	}
 	if a.Pool != 0 && a.Class == event.Allocation && !l.ended {
 		l.usePool(a.Origin, by.Bytes)
 	}
@@ -153,6 +157,11 @@ func (l *ledger) openAccount(s *series, size uint64) uint32 {
 		}
 	}
 	l.accounts, l.own = append(l.accounts, a), append(l.own, i)
+	if cached := s.origin; a.Arena && a.Class == event.Allocation && a.OnDevice() {
+		cached.Arena, cached.Class = false, event.Cached
+		cache := l.account(cached, 0)
+		l.accounts[i].cache = cache
+	}
 	return i
 }
 

@@ -15,12 +15,15 @@ type blockLayer struct {
 	totals table[uint64] // bytes in use, by pool
 	// blockBytes has the bytes of each arena's blocks, so that an empty one can be freed without a search.
 	blockBytes table[int64]
+	// straddlers has, by address, the parts of the blocks that lie in mappings of several origins.
+	straddlers map[uint64][]fill
 	unaudited  int // blocks since the last look for overlaps
 }
 
 type block struct {
 	charge
 	arena uint64 // its address, or 0 for mapped memory
+	cache uint32 // the account of its arena's cached bytes, or 0 if there is none, or straddles
 }
 
 func (b *blockLayer) countInArena(t block, sign int64) {
@@ -46,7 +49,7 @@ func (b *blockLayer) removeSpan(address uint64) {
 
 func (l *ledger) blockLayer() *blockLayer {
 	if l.layer == nil {
-		l.layer = &blockLayer{spans: l.allocations.addresses()}
+		l.layer = &blockLayer{spans: l.allocations.addresses(), straddlers: map[uint64][]fill{}}
 	}
 	return l.layer
 }
@@ -54,7 +57,11 @@ func (l *ledger) blockLayer() *blockLayer {
 // putBlock stores a block whose account has been debited.
 func (l *ledger) putBlock(address uint64, b block) {
 	b.born = l.latestPeak(b.account)
+	if b.arena == 0 {
+		b.cache = l.cacheUnder(address, b.size)
+	}
 	l.layer.blocks.put(address, b)
+	l.moveCache(address, b, -1)
 	l.layer.countInArena(b, 1)
 }
 
@@ -62,6 +69,9 @@ func (l *ledger) removeBlock(address uint64, b block) {
 	l.layer.blocks.delete(address)
 	l.layer.countInArena(b, -1)
 	l.credit(b.charge)
+	if l.moveCache(address, b, 1); b.cache == straddles {
+		delete(l.layer.straddlers, address)
+	}
 	l.depart(b.at(address))
 	if b.arena == preexistingArena {
 		l.moveIntoArena(b.charge, snapshot.Amount{}.Minus(b.amount()))
@@ -98,6 +108,9 @@ func (l *ledger) allocBlock(e *event.Event) {
 	}
 	layer := l.blockLayer()
 	arena, base, found := l.claimArena(e)
+	if l.missBudget++; l.grown.count > 0 && l.explainGrowth(e) {
+		arena, base, found = l.memoryAt(e.Address)
+	}
 	h, asleep := l.holeUnder(e.Address, e.Size)
 	if asleep = asleep && base == 0; asleep {
 		arena, found = charge{account: h.account}, true
@@ -155,7 +168,7 @@ func (l *ledger) enterBlock(e *event.Event, arena charge, base uint64, asleep bo
 	if asleep {
 		l.allocAsleep(e.Address, origin, e.Size)
 	} else {
-		l.putBlock(e.Address, block{l.charge(origin, e.Size, arena.context), base})
+		l.putBlock(e.Address, block{l.charge(origin, e.Size, arena.context), base, l.accounts[arena.account].cache})
 	}
 	l.compare(e, e.Size)
 }
@@ -169,10 +182,10 @@ func (l *ledger) freeBlock(e *event.Event) {
 	c, ok := layer.blocks.get(e.Address)
 	// An allocator may take its memory from another's block, and then they share an address.
 	if ok && l.accounts[c.account].Allocator == e.Allocator {
-		l.removeBlock(e.Address, c)
 		if l.teardown != running {
-			l.noteTeardownFree(c.charge)
+			l.noteTeardownBlock(e.Address, c, 1)
 		}
+		l.removeBlock(e.Address, c)
 		l.compare(e, -c.size)
 	} else if s, asleep := l.sleepers.get(e.Address); asleep && l.accounts[s.account].Allocator == e.Allocator {
 		l.sleepers.delete(e.Address)
@@ -193,8 +206,8 @@ func (l *ledger) destroyBlocks(context uint32) {
 		return
 	}
 	for address, b := range l.layer.blocks.where(func(b block) bool { return b.diesWith(context) }) {
+		l.noteTeardownBlock(address, b, 1)
 		l.dropBlock(address, b)
-		l.noteTeardownFree(b.charge)
 	}
 	for arena := range l.layer.blockBytes.where(func(bytes int64) bool { return bytes == 0 }) {
 		l.layer.blockBytes.delete(arena)

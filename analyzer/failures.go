@@ -86,6 +86,7 @@ func (l *ledger) fail(e *event.Event) {
 	l.oomCount++
 	s := &oomFailure{OOM: snapshot.OOM{Failure: failure, Layouts: l.layouts(), HiddenPool: l.hidesPool()}, thread: e.Thread, serial: l.oomCount}
 	if e.Allocator != allocators.CUDA {
+		s.Labels = withMiss(s.Labels, l.missOf(e.Origin, e.Size, nil))
 		s.ArenaSize = l.denied.at(uint64(e.Thread) + 1)
 		l.denied.delete(uint64(e.Thread) + 1)
 	}

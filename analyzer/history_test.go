@@ -1,6 +1,7 @@
 package analyzer_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -32,6 +33,10 @@ func read(processes []*process, device *event.Device) reading {
 				r.spots[spotOf(p, o)]++
 			}
 			add(r.accounts, place{p.identity, o.origin}, snapshot.Amount{Objects: 1, Bytes: int64(o.size)})
+			if cache := (place{p.identity, cmp.Or(o.arena, o).origin}); cache.Arena {
+				cache.Arena, cache.Class = false, event.Cached
+				add(r.accounts, cache, snapshot.Amount{Bytes: map[bool]int64{true: 1, false: -1}[o.origin.Arena] * int64(o.size)})
+			}
 			if !o.origin.Arena {
 				r.layers[snapshot.Used] += int64(o.size)
 				r.allocators[o.origin.Allocator] += int64(o.size)
@@ -49,9 +54,9 @@ func (o *object) isOn(device *event.Device) bool {
 }
 
 func add(accounts map[place]snapshot.Amount, where place, amount snapshot.Amount) {
-	if amount != (snapshot.Amount{}) {
-		amount.Add(accounts[where])
-		accounts[where] = amount
+	amount.Add(accounts[where])
+	if accounts[where] = amount; amount == (snapshot.Amount{}) {
+		delete(accounts, where)
 	}
 }
 

@@ -19,6 +19,7 @@ type ledger struct {
 	virtual
 	sleep
 	censusBook
+	misses
 	layer *blockLayer // nil until a framework hands out a block
 	trust [allocators.MaxKnown]trust
 	// unhookedPool says that a library with no usable hook has taken memory for a pool.
@@ -80,6 +81,7 @@ func (l *ledger) alloc(e *event.Event) {
 	}
 	c := l.charge(e.Origin, e.Size, e.Context)
 	l.put(e.Address, c)
+	l.noteGrowth(e.Thread, e.Address, c)
 	l.await(c)
 }
 
@@ -127,6 +129,9 @@ func (l *ledger) noteTeardownAmount(account uint32, freed snapshot.Amount) {
 	amount := l.teardownFrees[account]
 	amount.Add(freed)
 	l.teardownFrees[account] = amount
+	if cache := l.accounts[account].cache; cache != 0 {
+		l.noteTeardownAmount(cache, snapshot.Amount{Bytes: freed.Bytes})
+	}
 }
 
 // resume notes that the process is still working, so its earlier frees were not a teardown.

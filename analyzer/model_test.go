@@ -1,6 +1,7 @@
 package analyzer_test
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
@@ -109,8 +110,9 @@ func expected(processes []*process) map[place]totals {
 			if !held || o.origin.Allocator == allocators.CUDA {
 				continue
 			}
-			cache := place{p.identity, o.origin}
-			cache.Stack, cache.Arena = 0, true
+			// Cached bytes are charged to the stack that made their arena.
+			cache := place{p.identity, cmp.Or(o.arena, o).origin}
+			cache.Class = event.Cached
 			sum := all[cache]
 			if o.origin.Arena {
 				sum.InUse.Bytes += one.Bytes

@@ -65,16 +65,22 @@ func (m *mark) note() {
 	}
 }
 
+// save is called before an account changes.
+func (d *device) save(a *account) {
+	for layer := range snapshot.Layers {
+		if number := d.layers[layer].number; a.saved[layer].number != number {
+			a.saved[layer] = saved{a.InUse, number}
+		}
+	}
+}
+
 func (d *device) change(a *account, number uint32, bytes int64, now time.Duration) {
 	if d == nil {
 		return
 	}
+	d.save(a)
 	for layer := range snapshot.Layers {
-		m := &d.layers[layer]
-		if a.saved[layer].number != m.number {
-			a.saved[layer] = saved{a.InUse, m.number}
-		}
-		if a.counts[layer] {
+		if m := &d.layers[layer]; a.counts[layer] {
 			if m.bytes += bytes; bytes > 0 {
 				m.roseAt, m.riser = now, snapshot.RefTo(int(number))
 			}

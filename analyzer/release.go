@@ -93,6 +93,7 @@ func (l *ledger) exitThread(thread uint32) {
 	}
 	l.releasing.delete(uint64(thread) + 1)
 	l.denied.delete(uint64(thread) + 1)
+	l.grown.delete(uint64(thread) + 1)
 	l.beforeFailure.delete(uint64(thread) + 1)
 }
 
@@ -113,8 +114,8 @@ func (l *ledger) commit(r *release) {
 
 func (l *ledger) noteTeardownRelease(r *release) {
 	l.noteTeardownFree(r.allocation)
-	for _, b := range r.blocks {
-		l.noteTeardownFree(b.charge)
+	for address, b := range r.blocks {
+		l.noteTeardownBlock(address, b, 1)
 	}
 }
 

@@ -111,12 +111,12 @@ func (l *ledger) unmapArena(m mapping) {
 		if !awake {
 			continue
 		}
-		l.removeBlock(address, b)
 		s := sleeper{charge: b.charge}
 		if l.teardown != running {
-			l.noteTeardownFree(b.charge)
+			l.noteTeardownBlock(address, b, 1)
 			s.freedInEpoch = l.epoch
 		}
+		l.removeBlock(address, b)
 		l.addSleeper(address, s)
 	}
 }
@@ -158,11 +158,11 @@ func (l *ledger) remapArena(m mapping) {
 			continue
 		}
 		l.sleepers.delete(address)
-		if s.freedInEpoch == l.epoch {
-			l.noteTeardownAmount(s.account, snapshot.Amount{}.Minus(s.amount()))
-		}
 		l.debit(s.charge)
 		l.putBlock(address, block{charge: s.charge})
+		if s.freedInEpoch == l.epoch {
+			l.noteTeardownBlock(address, l.layer.blocks.at(address), -1)
+		}
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 type chunk struct {
 	first, pages uint64
 	arena        bool
+	maker        int // one of the makers
 }
 
 func (c *chunk) bytes() int64 { return int64(c.pages * pageBytes) }
@@ -33,9 +34,12 @@ func (b tensor) pages() (first, end uint64) {
 	return b.offset / pageBytes, (b.offset+b.size-1)/pageBytes + 1
 }
 
-// Stacks of the sleep model. Tensors have those from tensorStack on, and the
-// view gives the cache the stack 0.
-const cacheStack, mapStack, tensorStack = 0, 1, 2
+// Stacks of the sleep model. Tensors have those from tensorStack on. Memory is mapped by the
+// stacks from mapStack on, and the model counts its cached bytes under those from cacheStack on.
+const (
+	makers                            = 3
+	cacheStack, mapStack, tensorStack = 0, makers, 2 * makers
+)
 
 type sleepModel struct {
 	analyzer.Analyzer
@@ -87,15 +91,18 @@ func (m *sleepModel) inUse() map[event.StackID]int64 {
 	bytes := map[event.StackID]int64{}
 	for _, c := range m.memory {
 		if c != nil && c.arena {
-			bytes[cacheStack] += pageBytes
+			bytes[event.StackID(cacheStack+c.maker)] += pageBytes
 		} else if c != nil {
-			bytes[mapStack] += pageBytes
+			bytes[event.StackID(mapStack+c.maker)] += pageBytes
 		}
 	}
 	for _, b := range m.tensors {
 		if m.isAwake(b) {
 			bytes[b.stack] += int64(b.size)
-			bytes[cacheStack] -= int64(b.size)
+			for page, end := b.pages(); page < end; page++ {
+				inPage := min(b.offset+b.size, (page+1)*pageBytes) - max(b.offset, page*pageBytes)
+				bytes[event.StackID(cacheStack+m.memory[page].maker)] -= int64(inPage)
+			}
 		}
 	}
 	return bytes
@@ -122,6 +129,9 @@ func (m *sleepModel) notePeak() { m.peak, m.peakOfTensors = m.peaks() }
 func wantByStack(t *rapid.T, s *snapshot.Snapshot, want map[event.StackID]int64) {
 	got := map[event.StackID]int64{}
 	for _, sample := range samples(s) {
+		if sample.Arena {
+			sample.Stack -= mapStack - cacheStack
+		}
 		got[sample.Stack] += sample.InUse.Bytes
 	}
 	for stack := range event.StackID(tensorStack + 3) {
@@ -139,7 +149,7 @@ func (m *sleepModel) check(t *rapid.T) {
 	}
 	used := sumFrom(want, tensorStack)
 	for _, layout := range s.Layouts {
-		if layout.Used != used || layout.Reserved != used+want[cacheStack] {
+		if layout.Used != used || layout.Reserved != used+sumFrom(want, cacheStack)-sumFrom(want, mapStack) {
 			t.Fatalf("the layout is %+v, want %v", layout, want)
 		}
 	}
@@ -183,8 +193,8 @@ func (m *sleepModel) mapChunk(t *rapid.T) {
 	if slices.ContainsFunc(m.memory[first:end], isMapped) {
 		t.Skip("mapped already")
 	}
-	c := &chunk{first: first, pages: end - first}
-	origin := event.Origin{Stack: mapStack, Kind: event.VMM}
+	c := &chunk{first: first, pages: end - first, maker: rapid.IntRange(0, makers-1).Draw(t, "maker")}
+	origin := event.Origin{Stack: event.StackID(mapStack + c.maker), Kind: event.VMM}
 	// An allocator that has reported no block is not believed.
 	if origin.Arena = m.allocated > 0 && rapid.Bool().Draw(t, "by the allocator"); origin.Arena {
 		origin.Allocator = allocators.PyTorch

@@ -89,6 +89,9 @@ func (a *Analyzer) Peek() *snapshot.Tick {
 	slices.Sort(a.changed)
 	for _, number := range a.changed {
 		acc := &a.accounts[number]
+		if acc.Class == event.Cached && acc.InUse == acc.ticked.InUse {
+			continue
+		}
 		t.Changes = append(t.Changes, snapshot.Change{
 			Account: number, Allocated: acc.Allocated.Minus(acc.ticked.Allocated), InUse: acc.InUse.Minus(acc.ticked.InUse),
 		})

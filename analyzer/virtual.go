@@ -109,6 +109,7 @@ func (l *ledger) mapHandle(e *event.Event) {
 	memory := l.memoryOf(e.Handle)
 	l.addMapping(mapping{address: e.Address, size: e.Size, memory: memory})
 	if memory != nil {
+		l.noteGrowth(e.Thread, e.Address, memory.charge)
 		l.await(memory.charge)
 	}
 }

@@ -209,7 +209,7 @@ func (r *result) wantHeldUnder(want int64, script, text string, labels ...string
 	r.t.Helper()
 	file, line := workload(r.t, script), lineOf(r.t, script, text)
 	under := slices.DeleteFunc(r.heap.where(labels...), func(s sample) bool {
-		return !slices.ContainsFunc(s.pythonFrames(), func(f pythonFrame) bool { return f.File == file && f.Line == line })
+		return s.label("state") == "cached" || !slices.ContainsFunc(s.pythonFrames(), func(f pythonFrame) bool { return f.File == file && f.Line == line })
 	})
 	if got := total(under).InUseBytes; got != want {
 		r.t.Errorf("%s:%d holds %d bytes, want %d", script, line, got, want)

@@ -44,7 +44,7 @@ func Heap(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *p
 	for _, s := range samples {
 		k := key{snapshot.Sample{Process: s.Process, Origin: s.Origin, Size: s.Size}, stacks.Synthetic(s.Origin)}
 		// After an attach, the tensors in preexisting memory can have a path to their holder.
-		if k.stack == nil || s.Class == event.Preexisting {
+		if k.stack == nil || s.Class == event.Preexisting || s.Class == event.Cached {
 			k.stack = stack(s.Stack)
 		}
 		k.Stack, k.Pool = 0, 0

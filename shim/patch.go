@@ -40,7 +40,9 @@ func needsPatch(hook *calls.Hook) bool {
 }
 
 // countsMemory is false for a hook without which only labels and frames are missing.
-func countsMemory(site hooks.Site) bool { return site.Hook().Library != calls.Torch }
+func countsMemory(site hooks.Site) bool {
+	return site.Hook().Library != calls.Torch && !site.Hook().Op.DescribesArenas()
+}
 
 // patch diverts a module's hooked functions, through the thread that is waiting.
 func (p *process) patch(m *space.Mapping, sites []hooks.Site) ([]hooks.Site, error) {
@@ -87,7 +89,8 @@ func (p *process) patchSites(m *space.Mapping, sites []hooks.Site, mayBePatched 
 				"systemd's MemoryDenyWriteExecute and some SELinux policies do; remove that restriction, or %s", err, useEBPF)
 		}
 	}
-	return slices.DeleteFunc(sites, func(s hooks.Site) bool { return slices.Contains(skipped.sites, s) }), skipped.err()
+	left := slices.Concat(skipped.sites, skipped.quiet)
+	return slices.DeleteFunc(sites, func(s hooks.Site) bool { return slices.Contains(left, s) }), skipped.err()
 }
 
 func planFor(module *space.Module, site hooks.Site) (*prologue.Patch, error) {
@@ -185,9 +188,14 @@ func (p *process) applyBatch(m *space.Mapping, targets []target, area uint64, sk
 type skips struct {
 	sites []hooks.Site
 	first error
+	// quiet has those that need no warning, but that the decoder must not count on.
+	quiet []hooks.Site
 }
 
 func (s *skips) add(site hooks.Site, reason error) {
+	if site.Hook().Op.DescribesArenas() {
+		s.quiet = append(s.quiet, site)
+	}
 	// Without its hook, an exit is still found, only later.
 	if site.Hook().When()&calls.Ends != 0 || !countsMemory(site) {
 		return

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -73,6 +74,7 @@ func (v View) Framed(by By) View {
 	for i := range v {
 		parts := partsBy[by](&v[i])
 		if parts == nil {
+			v[i].Path = cmp.Or(stacks.Synthetic(v[i].Origin), v[i].Path)
 			continue
 		}
 		k := key{strings.Join(parts, "\x00"), v[i].Path.Category, v[i].Path.Op}

@@ -60,9 +60,18 @@ func (j *Job) atLastWalk() []snapshot.Sample {
 	for i := range accounts {
 		hasMemory[accounts[i].Process] = hasMemory[accounts[i].Process] || accounts[i].InUse.Bytes > 0
 	}
+	changed := map[snapshot.Sample]bool{}
 	for i := range accounts {
 		if a := &accounts[i]; own[a.Process] != nil && hasMemory[a.Process] && a.OnDevice() && a.State() == snapshot.StateUsed {
-			a.InUse = total(own[a.Process].shares[i])
+			cache, _ := CacheOf(a)
+			walked := total(own[a.Process].shares[i])
+			changed[cache], a.InUse = changed[cache] || walked != a.InUse, walked
+		}
+	}
+	// A census does not tell in which arenas its blocks lay, so that cache is charged to no stack.
+	for i := range accounts {
+		if cache, _ := CacheOf(&accounts[i]); accounts[i].Class == event.Cached && changed[cache] {
+			accounts[i].InUse = snapshot.Amount{}
 		}
 	}
 	return accounts

@@ -138,6 +138,8 @@ func (j *Job) Select(s Selection) (view View, notes warnings.List) {
 	for i := range view {
 		if e := &view[i]; s.AllFrames && stacks.Synthetic(e.Origin) == nil {
 			e.Path = j.Stacks.As(j.Stacks.Full(e.Stack), e.Path.Category)
+		} else if s.AllFrames && e.Class == event.Cached {
+			e.Path = j.Stacks.Cached(e.Origin, j.Stacks.Full(e.Stack))
 		}
 	}
 	return view.Framed(s.By), notes

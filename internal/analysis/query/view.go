@@ -13,7 +13,8 @@ import (
 // View is memory at one moment, or its growth between two. Every byte is in exactly one entry.
 type View []Entry
 
-// Entry is a part of a View. An entry with Arena set is what an allocator holds and has not handed out.
+// Entry is a part of a View. An entry with Arena set is what an allocator holds and has not handed out. It has the class Cached
+// if it is charged to the stack that made the arenas.
 type Entry struct {
 	snapshot.Sample
 	// Path is the stack as users see it. Memory that no stack holds has a synthetic one.
@@ -26,9 +27,9 @@ type Entry struct {
 
 const noAccount = -1
 
-// CacheOf says how an account counts toward the cache of its allocator, which is the allocator's
-// arenas minus its blocks. It returns the cache's own sample, with no amount, and the sign that
-// the account's bytes have in it. The sign is 0 for memory that comes straight from CUDA.
+// CacheOf says how an account counts toward the cache that is charged to no stack. That is an allocator's
+// arenas, minus its blocks and its accounts of cached bytes, which older recordings lack. It returns the cache's own sample,
+// with no amount, and the sign that the account's bytes have in it. The sign is 0 for memory that comes straight from CUDA.
 func CacheOf(account *snapshot.Sample) (cache snapshot.Sample, sign int64) {
 	if account.Allocator == allocators.CUDA {
 		return cache, 0
@@ -55,6 +56,10 @@ func ViewOf(accounts []snapshot.Sample, layer snapshot.Layer, set *stacks.Set) V
 				caches = append(caches, Entry{Sample: cache, Path: stacks.Synthetic(cache.Origin), account: noAccount})
 			}
 			caches[i].InUse.Bytes += sign * s.InUse.Bytes
+			if s.Class == event.Cached {
+				s.Arena = true
+				caches = append(caches, Entry{Sample: s, Path: set.Of(s.Origin), account: account})
+			}
 			if s.Arena {
 				continue
 			}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/vramprof/vramprof/internal/binary/prologue"
 	"github.com/vramprof/vramprof/internal/model/allocators"
-	"github.com/vramprof/vramprof/internal/model/calls"
 	"github.com/vramprof/vramprof/internal/target/hooks"
 	"github.com/vramprof/vramprof/internal/target/space"
 )
@@ -57,6 +56,10 @@ func (r report) framework(f *allocators.Framework, modules []*space.Module, fold
 			if site.Hook().Library != f.Library {
 				continue
 			}
+			if site.Hook().Op.DescribesArenas() {
+				found = append(found, site)
+				continue
+			}
 			if site.IsWatched() && f.OwnLibraries && !anyImports(modules, site.Hook().Symbol) {
 				site.Flaw = hooks.FlawUnused // its hooks are in one file, and its allocator is in another
 			}
@@ -77,7 +80,7 @@ func (r report) framework(f *allocators.Framework, modules []*space.Module, fold
 	}
 	slices.Sort(files)
 	message := fmt.Sprintf("arrays are tracked, with hooks in %s", strings.Join(slices.Compact(files), ", "))
-	if !slices.ContainsFunc(found, func(s hooks.Site) bool { return s.Hook().Op == calls.Grow }) {
+	if !slices.ContainsFunc(found, func(s hooks.Site) bool { return s.Hook().Op.Grows() }) {
 		message += "; an arena is recognized only at its first array, because the function that creates arenas has no symbol"
 	}
 	r.line(works, f.Name, "%s", message)

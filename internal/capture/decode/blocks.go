@@ -36,7 +36,9 @@ func (p *process) reportBlock(t *thread, c *wire.Call) {
 	if t.grew && t.lastPlace.ordinal == event.UnknownIndex {
 		e.Device = p.device(torchOrdinal(c))
 	}
-	t.grew = false
+	if t.grew = false; size > 0 {
+		t.growsFor = event.Labels{}
+	}
 	p.block(t, c, e, size > 0)
 }
 
@@ -111,6 +113,10 @@ func (p *process) emitOOM(t *thread, c *wire.Call, ordinal int, allocator alloca
 	}
 	p.label(c, &e)
 	p.describeOp(t, c, &e)
+	for name, value := range t.growsFor.All() {
+		e.Labels = e.Labels.With(name, value)
+	}
+	t.growsFor = event.Labels{}
 	p.emit(e)
 }
 

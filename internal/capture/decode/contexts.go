@@ -27,6 +27,8 @@ type thread struct {
 	search    search
 	// tempBytes is the size of the temporary buffer that it is about to allocate, or 0.
 	tempBytes uint64
+	// growsFor has the stream and the pool of the request that its framework's cache could not serve, until that request ends.
+	growsFor event.Labels
 }
 
 func (t *thread) pop() {

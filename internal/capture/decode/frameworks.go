@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
-	"github.com/vramprof/vramprof/internal/model/calls"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/hooks"
@@ -56,7 +55,7 @@ func (d *Decoder) callerOf(stack event.StackID) *caller {
 			sites, _ := module.Sites()
 			*c = caller{Framework: framework, flaw: hooks.FlawOf(sites)}
 			c.mayGrow = framework.OwnLibraries && !module.ELF.IsProgram() &&
-				!slices.ContainsFunc(sites, func(s hooks.Site) bool { return s.Hook().Op == calls.Grow })
+				!slices.ContainsFunc(sites, func(s hooks.Site) bool { return s.Hook().Op.Grows() })
 		}
 		if c.grows = grows && framework == c.Framework; c.grows {
 			break
@@ -69,7 +68,7 @@ func (d *Decoder) callerOf(stack event.StackID) *caller {
 func frameworkAt(module *space.Module, address uint64) (framework *allocators.Framework, grows bool) {
 	sites, _ := module.Sites()
 	for _, s := range sites {
-		if address-s.Address < s.Size && s.Hook().Op == calls.Grow {
+		if address-s.Address < s.Size && s.Hook().Op.Grows() {
 			return allocators.FrameworkOf(s.Hook().Library), true
 		}
 	}

@@ -71,6 +71,9 @@ var handlers = [...]struct {
 	calls.ReportOOM:   {handle: (*process).reportOOM},
 	calls.ExpectTemp:  {handle: (*process).expectTemp},
 	calls.Grow:        {handle: ignore},
+	calls.GrowFor:     {handle: (*process).growFor},
+	calls.EnterPool:   {handle: (*process).enterPool},
+	calls.LeavePool:   {handle: (*process).leavePool},
 
 	calls.Backward:   {handle: (*process).beginBackward},
 	calls.MakeTensor: {handle: ignore},

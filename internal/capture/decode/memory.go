@@ -2,6 +2,7 @@ package decode
 
 import (
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/calls"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
@@ -73,6 +74,9 @@ func (p *process) finishAlloc(t *thread, c *wire.Call, e *event.Event, kind even
 		e.Device = p.device(where.ordinal)
 		p.markArena(e)
 		p.label(c, e)
+		if e.Arena && e.Allocator == allocators.PyTorch {
+			e.Labels = t.growsFor
+		}
 	}
 	p.apply(e)
 }

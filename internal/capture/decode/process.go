@@ -53,6 +53,7 @@ type process struct {
 	pools   map[uint64]place
 	streams map[uint64]int // ordinals
 	capture captures
+	arenas  arenaNames
 
 	poolCount    uint32
 	defaultPools map[int]uint32   // by ordinal

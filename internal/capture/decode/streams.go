@@ -47,6 +47,7 @@ func (p *process) capturing(t *thread, c *wire.Call) bool {
 
 func (p *process) beginCapture(t *thread, c *wire.Call) {
 	p.capture.streams[streamOf(t, c)] = streamOf(t, c)
+	p.arenas.bindPool(t, streamOf(t, c))
 }
 
 // endCapture also handles a failed call, because that ends a capture that had been invalidated.

@@ -17,7 +17,7 @@ var PyTorch = register(Descriptor{
 	Frameworks: []Framework{{
 		Name: "PyTorch", Packages: []string{"torch"}, Files: torchFiles, InPrograms: true, OwnLibraries: true,
 		Schemes: [][]calls.Op{{calls.ReportBlock}},
-		Stems:   []string{"ToProfilerE", torchGrow},
+		Stems:   []string{"ToProfilerE", torchGrow, "AllocateToPoolEa"},
 		Variables: []Variable{
 			{Name: "PYTORCH_CUDA_ALLOC_CONF", ReadAt: FirstArena, HasOptions: true},
 			{Name: "PYTORCH_ALLOC_CONF", ReadAt: FirstArena, HasOptions: true},
@@ -42,15 +42,30 @@ var PyTorch = register(Descriptor{
 				Operands: calls.Operands{calls.Size: calls.Arg(0), calls.Device: calls.IntArg(3)},
 				ReportIf: torchOnCUDA,
 			},
+			{
+				// The parameter begins with a Block, in which the stream follows the device.
+				Symbol: torchNative + "22" + torchGrow + "ERNS2_12_GLOBAL__N_111AllocParamsEbRKSt10shared_ptrINS_15GatheredContextEERSt11unique_lockISt15recursive_mutexE",
+				Op:     calls.GrowFor, Operands: calls.Operands{calls.Stream: calls.At(1, 8)},
+			},
+			{
+				Symbol: torchNative + "22NativeCachingAllocator19beginAllocateToPoolEaSt4pairIyyESt8functionIFbP11CUstream_stEE",
+				Op:     calls.EnterPool, Operands: torchPoolID,
+			},
+			{Symbol: torchNative + "22NativeCachingAllocator17endAllocateToPoolEaSt4pairIyyE", Op: calls.LeavePool, Operands: torchPoolID},
 			{Symbol: torchGrow, Partial: true, Op: calls.Grow},
 		},
 	}},
 })
 
-const torchGrow = "DeviceCachingAllocator11alloc_block"
+const (
+	torchNative = "_ZN3c104cuda20CUDACachingAllocator6Native"
+	torchGrow   = "DeviceCachingAllocator11alloc_block"
+)
 
 var (
 	torchFiles = regexp.MustCompile(`/libc10(_cuda)?\.so`)
 	// The CPU allocator calls the same functions. The low byte of a c10::Device is its type, and 1 is CUDA.
 	torchOnCUDA = calls.Condition{Field: calls.Device, Mask: 0xff, Value: 1}
+	// A pool's ID is a pair, which takes the two registers after the allocator and the device.
+	torchPoolID = calls.Operands{calls.Handle: calls.Arg(2), calls.Address: calls.Arg(3)}
 )

@@ -100,6 +100,9 @@ const (
 	PoolFree    // Address
 	ExpectTemp  // Size: the thread's next block is the temporary buffer of a compiled function
 	Grow        // never hooked: CUDA memory that is allocated under it is an arena
+	GrowFor     // Stream: like Grow, but it tells the stream whose request the cache could not serve
+	EnterPool   // Handle and Address (the two halves of its ID): requests go to a private pool from now on
+	LeavePool   // Handle, Address
 
 	Backward   // a backward pass begins
 	MakeTensor // Address (its sizes), Size (how many), and Format (a c10::ScalarType) or Handle (a c10::TensorImpl)

@@ -60,6 +60,9 @@ var moments = map[Op]When{
 	PoolFree:       AtEntry,
 	ExpectTemp:     AtEntry,
 	Grow:           0,
+	GrowFor:        AtEntry,
+	EnterPool:      AtEntry,
+	LeavePool:      AtEntry,
 	Backward:       AtEntry | WithStack,
 	MakeTensor:     NotesTensor,
 	Finalize:       Hold | AtEntry | AtReturn,
@@ -75,7 +78,13 @@ var moments = map[Op]When{
 func (op Op) MakesContext() bool { return op == CreateContext || op == RetainPrimary }
 
 // IsExtra reports whether a framework's blocks can be followed without the operation.
-func (op Op) IsExtra() bool { return op == ReportOOM || op == ExpectTemp }
+func (op Op) IsExtra() bool { return op == ReportOOM || op == ExpectTemp || op.DescribesArenas() }
+
+// DescribesArenas reports whether an operation only gives arenas their labels. No number depends on it.
+func (op Op) DescribesArenas() bool { return op == GrowFor || op == EnterPool || op == LeavePool }
+
+// Grows reports whether CUDA memory that is allocated under an operation is an arena.
+func (op Op) Grows() bool { return op == Grow || op == GrowFor }
 
 // MeasuresIf returns the bits of a result that count, and the value that they
 // must have for the thread to wait for NVML at the return.

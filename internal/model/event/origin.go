@@ -69,17 +69,19 @@ const (
 	Remainder
 	// Preexisting is what a process had before vramprof attached to it.
 	Preexisting
-	// These are the classes of ObjectSpace.
+	// These four are the classes of ObjectSpace.
 	Context
 	Module
 	Graph
 	Mapping
+	// Cached is the part that no block uses of the arenas which otherwise have the same origin. Those arenas count it too.
+	Cached
 )
 
 // ClassNames has the name of each class.
 var ClassNames = []string{
 	Allocation: "allocation", PoolReserve: "pool_reserve", Remainder: "remainder", Preexisting: "preexisting",
-	Context: "context", Module: "module", Graph: "graph", Mapping: "ipc",
+	Context: "context", Module: "module", Graph: "graph", Mapping: "ipc", Cached: "cached",
 }
 
 func (c Class) String() string { return ClassNames[c] }

@@ -1,6 +1,10 @@
 package stacks
 
-import "github.com/vramprof/vramprof/internal/model/event"
+import (
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+)
 
 // Whole is a named stack with all its frames.
 type Whole struct {
@@ -14,6 +18,8 @@ type Set struct {
 	shown []*Stack
 	full  map[event.StackID]*Stack
 	as    map[recategorized]*Stack
+	// cached is by the leaf and the stack beneath it.
+	cached map[[2]*Stack]*Stack
 	presenter
 }
 
@@ -24,7 +30,7 @@ type recategorized struct {
 
 // NewSet returns an empty set.
 func NewSet() *Set {
-	return &Set{full: map[event.StackID]*Stack{}, as: map[recategorized]*Stack{}, presenter: newPresenter()}
+	return &Set{full: map[event.StackID]*Stack{}, as: map[recategorized]*Stack{}, cached: map[[2]*Stack]*Stack{}, presenter: newPresenter()}
 }
 
 // Add gives a stack the next ID.
@@ -53,6 +59,9 @@ func (s *Set) Stack(id event.StackID) *Stack {
 
 // Of returns the stack under which users see some memory.
 func (s *Set) Of(o event.Origin) *Stack {
+	if o.Class == event.Cached {
+		return s.Cached(o, s.Stack(o.Stack))
+	}
 	if synthetic := Synthetic(o); synthetic != nil {
 		return synthetic
 	}
@@ -61,6 +70,15 @@ func (s *Set) Of(o event.Origin) *Stack {
 		return s.As(stack, Activations)
 	}
 	return stack
+}
+
+// Cached returns the stack that made some arenas, with the leaf of their cached bytes.
+func (s *Set) Cached(o event.Origin, made *Stack) *Stack {
+	key := [2]*Stack{Synthetic(o), made}
+	if s.cached[key] == nil {
+		s.cached[key] = &Stack{Locations: slices.Concat(key[0].Locations, made.Locations)}
+	}
+	return s.cached[key]
 }
 
 // Full is like Stack, but hides no frame.

@@ -21,8 +21,9 @@ var (
 )
 
 // Synthetic returns a stack of one made-up frame for memory that no real stack holds. For other memory it returns nil.
+// For cached bytes that are charged to a stack, it returns their leaf.
 func Synthetic(o event.Origin) *Stack {
-	if !o.Arena {
+	if !o.Arena && o.Class != event.Cached {
 		return unallocated[o.Class]
 	}
 	stack, known := cached.Load(o.Allocator)

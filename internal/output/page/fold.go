@@ -54,7 +54,7 @@ func (b *builder) sites() []*site {
 	}
 	for i, account := range b.Accounts {
 		a := &b.activity[i]
-		if stacks.Synthetic(account.Origin) != nil || a.largest == (snapshot.Amount{}) {
+		if stacks.Synthetic(account.Origin) != nil && account.Class != event.Cached || a.largest == (snapshot.Amount{}) {
 			continue
 		}
 		k := key{account.Process, b.Stacks.Stack(account.Stack).KeyOfFrames()}
@@ -99,10 +99,22 @@ func (b *builder) chooseRows() {
 // rowOf returns the row for an account's blocks of a category.
 func (b *builder) rowOf(i int, category string) int {
 	account := &b.Accounts[i]
+	if account.Class == event.Cached {
+		return b.cachedRow(i)
+	}
 	if !b.links[i].isShown {
 		return b.row(account, b.names.folded(category), 0)
 	}
 	return b.row(account, b.names.stack(b.Stacks.As(b.StackOf(i), category), b.Stacks.Whole(account.Stack).Locations), account.Size)
+}
+
+// cachedRow returns the row for an account of cached bytes. If its stack is folded, only the leaf is left.
+func (b *builder) cachedRow(i int) int {
+	account := &b.Accounts[i]
+	if !b.links[i].isShown {
+		return b.row(account, b.names.shown(stacks.Synthetic(account.Origin)), 0)
+	}
+	return b.row(account, b.names.stack(b.StackOf(i), b.Stacks.Cached(account.Origin, b.Stacks.Full(account.Stack)).Locations), 0)
 }
 
 func (b *builder) hasRoomForNames() bool {

@@ -94,6 +94,9 @@ func (p *tab) wantTable(samples []*pprof.Sample) {
 	for _, s := range samples {
 		frames := framesOf(s)
 		line := frames[max(slices.IndexFunc(frames, func(f string) bool { return strings.Contains(f, "train.py") }), 0)]
+		if s.HasLabel("state", "cached") {
+			line = frames[0] // cached bytes are not among the blocks of the line that made their arena
+		}
 		want[line] = amount{want[line].Objects + inUse(s).Objects, want[line].Bytes + inUse(s).Bytes}
 	}
 	for _, row := range p.table() {

@@ -26,7 +26,7 @@ export const fullLabel = (frame: Frame) =>
 /** What the user can act on: a line of their own script, or else a framework's op, or else a native stack. */
 export interface Line {
   frame: Frame;
-  /** The caller, which tells native stacks with one leaf apart. */
+  /** The caller, which tells native stacks with one leaf apart. For cached bytes, it is the line that made their arenas. */
   caller: Frame | undefined;
   category: string;
 }
@@ -38,7 +38,12 @@ export const lineOf = cached((stackNumber: number): Line => {
   const { own, op, shown, category } = at(data.stacks, stackNumber);
   let key = `stack ${shown}`;
   let line: Line = { frame: frameOf(shown), caller: undefined, category };
-  if (own !== none) {
+  if (line.frame.name.startsWith("[cached by ")) {
+    // Cached bytes stay apart from the blocks of the line that made their arenas.
+    const maker = own === none ? parentOf(shown) : own;
+    line.caller = maker === none ? undefined : frameOf(maker);
+    key = `${line.frame.name} ${line.caller ? fullLabel(line.caller) : ""}`;
+  } else if (own !== none) {
     key = `line ${at(data.nodes, 2 * own + 1)}`;
     line.frame = frameOf(own);
   } else if (op) {
