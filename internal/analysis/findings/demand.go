@@ -34,21 +34,27 @@ func (d *demand) dataSet() query.View {
 	return d.uploads().Where(func(e *query.Entry) bool { return d.hasFailed || d.shows(e, inDataSet) })
 }
 
-// foreachBytes returns the temporaries of a whole multi-tensor step. That is PyTorch's default, so it is expected until another step is seen.
-func (d *demand) foreachBytes() int64 {
-	seen := usedIn(d.foreachTemporaries())
-	if d.hasFailed && d.ever().has(inOptimizer) && !d.ever().has(inLeanStep|inSGD|inLeanOptimizer) {
-		return max(seen, d.state.gradients)
-	}
-	return seen
+func (d *demand) hasWholeDataSet() bool {
+	return len(d.dataSet()) > 0 && 2*usedIn(d.dataSet()) >= d.bytes()
 }
 
-func (d *demand) stateBytes() int64 {
-	return d.state.weights + d.state.gradients + d.state.optimizer + d.foreachBytes()
+func (d *demand) isKnownDataSet() bool {
+	return d.hasWholeDataSet() && d.shows(&d.dataSet()[0], inDataSet)
 }
 
+// foreachSaving is for the whole step, of which a failure has seen only a part.
 func (d *demand) foreachSaving() int64 {
-	return d.foreachBytes() - leanStepTensors*max(largestBlock(d.foreachTemporaries()), largestBlock(d.in(stacks.Gradients)))
+	seen := d.foreachTemporaries()
+	return max(usedIn(seen), d.state.temporaries) - leanStepTensors*max(largestBlock(seen), largestBlock(d.in(stacks.Gradients)))
+}
+
+// fitsInHalfPrecision expects a multi-tensor step until another is seen, because that is PyTorch's default.
+func (d *demand) fitsInHalfPrecision() bool {
+	needed := d.state.bytes()
+	if d.state.temporaries == 0 && d.ever().has(inOptimizer) && !d.ever().has(inLeanStep|inSGD|inLeanOptimizer) {
+		needed += d.state.gradients
+	}
+	return float64(needed)*(1-d.fullPrecisionShare()/2) <= float64(d.room)
 }
 
 func (d *demand) fullPrecisionShare() float64 {

@@ -13,7 +13,7 @@ import (
 func (f *failure) stateAdvice(n *stateNeed) []Advice {
 	d := f.demand(n)
 	// A saving that leaves the state too large would only move the failure.
-	missing := d.stateBytes() - d.room
+	missing := d.state.bytes() - d.room
 	return slices.DeleteFunc(slices.Concat(advise(freeRemedies, d), advise(stateRemedies, d)), func(a Advice) bool {
 		return a.SavesBytes > 0 && a.SavesBytes < missing
 	})
@@ -29,9 +29,9 @@ func (f *failure) stepAdvice(n *stateNeed) []Advice {
 var freeRemedies = remedies(
 	remedy[*demand]{
 		code: "data_on_cpu",
-		when: func(d *demand) bool { return 2*usedIn(d.dataSet()) >= d.bytes() },
+		when: (*demand).hasWholeDataSet,
 		text: func(d *demand) string {
-			if data := d.dataSet(); d.shows(&data[0], inDataSet) {
+			if d.isKnownDataSet() {
 				return "The whole data set is copied to the GPU, so the batch size does not matter. Convert the arrays to tensors under tf.device(\"CPU\") first."
 			}
 			return fmt.Sprintf("%s is copied to the GPU in one piece. If that is the whole data set, keep it on the CPU and copy one batch at a time.",
@@ -69,21 +69,21 @@ var stateRemedies = remedies(
 			return d.state.optimizer*notableShare >= d.state.weights && !d.ever().has(inLeanOptimizer|inSGD)
 		},
 		text:  says[*demand]("Use an optimizer with less state, such as Adafactor, or SGD without momentum."),
-		saves: func(d *demand) int64 { return d.state.optimizer + d.foreachBytes() },
+		saves: func(d *demand) int64 { return d.state.optimizer + d.state.temporaries },
 	},
 	remedy[*demand]{
 		code: "half_precision_weights",
-		when: func(d *demand) bool { return d.fullPrecisionShare() >= 0.5 },
+		when: func(d *demand) bool { return d.fullPrecisionShare() >= 0.5 && d.fitsInHalfPrecision() },
 		text: says[*demand]("Create or load the model in bfloat16. Its weights are float32, which takes twice as much."),
 		saves: func(d *demand) int64 {
-			return int64(d.fullPrecisionShare() * float64(d.stateBytes()) / 2)
+			return int64(d.fullPrecisionShare() * float64(d.state.bytes()) / 2)
 		},
 	},
 	remedy[*demand]{
 		code:  "freeze_weights",
 		when:  func(d *demand) bool { return d.state.gradients > 0 && 2*d.state.gradients >= d.state.weights },
 		text:  says[*demand]("Train only a small part of the weights: freeze the others, or use LoRA. Frozen weights have no gradients and no optimizer state."),
-		saves: func(d *demand) int64 { return d.stateBytes() - d.state.weights },
+		saves: func(d *demand) int64 { return d.state.bytes() - d.state.weights },
 	},
 	remedy[*demand]{
 		code: "smaller_model",
@@ -150,7 +150,7 @@ var stepRemedies = remedies(
 	},
 	remedy[*demand]{
 		code: "smaller_pieces",
-		when: func(d *demand) bool { return !d.isBatchTheCost() },
+		when: func(d *demand) bool { return !d.isBatchTheCost() && !d.isKnownDataSet() },
 		text: says[*demand]("Do the work in smaller pieces, and free each array as soon as you are done with it, so that less is on the GPU at one time."),
 	},
 )
