@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
@@ -63,6 +64,8 @@ type Finding struct {
 
 	// atFailure is how many bytes of a leak, of doubtful growth or of garbage were in use at the recording's failure.
 	atFailure int64
+	// born is when its stack first allocated.
+	born time.Duration
 }
 
 // Evidence is the figures behind a finding. Its names are a promise to users.
@@ -139,9 +142,9 @@ func (f *Finding) Space() event.Space {
 // Find returns a recording's findings.
 func Find(r *recording.Recording) []Finding {
 	t := readTimeline(r)
-	all := ofStacks(r, t)
-	all = append(all, ofRemainders(r, t, all)...)
 	j := query.Merge(r)
+	all := ofStacks(r, j, t)
+	all = append(all, ofRemainders(r, t, all)...)
 	failed := ofOOM(r, j, all)
 	all = slices.Concat(all, ofHost(t, slices.Clone(all)), failed, ofLayouts(r), ofRefusals(r))
 	all = append(all, ofStrayContexts(r, all)...)

@@ -38,50 +38,88 @@ type growth struct {
 	gain        snapshot.Amount
 	steps       int
 	from, until time.Duration
+	// isBuffer says that the bytes grow and the number of blocks does not. isAlone says that nothing was freed meanwhile.
+	isBuffer, isAlone bool
 }
 
 func objects(a snapshot.Amount) int64 { return a.Objects }
 func bytes(a snapshot.Amount) int64   { return a.Bytes }
 
-// growth judges both the count and the bytes: a few leaked bytes vanish among large
-// sizes, and a buffer that is replaced by a larger one is always one object.
-// isModel says that the memory is a model's, which is built layer by layer.
-func (s *series) growth(isModel bool) growth {
-	readings, end := s.beforeCleanUp()
-	byCount, bySize := curveOf(readings, end, objects), curveOf(readings, end, bytes)
-	start := byCount.points[0].x
-	span := byCount.end - start
-	// The later part alone shows a leak that follows a warm-up at the same place.
-	windows := []struct{ from, share float64 }{{start, steady}, {start + span/2, linear}, {start + span*3/4, linear}}
-	if s.sawtooth.teeth > 0 {
-		windows = windows[:1] // the last tooth is not a leak
+// window is a later part of a curve, with the share of its pace that growth must keep there.
+type window struct{ from, share float64 }
+
+// windows returns the whole of an axis first. The later parts alone show a leak that follows a warm-up at the same place.
+func (s *series) windows(start, end float64) []window {
+	if s.sawtooth.teeth > 0 || s.isCollected() && s.releases.count > 0 {
+		return []window{{start, steady}} // the last tooth is not a leak
 	}
+	return []window{{start, steady}, {start + (end-start)/2, linear}, {start + (end-start)*3/4, linear}}
+}
+
+// floors is a series's curves of blocks and of bytes. Both are judged: a few leaked bytes vanish among large
+// sizes, and a buffer that is replaced by a larger one is always one block.
+type floors struct{ byCount, bySize *curve }
+
+func (s *series) floorsOf(readings []reading, end int64) floors {
+	f := floors{curveOf(readings, end, objects), curveOf(readings, end, bytes)}
+	// The last reading is from the middle of a step. What is left at the end is not, unless there was a clean-up.
+	if 2*s.held.Objects >= readings[len(readings)-1].Last.Objects {
+		f.byCount.endWith(s.held.Objects)
+		f.bySize.endWith(s.held.Bytes)
+	}
+	return f
+}
+
+func (f floors) at(i int) snapshot.Amount {
+	return snapshot.Amount{Objects: f.byCount.floor[i], Bytes: f.bySize.floor[i]}
+}
+
+func (f floors) final() snapshot.Amount { return f.at(len(f.byCount.floor) - 1) }
+
+// buffer returns the final size of a constant number of blocks, without the old copies that they were replacing.
+func (f floors) buffer() snapshot.Amount {
+	i := len(f.byCount.floor) - 1
+	for usual := f.byCount.floor[i/2]; usual > 0 && f.byCount.floor[i] > usual; {
+		i--
+	}
+	return f.at(i)
+}
+
+// growthInWork judges a series whose steps are not known, by the shape of its curve over its process's work.
+func (s *series) growthInWork() growth {
+	readings, end := s.beforeCleanUp()
+	f := s.floorsOf(readings, end)
 	var best growth
-	for i, window := range windows {
-		for _, c := range []*curve{byCount, bySize} {
+	for i, window := range s.windows(f.byCount.points[0].x, f.byCount.end) {
+		for _, c := range []*curve{f.byCount, f.bySize} {
 			r := c.riseFrom(window.from)
-			v := s.judge(c, r, window.share, isModel)
-			if i > 0 && (v != growing || !c.hasSettled(r, window.from, byCount)) {
+			v := s.judge(c, r, window.share)
+			if v <= best.verdict || i > 0 && (v != growing || !c.hasSettled(r, window.from, f.byCount)) {
 				continue
 			}
-			if v > best.verdict {
-				last := len(c.points) - 1
-				best = growth{v, snapshot.Amount{Objects: byCount.floor[last], Bytes: bySize.floor[last]}, r.steps, c.points[r.first].time, c.points[r.last].time}
-				if i > 0 {
-					best.gain = best.gain.Minus(snapshot.Amount{Objects: byCount.floor[r.first], Bytes: bySize.floor[r.first]})
-				}
+			best = growth{verdict: v, gain: f.final(), steps: r.steps, from: c.points[r.first].time, until: c.points[r.last].time}
+			if best.isBuffer = c == f.bySize && f.byCount.riseFrom(window.from).stalled; best.isBuffer {
+				best.gain = f.buffer()
+			}
+			if best.isAlone = !c.isAmongWork(r); i > 0 {
+				best.gain = best.gain.Minus(f.at(r.first))
 			}
 		}
 	}
-	if best.verdict != growing && s.sawtooth.teeth == 0 && !isModel {
-		best = s.growthInTime(readings, best)
+	if best.verdict != growing && s.sawtooth.teeth == 0 && !s.isState && len(s.life.loops) == 0 {
+		best = s.growthInTime(readings, f.final(), best)
 	}
 	return best
 }
 
+// isAmongWork reports whether the process also freed memory while a curve rose.
+func (c *curve) isAmongWork(r rise) bool {
+	return c.points[r.last].frees-c.points[r.first].frees >= int64(r.steps)
+}
+
 // growthInTime finds a straight line that a burst of other allocations hides,
 // by taking up much of the process's clock.
-func (s *series) growthInTime(readings []reading, otherwise growth) growth {
+func (s *series) growthInTime(readings []reading, gain snapshot.Amount, otherwise growth) growth {
 	c := curveOf(readings, 0, objects)
 	for i := range c.points {
 		c.points[i].x = c.points[i].time.Seconds()
@@ -92,7 +130,7 @@ func (s *series) growthInTime(readings []reading, otherwise growth) growth {
 	if r.stepsAfterFree < stepsForQuarters || !r.isEven() || last.time-first.time < max(resolution, (s.life.Ended-s.life.began)/2) {
 		return otherwise
 	}
-	return growth{growing, readings[len(readings)-1].Last, r.steps, first.time, last.time}
+	return growth{verdict: growing, gain: gain, steps: r.steps, from: first.time, until: last.time}
 }
 
 // beforeCleanUp leaves out a release of nearly everything at the very end, and
@@ -125,16 +163,16 @@ func (c *curve) hasSettled(r rise, from float64, byCount *curve) bool {
 	return paceBefore >= knee*pace && max(float64(r.steps), byCount.gain(from, c.end)) >= stepsForQuarters
 }
 
-func (s *series) judge(c *curve, r rise, share float64, isModel bool) verdict {
+func (s *series) judge(c *curve, r rise, share float64) verdict {
 	first, last := c.points[r.first], c.points[r.last]
 	if r.steps < stepsToSuspect || r.stalled || c.record[r.last] <= c.record[r.first] {
 		return level
 	}
-	amongWork := last.frees-first.frees >= int64(r.steps)
+	amongWork := c.isAmongWork(r)
 	took, idle := last.time-first.time, s.life.Ended-last.time
 	// The process's clock stands still while it computes with what it has. One
 	// that was also freeing has run out of work instead, as a server does.
-	if (!amongWork || isModel) && idle > max(resolution, took/3) {
+	if (!amongWork || s.isState) && idle > max(resolution, took/3) {
 		return level
 	}
 	lived := s.life.Ended - s.life.began
@@ -145,7 +183,7 @@ func (s *series) judge(c *curve, r rise, share float64, isModel bool) verdict {
 	if amongWork {
 		needed = stepsAmongWork
 	}
-	isSteady := r.steps >= needed && r.keepsUp(share) && (amongWork || !isModel)
+	isSteady := r.steps >= needed && r.keepsUp(share) && (amongWork || !s.isState)
 	final := r.parts[len(r.parts)-1]
 	isRecurring := slices.Min(r.parts) > 0 || r.stepsAfterFree >= stepsAmongWork
 	switch {
@@ -204,7 +242,7 @@ func growsEvenly(points []point, end float64) (g growth, base int64) {
 	r := c.riseFrom(points[0].x + (c.end-points[0].x)/4)
 	if r.steps >= stepsAlone && r.isEven() {
 		gain := snapshot.Amount{Bytes: c.floor[r.last] - c.floor[r.first]}
-		g = growth{growing, gain, r.steps, points[r.first].time, points[r.last].time}
+		g = growth{verdict: growing, gain: gain, steps: r.steps, from: points[r.first].time, until: points[r.last].time}
 	}
 	return g, c.floor[r.first]
 }

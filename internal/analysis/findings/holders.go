@@ -5,14 +5,15 @@ import (
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 const maxHolders = 10
 
 // choices has the kinds that are about the blocks of their stack.
-var choices = map[Kind]query.Choice{Leak: query.Fullest, FreedLate: query.Fullest, Fragmentation: query.Latest, HeldAtExit: query.Latest}
+var choices = map[Kind]query.Choice{Fragmentation: query.Latest, HeldAtExit: query.Latest}
 
-// addHolders adds what the censuses say. They change no verdict, which is the same with --no-holders.
+// addHolders adds what the censuses say to the findings that have no holders yet.
 func addHolders(all []Finding, j *query.Job) {
 	if len(j.Censuses) == 0 {
 		return
@@ -21,21 +22,21 @@ func addHolders(all []Finding, j *query.Job) {
 	for i := range all {
 		f := &all[i]
 		site := query.Site{Process: f.Process, Device: f.Device, Stack: f.Stack}
-		if choice, hasBlocks := choices[f.Kind]; hasBlocks && f.Stack != nil {
-			held, census := j.HoldersOf(site, choice)
-			if f.Holders = held; census != nil && census.Occasion != holders.AtExit && census.Occasion != holders.AtFailure {
-				f.Evidence.HoldersSeconds = census.Time.Seconds()
-			}
+		if choice, hasBlocks := choices[f.Kind]; hasBlocks && f.Stack != nil && f.Holders == nil {
+			f.setHolders(j.HoldersOf(site, choice))
 		} else if f.Kind == OOM {
 			f.addHoldersAtFailure(j)
 		}
 		f.Holders = f.Holders[:min(len(f.Holders), maxHolders)]
-		if f.Kind == Leak && len(f.Holders) > 0 && f.Holders[0].ViewBytes > 0 && f.Holders[0].ViewBytes <= f.Holders[0].Bytes/2 {
-			f.Advice = oldAdvice("A view keeps all of the storage that it is a part of. Store a copy of the view, as with .clone(), or do not keep it.")
-		}
 		if category := categories[site]; category != "" {
 			f.Stack = j.Stacks.As(f.Stack, category)
 		}
+	}
+}
+
+func (f *Finding) setHolders(held []query.Holder, census *snapshot.Census) {
+	if f.Holders = held; census != nil && census.Occasion != holders.AtExit && census.Occasion != holders.AtFailure {
+		f.Evidence.HoldersSeconds = census.Time.Seconds()
 	}
 }
 

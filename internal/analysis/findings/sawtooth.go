@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 const (
@@ -22,6 +24,79 @@ type sawtooth struct {
 	period  time.Duration // of the largest
 }
 
+// releases counts the times that many of a series's blocks were freed at once, however they had built up.
+type releases struct {
+	count             int
+	largest, smallest snapshot.Amount
+	// first and last are when they came, and allocated is how many blocks the series had made by the last.
+	first, last time.Duration
+	allocated   int64
+	// leftSome says that some blocks were still in use after one of them.
+	leftSome bool
+}
+
+func (r *reading) isRelease() bool {
+	return r.Burst.Objects >= burstObjects && 2*r.Burst.Bytes >= r.High.Bytes
+}
+
+func (all *releases) add(r *reading) {
+	if !r.isRelease() {
+		return
+	}
+	if all.count++; all.count == 1 {
+		all.first, all.smallest = r.time, r.Burst
+	}
+	if r.Burst.Bytes > all.largest.Bytes {
+		all.largest = r.Burst
+	}
+	if r.Burst.Bytes < all.smallest.Bytes {
+		all.smallest = r.Burst
+	}
+	all.last, all.allocated, all.leftSome = r.time, r.allocated.Objects, all.leftSome || r.Low.Objects > 0
+}
+
+// isCollected reports whether a series is in a language whose garbage collector frees GPU memory.
+func (s *series) isCollected() bool {
+	return s.language != stacks.Native && s.space != event.ObjectSpace
+}
+
+// stepsInTooth is how many steps' blocks must wait together before they count as freed late.
+const stepsInTooth = 3
+
+// lateFrees returns how much of a series waited to be freed, and reports whether that is worth a finding.
+func (s *series) lateFrees() (saw sawtooth, ok bool) {
+	all := s.releases
+	if !s.isCollected() && s.sawtooth.teeth > 0 {
+		// Gradients build up in each backward pass, and are dropped together.
+		return s.sawtooth, s.stack.Category != stacks.Gradients
+	}
+	if !s.isCollected() || all.count == 0 && s.seen.garbage.Objects < stepsInTooth {
+		return saw, false
+	}
+	if saw = (sawtooth{teeth: all.count, largest: all.largest}); all.count > 1 {
+		saw.period = (all.last - all.first) / time.Duration(all.count-1)
+	}
+	steps := s.steps()
+	isOfManySteps := func(a snapshot.Amount) bool {
+		return a.Objects*steps >= stepsInTooth*s.allocated.Objects && a.Objects >= stepsInTooth
+	}
+	if isOfManySteps(s.seen.garbage) {
+		if s.seen.garbage.Bytes > saw.largest.Bytes {
+			saw.largest = s.seen.garbage
+		}
+		return saw, true
+	}
+	if s.isState || !isOfManySteps(all.largest) || isOfManySteps(s.seen.referenced) {
+		return saw, false
+	}
+	// Julia frees only when it collects, so one release and more blocks after it are enough.
+	if s.language == stacks.Julia {
+		return saw, all.count > 1 || s.allocated.Objects-all.allocated >= burstObjects
+	}
+	// Python frees at once unless there is a cycle. A list that is cleared on purpose is always as long, and ends up empty.
+	return saw, all.count > 1 && (all.leftSome && all.largest != all.smallest || s.loop == nil && s.sawtooth.teeth > 0)
+}
+
 // findSawtooth looks among the readings that have not been merged.
 func (s *series) findSawtooth() {
 	var found sawtooth
@@ -31,7 +106,7 @@ func (s *series) findSawtooth() {
 			start = i
 			continue
 		}
-		if r.Burst.Objects < burstObjects || 2*r.Burst.Bytes < r.High.Bytes {
+		if !r.isRelease() {
 			continue
 		}
 		if buildsUp(s.readings[start : i+1]) {

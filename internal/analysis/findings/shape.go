@@ -22,6 +22,8 @@ type curve struct {
 	// not move it. record is the most that was held until then.
 	floor, record []int64
 	end           float64 // of the axis
+	// isShort says that its axis has too few units to be divided in three.
+	isShort bool
 }
 
 func newCurve(points []point, end float64) *curve {
@@ -37,6 +39,19 @@ func newCurve(points []point, end float64) *curve {
 		}
 	}
 	return c
+}
+
+// endWith lowers the floor to what was left after the last point.
+func (c *curve) endWith(left int64) {
+	for i := len(c.floor) - 1; i >= 0 && c.floor[i] > left; i-- {
+		c.floor[i] = left
+	}
+}
+
+// between returns the part of a curve from the last point that is not after one place on the axis, until another place.
+func (c *curve) between(from, to float64) *curve {
+	a, b := c.at(from), c.at(max(from, to))+1
+	return &curve{points: c.points[a:b], floor: c.floor[a:b], record: c.record[a:b], end: to}
 }
 
 // at returns the last point that is not after x, or the first.
@@ -61,6 +76,8 @@ type rise struct {
 	stalled bool
 	// isRegular says that all pauses between steps are about as long.
 	isRegular bool
+	// longestPause is that between two steps, and finalPause is that after the last.
+	longestPause, finalPause float64
 }
 
 // With few steps, chance alone would leave one of four parts empty.
@@ -86,9 +103,12 @@ func (c *curve) riseFrom(from float64) rise {
 	r.isRegular = len(pauses) > 0 && slices.Max(pauses) <= 1.25*slices.Min(pauses)
 	span := c.end - from
 	r.stalled = c.end-previous > max(0.15*span, 2*longestPause)
+	r.longestPause, r.finalPause = longestPause, c.end-previous
 	parts := 3
 	if r.steps >= stepsForQuarters {
 		parts = 4
+	} else if c.isShort {
+		parts = 2
 	}
 	for part := range parts {
 		a, b := c.at(from+span*float64(part)/float64(parts)), c.at(from+span*float64(part+1)/float64(parts))

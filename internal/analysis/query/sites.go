@@ -49,18 +49,27 @@ const (
 // HoldersOf returns the largest holders of a site's blocks, just as one census saw them, and that census.
 // It returns nothing if no census saw any.
 func (j *Job) HoldersOf(site Site, choice Choice) ([]Holder, *snapshot.Census) {
+	return j.HoldersOfAll([]Site{site}, choice)
+}
+
+// HoldersOfAll is HoldersOf for several sites of one process.
+func (j *Job) HoldersOfAll(sites []Site, choice Choice) ([]Holder, *snapshot.Census) {
 	var chosen *census
-	var most int64
-	for _, c := range j.evidence().censuses[site.Process] {
+	var blocks View
+	for _, c := range j.evidence().censuses[sites[0].Process] {
 		j.index(c)
-		if bytes := c.bySite[site].Totals().Bytes(); bytes > 0 && (bytes >= most || choice == Latest) {
-			chosen, most = c, bytes
+		var seen View
+		for _, site := range sites {
+			seen = append(seen, c.bySite[site]...)
+		}
+		if bytes := seen.Totals().Bytes(); bytes > 0 && (bytes >= blocks.Totals().Bytes() || choice == Latest) {
+			chosen, blocks = c, seen
 		}
 	}
 	if chosen == nil {
 		return nil, nil
 	}
-	own := chosen.bySite[site].forest()
+	own := blocks.forest()
 	for owner, root := range own {
 		root.takeFrees(chosen.paths[owner])
 	}

@@ -1,0 +1,141 @@
+package findings
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// isPythonsTensor reports whether a walk of the Python heap can find the holder of a site's blocks.
+func (s *series) isPythonsTensor() bool {
+	return s.language == stacks.Python && s.space == event.DeviceSpace && s.allocator != allocators.CUDA
+}
+
+func (b *buildUp) all() int64 { return b.total.gain.Bytes }
+
+func (b *buildUp) hasHolder() bool { return b.seen.path != "" }
+
+func (b *buildUp) where() string { return cmp.Or(b.holder(), "its holder") }
+
+func (b *buildUp) keepsGraphs() bool { return 2*b.graphBytes >= b.all() }
+
+// viewBytes returns the size of the data, if the largest holder has only small views of larger storages.
+func (b *buildUp) viewBytes() int64 {
+	if len(b.holders) > 0 && b.holders[0].ViewBytes <= b.holders[0].Bytes/2 {
+		return b.holders[0].ViewBytes
+	}
+	return 0
+}
+
+func (b *buildUp) isScalars() bool {
+	return len(b.holders) > 0 && b.holders[0].Shape == holders.ShapeText(nil, 0)
+}
+
+func (b *buildUp) isOutput() bool { return b.seen.container() == "Out[*]" }
+
+// toHost is how each framework copies a tensor to the host.
+var toHost = map[allocators.ID]string{allocators.PyTorch: "with .cpu()"}
+
+var leakRemedies = remedies(
+	remedy[*buildUp]{
+		code: "clear_output", when: (*buildUp).isOutput, saves: (*buildUp).all,
+		text: says[*buildUp]("IPython keeps each cell's result in Out. Run `%reset -f out`, and end such cells with a semicolon."),
+	},
+	remedy[*buildUp]{
+		code: "detach_graph", when: (*buildUp).keepsGraphs, saves: func(b *buildUp) int64 { return b.graphBytes },
+		text: func(b *buildUp) string {
+			return "Each step's autograd graph stays alive in " + b.where() + ". Store the result's .item() or .detach() instead."
+		},
+	},
+	remedy[*buildUp]{
+		code: "clone_view", when: func(b *buildUp) bool { return b.viewBytes() > 0 && !b.isScalars() },
+		saves: func(b *buildUp) int64 { return min(b.holders[0].Bytes, b.all()) - b.viewBytes() },
+		text:  says[*buildUp]("A view keeps all of the storage that it is a part of. Store a copy of the view, as with .clone(), or do not keep it."),
+	},
+	remedy[*buildUp]{
+		code: "remove_hook", when: func(b *buildUp) bool { return strings.Contains(b.seen.path.String(), "_hooks") }, saves: (*buildUp).all,
+		text: says[*buildUp]("A module's hook keeps these tensors. Remove it with the handle's .remove(), or do not let it store them."),
+	},
+	remedy[*buildUp]{
+		code: "bound_cache", when: func(b *buildUp) bool { return strings.Contains(b.seen.path.String(), "{lru_cache of ") },
+		text: says[*buildUp]("This cache keeps meeting new arguments. Give it a small maxsize, or do not cache tensors."),
+	},
+	remedy[*buildUp]{
+		code: "store_number", when: func(b *buildUp) bool { return b.isScalars() && !b.keepsGraphs() }, saves: (*buildUp).all,
+		text: func(b *buildUp) string {
+			return "Each is one number. Store its .item() in " + b.where() + ", and not the tensor."
+		},
+	},
+	remedy[*buildUp]{
+		code: "move_to_cpu", saves: (*buildUp).all,
+		when: func(b *buildUp) bool { return b.hasHolder() && !b.keepsGraphs() && !b.isScalars() && !b.isOutput() },
+		text: func(b *buildUp) string {
+			return "Keep only what you need in " + b.where() + ", and first move it to the CPU " + cmp.Or(toHost[b.allocator], "as a NumPy array") + "."
+		},
+	},
+	remedy[*buildUp]{
+		code: "read_holders", when: func(b *buildUp) bool { return b.isUnread },
+		text: says[*buildUp]("Look for a list, dictionary or sum that keeps these tensors. A run with holders, without --no-holders, names it."),
+	},
+	remedy[*buildUp]{
+		code: "reuse_pinned_buffer", when: func(b *buildUp) bool { return b.space == event.PinnedSpace }, saves: (*buildUp).all,
+		text: says[*buildUp]("Look for a container that keeps these buffers, or for a missing free. Reuse one buffer if you can."),
+	},
+	remedy[*buildUp]{
+		code: "free_blocks", saves: (*buildUp).all,
+		when: func(b *buildUp) bool { return !b.hasHolder() && !b.isUnread && b.space == event.DeviceSpace },
+		text: func(b *buildUp) string {
+			switch {
+			case b.language == stacks.Julia:
+				return "Look for a container that keeps these arrays. If there is none, the garbage collector has not run yet: try GC.gc(false) in the loop."
+			case b.isPythonsTensor():
+				return "No variable was seen to hold these tensors. Look for a list, dictionary or closure that keeps them, and drop them in each step."
+			default:
+				return "Look for the missing free, or for a container that keeps these blocks."
+			}
+		},
+	},
+)
+
+var objectRemedies = remedies(remedy[*buildUp]{code: "reuse_object", text: says[*buildUp]("Create one and reuse it, or destroy each after use.")})
+
+var lateRemedies = remedies(
+	remedy[*buildUp]{
+		code: "break_cycle", when: func(b *buildUp) bool { return b.language == stacks.Python }, saves: (*buildUp).all,
+		text: func(b *buildUp) string {
+			if b.isGarbage() {
+				return "Break the reference cycle, as with a weakref, or set the tensor's attribute to None when you are done with it."
+			}
+			return "This is not a leak. If reference cycles keep these tensors until the collector runs, break them, as with a weakref."
+		},
+	},
+	remedy[*buildUp]{
+		code: "collect_garbage", when: (*buildUp).isCollected, saves: (*buildUp).all,
+		text: func(b *buildUp) string {
+			if b.language == stacks.Julia {
+				return "This is not a leak: the memory waits for the garbage collector. Collect more often with GC.gc(false), or free arrays with CUDA.unsafe_free!."
+			}
+			return "Call gc.collect() after each step, or after every few steps."
+		},
+	},
+	remedy[*buildUp]{
+		code: "free_sooner", when: func(b *buildUp) bool { return !b.isCollected() }, saves: (*buildUp).all,
+		text: says[*buildUp]("This is not a leak. Free each block as soon as it is no longer needed."),
+	},
+)
+
+var doubtRemedies = remedies(
+	remedy[*buildUp]{code: "run_lossless", when: func(b *buildUp) bool { return b.lost }, text: says[*buildUp]("Run again with --lossless.")},
+	remedy[*buildUp]{code: "profile_less", when: func(b *buildUp) bool { return b.pastLimit }, text: says[*buildUp]("Profile a smaller part of it.")},
+	remedy[*buildUp]{
+		code: "stay_attached", when: func(b *buildUp) bool { return b.life.mayReplace(b.total) }, text: says[*buildUp]("Stay attached for longer."),
+	},
+	remedy[*buildUp]{
+		code: "run_longer", when: func(b *buildUp) bool { return !b.lost && !b.pastLimit && !b.life.mayReplace(b.total) },
+		text: says[*buildUp]("Run it for longer: at least 10 steps, and twice as many as now. A leak goes on growing, and a cache stops."),
+	},
+)

@@ -1,0 +1,132 @@
+package findings
+
+import (
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// siteReader turns the ticks of a recording into a series for each site. A site can have several origins, which take turns:
+// Python reaches one line through other native functions once it has optimized it.
+type siteReader struct {
+	accounts []accountOfSite
+	sums     map[*series]*snapshot.Range // of the tick that is being read
+	moved    []*series
+}
+
+type accountOfSite struct {
+	*series // nil if no allocation made the account
+	size    *sized
+	// counts is the loop whose steps its allocations count, if there is one.
+	counts *loop
+	// last is what its origin held at the latest reading.
+	last snapshot.Amount
+}
+
+func readSites(r *recording.Recording) *siteReader {
+	reader := &siteReader{accounts: make([]accountOfSite, len(r.Accounts)), sums: map[*series]*snapshot.Range{}}
+	bySite, scopes := map[site]*series{}, stacks.Scopes{}
+	for i, a := range r.Held() {
+		if stacks.Synthetic(a.Origin) != nil {
+			continue
+		}
+		key := site{a.Process, a.Device, a.Space, a.Class, r.Stacks.Stack(a.Stack)}
+		if a.Space == event.PinnedSpace {
+			key.device = nil
+		}
+		s := bySite[key]
+		if s == nil {
+			s = &series{
+				site: key, scope: scopes.Of(key.stack), language: languageOf(key.stack), allocator: a.Allocator,
+				shown: r.Stacks.Of(a.Origin), whole: r.Stacks.Whole(a.Stack), sizes: map[uint64]*sized{},
+			}
+			s.isState = isState(s.shown.Category) || s.scope.Within&stacks.InLoading != 0
+			bySite[key] = s
+		}
+		if s.sizes[a.Size] == nil {
+			s.sizes[a.Size] = &sized{}
+		}
+		reader.accounts[i] = accountOfSite{series: s, size: s.sizes[a.Size]}
+		s.held.Add(a.InUse)
+		s.sizes[a.Size].held.Add(a.InUse)
+		s.sizes[a.Size].allocated.Add(a.Allocated)
+	}
+	if r.OOM != nil {
+		for i, amount := range r.OOM.InUse {
+			if s := reader.accounts[i].series; s != nil {
+				s.atFailure += amount.Bytes
+			}
+		}
+	}
+	reader.readCensuses(r.Censuses)
+	reader.findLoops(r.Accounts)
+	return reader
+}
+
+func isState(category string) bool {
+	return category == stacks.Parameters || category == stacks.Optimizer || category == stacks.Gradients
+}
+
+func languageOf(s *stacks.Stack) stacks.Language {
+	if i := slices.IndexFunc(s.Locations, func(l *stacks.Location) bool { return l.Language != stacks.Native }); i >= 0 {
+		return s.Locations[i].Language
+	}
+	return stacks.Native
+}
+
+// add takes a tick whose progress the timeline has already taken.
+func (reader *siteReader) add(t *timeline, tick *snapshot.Tick) {
+	for _, change := range tick.Changes {
+		a := &reader.accounts[change.Account]
+		if a.series == nil {
+			continue
+		}
+		if a.life == nil {
+			a.life = t.lifeOf(a.process, tick.Time)
+			a.active.from = a.life.before
+		}
+		if a.allocated.Add(change.Allocated); change.Allocated.Objects > 0 {
+			a.active.to = a.life.Allocations
+			a.counts.advance(a.life, change.Allocated.Objects)
+		}
+		a.size.inUse += change.InUse.Objects
+	}
+	for _, change := range tick.Changes {
+		if size := reader.accounts[change.Account].size; size != nil {
+			size.most = max(size.most, size.inUse)
+		}
+	}
+	for _, span := range tick.Ranges {
+		if a := &reader.accounts[span.Account]; a.series != nil && a.life != nil {
+			reader.addRange(a, span)
+		}
+	}
+	for _, s := range reader.moved {
+		s.add(reading{Range: *reader.sums[s], allocated: s.allocated, clock: s.life.Allocations, frees: s.life.Frees, time: tick.Time})
+		delete(reader.sums, s)
+	}
+	reader.moved = reader.moved[:0]
+}
+
+// addRange adds an origin's range to its site's. The site's other origins stay where they were, unless they have a range too.
+func (reader *siteReader) addRange(a *accountOfSite, span snapshot.Range) {
+	sum := reader.sums[a.series]
+	if sum == nil {
+		var last snapshot.Amount
+		if len(a.readings) == 0 {
+			a.life.series = append(a.life.series, a.series)
+		} else {
+			last = a.readings[len(a.readings)-1].Last
+		}
+		sum = &snapshot.Range{Low: last, High: last, Last: last}
+		reader.sums[a.series], reader.moved = sum, append(reader.moved, a.series)
+	}
+	sum.Low.Add(span.Low.Minus(a.last))
+	sum.High.Add(span.High.Minus(a.last))
+	sum.Last.Add(span.Last.Minus(a.last))
+	sum.Burst.Add(span.Burst)
+	a.last = span.Last
+}

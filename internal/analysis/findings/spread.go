@@ -1,0 +1,198 @@
+package findings
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// place is where in a process memory is counted, with something that its sites have in common.
+type place struct {
+	process *event.Process
+	device  *event.Device
+	space   event.Space
+	class   event.Class
+	holder  string
+	line    stacks.Frame
+	stack   *stacks.Stack
+}
+
+func (s *series) place() place {
+	return place{process: s.process, device: s.device, space: s.space, class: s.class}
+}
+
+// spreadings lists the ways to gather sites of which none grows alone, the most telling first.
+var spreadings = []struct {
+	// placeOf fills in what the sites share. It reports whether the site can be gathered in this way.
+	placeOf func(s *series, p *place) bool
+	// limit returns the strongest verdict that the sum of the sites can get.
+	limit func(sum *series, members []*series, g growth) verdict
+}{
+	{
+		func(s *series, p *place) bool { p.holder = s.seen.container(); return p.holder != "" },
+		func(sum *series, _ []*series, g growth) verdict {
+			return allowedIf(!g.isAlone || sum.isManyOfOneSize())
+		},
+	},
+	{
+		func(s *series, p *place) bool {
+			p.line = s.stack.Frames()[max(s.stack.Own(), 0)]
+			return s.seen.path == "" && p.line.Line > 0
+		},
+		func(sum *series, members []*series, g growth) verdict {
+			return allowedIf(sum.isManyOfOneSize() || !g.isAlone && sum.isInALoop(members))
+		},
+	},
+	{
+		func(s *series, _ *place) bool { return s.seen.path == "" || s.seen.container() != "" },
+		func(sum *series, members []*series, g growth) verdict {
+			if !g.isAlone && !sum.isInALoop(members) && len(sum.sizes) == 1 {
+				return uncertain
+			}
+			return allowedIf(!g.isAlone && sum.isInALoop(members) && len(members) >= 2*stepsToLeak)
+		},
+	},
+}
+
+func allowedIf(condition bool) verdict {
+	if condition {
+		return growing
+	}
+	return level
+}
+
+// spread finds growth that is divided among many stacks, such as those of a notebook's cells or of generated code.
+func spread(sites []*series) (found []*trouble) {
+	for _, way := range spreadings {
+		var candidates []*series
+		for _, s := range sites {
+			if s.keeps().Objects > 0 && !s.isState && s.shown.Category != stacks.Workspace && s.space != event.ObjectSpace && way.placeOf(s, &place{}) {
+				candidates = append(candidates, s)
+			}
+		}
+		taken := map[*series]bool{}
+		for _, members := range gather(candidates, func(s *series) place { p := s.place(); way.placeOf(s, &p); return p }) {
+			steps := callersOf(members)
+			if steps < stepsToLeak {
+				continue
+			}
+			sum := sumOf(members)
+			g := sum.growthInWork()
+			if g.verdict = min(g.verdict, way.limit(sum, members, g)); members[0].isLargeOutput(sum) {
+				g = growth{verdict: growing, from: sum.readings[0].time, until: sum.readings[len(sum.readings)-1].time}
+			}
+			if g.verdict == level {
+				continue
+			}
+			t := &trouble{verdict: g.verdict}
+			for _, s := range members {
+				g.gain, g.steps = s.keeps(), max(steps, g.steps)
+				t.members, taken[s] = append(t.members, member{series: s, growth: g}), true
+			}
+			found = append(found, t)
+		}
+		sites = slices.DeleteFunc(sites, func(s *series) bool { return taken[s] })
+	}
+	return found
+}
+
+// gather returns the groups in the order of their first items.
+func gather[T any](all []T, placeOf func(T) place) (groups [][]T) {
+	positions := map[place]int{}
+	for _, item := range all {
+		p := placeOf(item)
+		if _, known := positions[p]; !known {
+			positions[p], groups = len(groups), append(groups, nil)
+		}
+		groups[positions[p]] = append(groups[positions[p]], item)
+	}
+	return groups
+}
+
+// callersOf counts the ways in which the user's code reached some sites. All that one call of a library does counts once.
+func callersOf(sites []*series) int {
+	callers := map[stacks.Key]bool{}
+	for _, s := range sites {
+		callers[s.scope.Users] = true
+	}
+	return len(callers)
+}
+
+// untilCleanUp leaves out the readings in which a site was emptied at the very end.
+func (s *series) untilCleanUp() []reading {
+	final := int64((1 - finalShare) * float64(s.life.Allocations))
+	for i, r := range s.readings {
+		if i > 0 && s.active.to < final && r.clock >= final && r.Last.Objects == 0 {
+			return s.readings[:i]
+		}
+	}
+	return s.readings
+}
+
+// keeps returns what a site has left before any clean-up, if that is at least half of what it ever allocated.
+func (s *series) keeps() snapshot.Amount {
+	readings := s.untilCleanUp()
+	left := readings[len(readings)-1].Last
+	if s.active.to == s.life.Allocations && s.held.Objects < left.Objects {
+		left = s.held // the rest are the last step's temporaries
+	}
+	if 2*left.Objects < s.allocated.Objects {
+		return snapshot.Amount{}
+	}
+	return left
+}
+
+// sumOf returns a series whose floor is the sum of the sites' floors.
+func sumOf(sites []*series) *series {
+	sum := &series{site: sites[0].site, life: sites[0].life, active: sites[0].active, sizes: map[uint64]*sized{}}
+	var rises []reading
+	for _, s := range sites {
+		readings := s.untilCleanUp()
+		f := floors{curveOf(readings, 0, objects), curveOf(readings, 0, bytes)}
+		var before snapshot.Amount
+		for i, r := range readings {
+			if r.Last, before = f.at(i).Minus(before), f.at(i); r.Last.Objects > 0 {
+				rises = append(rises, r)
+			}
+		}
+		size := s.commonSize()
+		sum.sizes[size] = cmp.Or(sum.sizes[size], &sized{})
+		sum.sizes[size].allocated.Add(before)
+		sum.active = stretch{min(sum.active.from, s.active.from), max(sum.active.to, s.active.to)}
+	}
+	slices.SortStableFunc(rises, func(a, b reading) int { return cmp.Compare(a.clock, b.clock) })
+	for i, r := range rises {
+		low := snapshot.Amount{}
+		if n := len(sum.readings); n > 0 {
+			low = sum.readings[n-1].Last
+		}
+		if sum.allocated.Add(r.Last); i+1 == len(rises) || rises[i+1].clock > r.clock {
+			r.Range = snapshot.Range{Low: low, High: sum.allocated, Last: sum.allocated}
+			sum.readings = append(sum.readings, r)
+		}
+	}
+	sum.held = sum.allocated
+	return sum
+}
+
+// Code without a loop makes a few tensors of many sizes.
+func (s *series) isManyOfOneSize() bool {
+	common := s.sizes[s.commonSize()].allocated.Objects
+	return common >= stepsForQuarters && 4*common >= 3*s.allocated.Objects
+}
+
+// isInALoop reports whether one stack's temporaries came and went as often as the members were added.
+func (s *series) isInALoop(members []*series) bool {
+	return slices.ContainsFunc(s.beside(), func(other *series) bool {
+		return other.keeps().Objects == 0 && other.steps() >= int64(callersOf(members))
+	})
+}
+
+// isLargeOutput reports whether a site's group is IPython's history of results, and a notable part of the memory.
+// Cells are steps however little of the work they do.
+func (s *series) isLargeOutput(sum *series) bool {
+	return s.seen.container() == "Out[*]" && largeShare*sum.held.Bytes >= s.life.heldOn(s.site).Bytes
+}

@@ -1,0 +1,156 @@
+package findings
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// excuses lists the reasons why memory that rises until the end is no leak.
+var excuses = []func(s *series, g growth) bool{
+	(*series).isStreamsWorkspace,
+	(*series).isBeingLoaded,
+	(*series).followsInput,
+	(*series).isTokens,
+	(*series).isCapturedOncePerSize,
+	func(s *series, _ growth) bool { return s.diesWithCall() },
+	func(s *series, g growth) bool {
+		return 2*max(s.held.Bytes, s.atFailure) < g.gain.Bytes && s.isLibrarysResult()
+	},
+}
+
+// PyTorch keeps one workspace for each stream, and has a fixed number of streams.
+func (s *series) isStreamsWorkspace(growth) bool {
+	return s.shown.Category == stacks.Workspace && s.allocator == allocators.PyTorch
+}
+
+// sizesOfAModel is how many sizes tell a model's tensors from the results of a loop, where nothing is computed in between.
+const sizesOfAModel = 3
+
+// A model's state is made layer by layer. It leaks only if a model runs between the layers, so that there are many copies.
+func (s *series) isBeingLoaded(g growth) bool {
+	if s.loop != nil {
+		return false
+	}
+	if !s.isState {
+		return g.isAlone && s.allocator != allocators.CUDA && len(s.sizes) >= sizesOfAModel && s.allocated.Objects >= 2*int64(len(s.sizes))
+	}
+	return s.language == stacks.Python && !slices.ContainsFunc(s.beside(), func(other *series) bool {
+		return other.shown.Category == stacks.Activations && other.steps() >= stepsToLeak
+	})
+}
+
+// beside returns the other sites that were allocating on the GPU for most of the time that a site was.
+func (s *series) beside() (all []*series) {
+	for _, other := range s.life.series {
+		if other != s && other.space == event.DeviceSpace && other.allocated.Objects >= stepsToDoubt && 4*other.active.overlap(s.active) >= 3*s.active.length() {
+			all = append(all, other)
+		}
+	}
+	return all
+}
+
+// swelling returns how much larger a site's blocks were in the last third of its allocations than in the first, as a share.
+func (s *series) swelling() float64 {
+	third := s.allocated.Objects / 3
+	after := func(objects int64) int {
+		return sort.Search(len(s.readings)-1, func(i int) bool { return s.readings[i].allocated.Objects >= objects })
+	}
+	early := s.readings[after(max(third, 1))].allocated
+	late := s.allocated.Minus(s.readings[max(after(s.allocated.Objects-third+1)-1, 0)].allocated)
+	if early.Bytes == 0 || late.Objects == 0 {
+		return 0
+	}
+	return float64(late.Bytes)/float64(late.Objects)/(float64(early.Bytes)/float64(early.Objects)) - 1
+}
+
+// leastSwelling is more than rounding to an allocator's block sizes explains.
+const leastSwelling = 0.02
+
+// swellingAround returns the typical swelling of the work around a site, and whether anything in a model swells.
+// Scalars and other tiny blocks say nothing of the size of an input.
+func (s *series) swellingAround() (typical float64, inModel bool) {
+	const tiny = 1024
+	var all []float64
+	for _, other := range s.beside() {
+		if other.allocated.Bytes > tiny*other.allocated.Objects && other.shown.Category != stacks.Workspace && !other.isState && (s.loop == nil || other.isInModel()) {
+			swelling := other.swelling()
+			all, inModel = append(all, swelling), inModel || other.isInModel() && swelling > leastSwelling
+		}
+	}
+	if len(all) > 0 {
+		slices.Sort(all)
+		typical = all[len(all)/2]
+	}
+	return typical, inModel
+}
+
+// A result that replaces the last one grows if the inputs do, and a cache of keys and values grows with each token.
+// A tensor that is joined with each new result grows faster than the inputs.
+func (s *series) followsInput(g growth) bool {
+	if !g.isBuffer {
+		return false
+	}
+	typical, inModel := s.swellingAround()
+	switch {
+	case s.shown.Category == stacks.KVCache || s.isInModel() && inModel:
+		return true
+	case s.whole.Concatenates():
+		return typical > leastSwelling && s.swelling() <= 1.5*typical
+	default:
+		return s.isInModel() || inModel || typical > leastSwelling
+	}
+}
+
+// A loop that decodes by hand keeps each token, beside a cache that grows although the rest of the model's work does not.
+func (s *series) isTokens(g growth) bool {
+	if s.loop == nil || s.isInModel() || g.gain.Bytes > maxTokenBytes*s.loop.steps {
+		return false
+	}
+	if typical, _ := s.swellingAround(); typical > leastSwelling {
+		return false
+	}
+	return slices.ContainsFunc(s.loop.inside, func(cache *series) bool {
+		if cache.scope.Outermost != stacks.InModel || cache.swelling() <= leastSwelling || !cache.whole.Concatenates() {
+			return false
+		}
+		own := cache.growthBetweenSteps()
+		return own.verdict != level && own.isBuffer && cache.followsInput(own)
+	})
+}
+
+// maxTokenBytes is room for one token of each sequence in a large batch.
+const maxTokenBytes = 4096
+
+// exactSizes is a little less than the number of sizes that a recording keeps apart for one stack.
+const exactSizes = 29
+
+// A server captures one graph for each size of batch, and keeps it with its inputs and outputs.
+func (s *series) isCapturedOncePerSize(growth) bool {
+	if s.space == event.ObjectSpace && s.class != event.Graph {
+		return false
+	}
+	return slices.ContainsFunc(s.life.series, func(graphs *series) bool {
+		if graphs.class != event.Graph || graphs.allocated.Objects < stepsToDoubt || 4*graphs.active.overlap(s.active) < 3*s.active.length() {
+			return false
+		}
+		// Each graph keeps a few blocks, so more than that is something else's.
+		return s.steps() <= 2*graphs.allocated.Objects && slices.ContainsFunc(graphs.beside(), func(other *series) bool {
+			return other.hasOwnSizeFor(graphs.allocated.Objects)
+		})
+	})
+}
+
+// hasOwnSizeFor reports whether a site used a new size in each of so many turns.
+func (s *series) hasOwnSizeFor(turns int64) bool {
+	byCount := map[int64]int{}
+	for _, blocks := range s.sizes {
+		if byCount[blocks.allocated.Objects]++; byCount[blocks.allocated.Objects] >= exactSizes && blocks.allocated.Objects*turns <= s.allocated.Objects {
+			return true
+		}
+	}
+	return int64(len(s.sizes)) >= turns
+}
