@@ -103,28 +103,38 @@ var leakRemedies = remedies(
 
 var objectRemedies = remedies(remedy[*buildUp]{code: "reuse_object", text: says[*buildUp]("Create one and reuse it, or destroy each after use.")})
 
+// waiting is memory that waits to be freed.
+type waiting struct {
+	language stacks.Language
+	// isGarbage says that a walk has found it in reference cycles.
+	isGarbage bool
+	bytes     int64
+}
+
+func (w waiting) all() int64 { return w.bytes }
+
 var lateRemedies = remedies(
-	remedy[*buildUp]{
-		code: "break_cycle", when: func(b *buildUp) bool { return b.language == stacks.Python }, saves: (*buildUp).all,
-		text: func(b *buildUp) string {
-			if b.isGarbage() {
+	remedy[waiting]{
+		code: "break_cycle", when: func(w waiting) bool { return w.language == stacks.Python }, saves: waiting.all,
+		text: func(w waiting) string {
+			if w.isGarbage {
 				return "Break the reference cycle, as with a weakref, or set the tensor's attribute to None when you are done with it."
 			}
 			return "This is not a leak. If reference cycles keep these tensors until the collector runs, break them, as with a weakref."
 		},
 	},
-	remedy[*buildUp]{
-		code: "collect_garbage", when: (*buildUp).isCollected, saves: (*buildUp).all,
-		text: func(b *buildUp) string {
-			if b.language == stacks.Julia {
+	remedy[waiting]{
+		code: "collect_garbage", when: func(w waiting) bool { return w.language != stacks.Native }, saves: waiting.all,
+		text: func(w waiting) string {
+			if w.language == stacks.Julia {
 				return "This is not a leak: the memory waits for the garbage collector. Collect more often with GC.gc(false), or free arrays with CUDA.unsafe_free!."
 			}
 			return "Call gc.collect() after each step, or after every few steps."
 		},
 	},
-	remedy[*buildUp]{
-		code: "free_sooner", when: func(b *buildUp) bool { return !b.isCollected() }, saves: (*buildUp).all,
-		text: says[*buildUp]("This is not a leak. Free each block as soon as it is no longer needed."),
+	remedy[waiting]{
+		code: "free_sooner", when: func(w waiting) bool { return w.language == stacks.Native }, saves: waiting.all,
+		text: says[waiting]("This is not a leak. Free each block as soon as it is no longer needed."),
 	},
 )
 

@@ -170,7 +170,7 @@ func (b *buildUp) objectLeak(f Finding) Finding {
 
 func (b *buildUp) freedLate(f Finding) Finding {
 	saw, most := b.lateness, b.total.gain
-	f.Kind, f.Bytes, f.Advice = FreedLate, most.Bytes, advise(lateRemedies, b)
+	f.Kind, f.Bytes, f.Advice = FreedLate, most.Bytes, advise(lateRemedies, waiting{b.language, b.isGarbage(), most.Bytes})
 	f.Evidence.Objects, f.Evidence.Bursts, f.Evidence.Seconds = most.Objects, saw.teeth, saw.period.Seconds()
 	amount := fmt.Sprintf("up to %s in %s", b.describe(most.Bytes), quantity.Count(most.Objects, "block"))
 	if b.isGarbage() {

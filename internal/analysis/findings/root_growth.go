@@ -16,7 +16,7 @@ func (q *inquiry) garbage() suspect {
 	if q.hasHolders || slices.ContainsFunc(q.left, func(e query.Entry) bool { return isGarbage(&e) }) {
 		s := q.suspectOf(RootGarbage, q.claim(isGarbage))
 		s.what = fmt.Sprintf("Only reference cycles hold %s, and Python's collector has not freed it yet.", quantity.Bytes(s.bytes))
-		s.advice = advise(garbageRemedies, &s)
+		s.advice = advise(lateRemedies, waiting{stacks.Python, true, s.bytes})
 		return s
 	}
 	s, found := q.ofGrowth(RootGarbage, func(f *Finding) bool { return f.Kind == FreedLate })
@@ -27,11 +27,6 @@ func (q *inquiry) garbage() suspect {
 }
 
 func isGarbage(e *query.Entry) bool { return pathOf(e).Root() == holders.Garbage }
-
-var garbageRemedies = remedies(remedy[*suspect]{
-	code: "break_cycle", text: says[*suspect]("Break the cycle, or call gc.collect() in the loop."),
-	saves: func(s *suspect) int64 { return s.bytes },
-})
 
 // leak is what grew from step to step.
 func (q *inquiry) leak() suspect {

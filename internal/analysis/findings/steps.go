@@ -80,18 +80,13 @@ func firstOfEachCall(beats []*beat) *beat {
 	for _, b := range beats {
 		counts = append(counts, b.count)
 	}
+	slices.Sort(counts)
 	calls := lowerMedian(counts)
 	if beats[0].scope.Outermost == stacks.InGeneration {
 		// Here many beats come with each token. A few come in the first call only.
 		calls = counts[len(counts)/8]
 	}
 	return beats[slices.IndexFunc(beats, func(b *beat) bool { return b.count == calls || b.count == calls+1 })]
-}
-
-// lowerMedian sorts its numbers.
-func lowerMedian[T int64 | float64](all []T) T {
-	slices.Sort(all)
-	return all[(len(all)-1)/2]
 }
 
 // markShare bounds the marks of a long run. They are at least this share of the steps apart.
@@ -184,12 +179,4 @@ func (s *series) steps() int64 {
 		}
 	}
 	return max(lowerMedian(counts), 1)
-}
-
-// stepsOf returns how many steps have begun in a process's longest loop. It is 0 if the process has called no model.
-func (t *timeline) stepsOf(p *event.Process) int {
-	if l := t.lives[p]; l != nil && len(l.loops) > 0 {
-		return int(l.loops[0].steps)
-	}
-	return 0
 }
