@@ -155,6 +155,8 @@ func (l *ledger) apply(e *event.Event) {
 		l.destroyContext(e.Context)
 	case event.HidePool:
 		l.unhookedPool = true
+	case event.SortPinned:
+		l.sortPinned(e)
 	case event.Configure:
 		l.settings = e.Settings
 	case event.BeginTeardown:

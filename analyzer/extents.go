@@ -57,13 +57,13 @@ func (m mapping) extent() (e extent, born uint64) {
 	return extent{m.address, m.size, m.memory.account, true}, max(m.born, m.memory.born)
 }
 
-// eachExtent visits the process's live arenas and blocks, in no particular order.
+// eachExtent visits the process's live arenas and blocks on GPUs, in no particular order.
 func (l *ledger) eachExtent(visit func(e extent, born uint64)) {
 	if !slices.ContainsFunc(l.own, func(i uint32) bool { return l.accounts[i].Arena }) {
 		return
 	}
 	for address, c := range l.allocations.all() {
-		if l.accounts[c.account].Arena {
+		if a := &l.accounts[c.account]; a.Arena && a.OnDevice() {
 			visit(c.at(address))
 		}
 	}

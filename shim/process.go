@@ -91,7 +91,10 @@ func (t *tracer) connect(q *request, pid uint32) [2]uint64 {
 	}
 	var err error
 	if p.ring, err = t.takeRing(); err == nil {
-		started := source.Process{PID: pid, ParentPID: parent, ParentTID: uint32(q.arguments[1]), Walker: t.heaps.NewWalker(p.pidIsCertain)}
+		started := source.Process{
+			PID: pid, PIDIsUncertain: !p.pidIsCertain, ParentPID: parent, ParentTID: uint32(q.arguments[1]),
+			Walker: t.heaps.NewWalker(p.pidIsCertain),
+		}
 		p.Tracee = source.NewTracee(q.order, started, &t.backlog, t.rules)
 		p.Hook, p.Usage = p.patch, t.usage
 		if i := slices.IndexFunc(t.processes, func(other *process) bool { return other.PID == parent && other.endedAt == 0 }); i >= 0 {

@@ -170,6 +170,10 @@ func (m *machine) Remap(pid uint32, s *space.Space, removed bool) {
 
 func (m *machine) Settings(pid uint32, s allocators.Settings) { m.of(pid).Settings(pid, s) }
 
+func (m *machine) PinnedBlocks(pid uint32, blocks []event.PinnedBlock) {
+	m.of(pid).PinnedBlocks(pid, blocks)
+}
+
 func (m *machine) Environment(pid uint32, env []string, final bool) {
 	m.of(pid).Environment(pid, env, final)
 }

@@ -147,6 +147,7 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 			sampler.deliver(p)
 			if read && p.readResident() {
 				readAt, users = now, append(users, p)
+				p.PollPinned()
 			}
 			p.advance(update)
 		}

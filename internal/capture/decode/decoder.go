@@ -120,6 +120,7 @@ func (d *Decoder) Exit(pid uint32) {
 		d.latest = nil
 		d.seenBytes -= p.ownSeenBytes
 		p.warnIfUnlisted()
+		p.warnIfPinnedUnread()
 		if p.allocated {
 			d.lastExit = p.listedAs
 			d.ended++

@@ -69,6 +69,9 @@ func (p *process) finishAlloc(t *thread, c *wire.Call, e *event.Event, kind even
 	e.Stack, e.Kind, e.Space, e.Pool = p.stack(c), kind, where.space, where.pool
 	e.Thread, t.lastPlace, t.grew = c.TID, where, true
 	p.allocated = true
+	if e.Space == event.PinnedSpace && e.Op == event.Alloc {
+		p.notePinned(e)
+	}
 	// Other failures often mean that there is no device.
 	if e.Op != event.Fail || e.Code == event.OutOfMemory {
 		e.Device = p.device(where.ordinal)

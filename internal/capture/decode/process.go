@@ -60,6 +60,8 @@ type process struct {
 	chosenPools  map[int]place    // by ordinal
 	bfcPlaces    map[uint64]place // by instance
 
+	torchPinned torchPinned
+
 	autograd autograd
 	shapes   map[site][]shapeLabels
 

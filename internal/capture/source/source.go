@@ -60,6 +60,8 @@ type Sink interface {
 	Environment(pid uint32, env []string, final bool)
 	// Settings gives those of a process's allocators, whenever they are seen to have changed.
 	Settings(pid uint32, s allocators.Settings)
+	// PinnedBlocks gives those of PyTorch's host allocator, as they were while a thread of the process was waiting.
+	PinnedBlocks(pid uint32, blocks []event.PinnedBlock)
 	// Hooked says that calls to some functions will be reported from here on.
 	Hooked(pid uint32, sites []hooks.Site)
 	// Usage gives what NVML said while a thread of the process was waiting.
@@ -93,6 +95,10 @@ type Process struct {
 	ArenasOnly bool
 	// ParentPID and ParentTID name the thread that forked it. They are 0 after exec.
 	ParentPID, ParentTID uint32
+	// PIDIsUncertain says that the process is in another PID namespace, so its PID may be that of a stranger here.
+	PIDIsUncertain bool
+	// Pinned reads PyTorch's cache of pinned memory. NewTracee sets it, unless ArenasOnly is set.
+	Pinned *PinnedCache
 	// Walker is nil if its Python heap is not to be read.
 	Walker *Walker
 	// Python resolves the Python frames in its calls. NewTracee sets it.

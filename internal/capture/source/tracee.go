@@ -75,6 +75,9 @@ type Tracee struct {
 // NewTracee announces a process, and reads its name and identity unless it has a name. The caller sets Memory and Hook.
 func NewTracee(order uint64, p Process, backlog *Backlog, rules *wire.RuleCache) *Tracee {
 	p.Python, p.Modules = &cpython.Process{}, &modules.Names{}
+	if !p.ArenasOnly {
+		p.Pinned = &PinnedCache{}
+	}
 	if p.Name == "" {
 		p.Name, p.Identity = ProcessName(p.PID), container.Of(p.PID)
 	}
@@ -132,6 +135,7 @@ func (t *Tracee) Warn(order uint64, w warnings.Warning) {
 func (t *Tracee) ServeEntry(order uint64, op calls.Op) {
 	switch {
 	case op != calls.Init:
+		t.readPinnedAtExit(order, op)
 		t.readBeforeTeardown(order, op)
 	case !t.sentFinal:
 		t.initialised, t.sentFinal = true, true

@@ -90,6 +90,8 @@ const (
 	HidePool
 	// Configure: the Settings of the process's allocators from here on.
 	Configure
+	// SortPinned: the Allocator of Origin, and what it says of its Pinned blocks. Some may be missing, or gone.
+	SortPinned
 
 	// AddObject: Handle, Origin, and the Context that it dies with, if any.
 	// DropObject: Handle, Class.
@@ -158,6 +160,7 @@ type Event struct {
 	Card                         *Card
 	Walk                         *Walk
 	Settings                     allocators.Settings
+	Pinned                       []PinnedBlock
 
 	Function string
 	Code     uint32

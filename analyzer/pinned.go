@@ -1,0 +1,33 @@
+package analyzer
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+)
+
+// sortPinned moves pinned allocations between use and their allocator's cache. One that is cached counts as an
+// arena with no block. The moves are no allocations or frees, because their number depends on when the allocator
+// was read, and a verdict must not.
+func (l *ledger) sortPinned(e *event.Event) {
+	for _, b := range slices.SortedFunc(slices.Values(e.Pinned), func(x, y event.PinnedBlock) int { return cmp.Compare(x.Address, y.Address) }) {
+		c, known := l.allocations.get(b.Address)
+		if !known || c.size != b.Size {
+			continue
+		}
+		origin := l.accounts[c.account].Origin
+		if origin.Space != event.PinnedSpace || origin.Arena != b.InUse {
+			continue
+		}
+		if origin.Arena, origin.Allocator = !b.InUse, e.Allocator; b.InUse {
+			origin.Allocator = allocators.CUDA
+		}
+		l.change(c.account, snapshot.Amount{}.Minus(c.amount()))
+		c.account = l.account(origin, c.size)
+		l.debit(c)
+		l.allocations.put(b.Address, c)
+	}
+}
