@@ -68,7 +68,7 @@ func spend(budget *int64, e *query.Entry) int64 {
 
 // suspectOf begins a suspect for some blocks. Its stack is the largest at the user's line that made the most of them.
 func (q *inquiry) suspectOf(root RootCause, blocks query.View) suspect {
-	s := suspect{root: root, bytes: blocks.Totals().Used.Bytes}
+	s := suspect{root: root, bytes: usedIn(blocks)}
 	if s.bytes == 0 {
 		return s
 	}
@@ -115,7 +115,7 @@ func inCategory(categories ...string) func(*query.Entry) bool {
 var isModelState = inCategory(stacks.Parameters, stacks.Gradients, stacks.Optimizer)
 
 func usedBytes(v query.View, test func(*query.Entry) bool) int64 {
-	return v.Where(test).Totals().Used.Bytes
+	return usedIn(v.Where(test))
 }
 
 // The parts of a path that say something about why memory is kept.

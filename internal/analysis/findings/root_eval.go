@@ -111,7 +111,11 @@ func (q *inquiry) wasInTrainMode() bool {
 	})
 }
 
-func (q *inquiry) hasOptimizer() bool { return false }
+func (q *inquiry) hasOptimizer() bool {
+	return slices.ContainsFunc(q.held.View, func(e query.Entry) bool {
+		return e.Process == q.Process && e.Holding != nil && e.Holding.Optimizer != ""
+	})
+}
 
 // graphLayers is from how many layers activations must be alive at once to show that autograd is on.
 const graphLayers = 6
@@ -126,7 +130,7 @@ func (q *inquiry) hasUnusedGraph(step int64) (*modelCall, bool) {
 		return c, 2*usedBytes(blocks, isSaved) > step
 	}
 	layers := query.GroupBy(blocks, func(e *query.Entry) string { return e.Labels.Get(event.ModuleLabel) })
-	return c, len(layers) >= graphLayers && 2*blocks.Totals().Used.Bytes > step
+	return c, len(layers) >= graphLayers && 2*usedIn(blocks) > step
 }
 
 // doubtfulGraph returns a question if a step may be either training or an evaluation that has autograd on.
@@ -136,7 +140,7 @@ func (q *inquiry) doubtfulGraph(step int64, state *stateNeed) *openQuestion {
 		return nil
 	}
 	_, blocks := q.graphCall()
-	switch size := quantity.Bytes(blocks.Totals().Used.Bytes); {
+	switch size := quantity.Bytes(usedIn(blocks)); {
 	case q.isInEvalMode(blocks):
 		return &openQuestion{
 			"Autograd has saved " + size + " for a model that is in eval mode but has an optimizer, so a backward pass may or may not follow.",

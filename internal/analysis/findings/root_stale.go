@@ -115,7 +115,7 @@ func (q *inquiry) oldModel() suspect {
 	blocks = append(blocks, q.claim(func(e *query.Entry) bool {
 		return q.hasHolders && roots[pathOf(e).Root()] || q.isRebuilding && inCategory(stacks.Gradients, stacks.Optimizer)(e)
 	})...)
-	s := q.stale(oldModel, blocks, "A model that ran before the new one was made still has %s. It is held by %s.")
+	s := q.stale(oldModel, blocks, "An old model, which ran before the new one was made, has %s. It is held by %s.")
 	s.Stack = built
 	return s
 }
@@ -152,7 +152,7 @@ func isSameKind(weights, others query.View) bool {
 		size := min(twins[m], weights[i].InUse.Bytes)
 		twins[m], matched = twins[m]-size, matched+size
 	}
-	return 2*matched > weights.Totals().Used.Bytes
+	return 2*matched > usedIn(weights)
 }
 
 // loadedCheckpoint is tensors from torch.load that no model has taken, and that are a second copy of a model's state.
@@ -160,7 +160,7 @@ func (q *inquiry) loadedCheckpoint() suspect {
 	isLoaded := func(e *query.Entry) bool { return !isModelState(e) && inTorchLoad(e.Path) }
 	isLikeWeights := q.sizesOfWeights()
 	loaded := q.left.Where(isLoaded)
-	if inTorchLoad(q.asked) || 2*usedBytes(loaded, isLikeWeights) <= loaded.Totals().Used.Bytes {
+	if inTorchLoad(q.asked) || 2*usedBytes(loaded, isLikeWeights) <= usedIn(loaded) {
 		return suspect{}
 	}
 	return q.stale(loadedCheckpoint, q.claim(isLoaded), "A checkpoint that was loaded onto the GPU has %s beside the model's own copy. It is held by %s.")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -53,9 +54,9 @@ func (q *inquiry) claimState() *stateNeed {
 	take := func(test func(*query.Entry) bool) int64 {
 		blocks := q.claim(test)
 		n.blocks = append(n.blocks, blocks...)
-		return blocks.Totals().Used.Bytes
+		return usedIn(blocks)
 	}
-	trainable := q.trainableBytes()
+	trainable, optimized, state := q.foreseeTraining()
 	n.weights = take(func(e *query.Entry) bool { return e.Path.Category == stacks.Parameters || makesWeights(e.Path) })
 	// Without holders, all of a backward pass has the category of gradients.
 	n.gradients = take(func(e *query.Entry) bool {
@@ -69,19 +70,28 @@ func (q *inquiry) claimState() *stateNeed {
 		n.weights += q.request()
 	case q.asked.Category == stacks.Optimizer:
 		n.foreseeStep(q.asked, q.request())
-	case q.asked.Category == stacks.Gradients && n.optimizer == 0:
+	case n.optimizer > 0: // a whole step has fit
+	case optimized > 0:
+		n.gradients, n.optimizer = max(n.gradients, optimized), state
+	case q.asked.Category == stacks.Gradients:
 		n.gradients = max(n.gradients, trainable)
 	}
 	return n
 }
 
-// trainableBytes is the size of the weights that get a gradient. Of several models it takes the largest, since the others may not be trained.
-func (q *inquiry) trainableBytes() int64 {
-	trainable := q.left.Where(func(e *query.Entry) bool { return e.Holding != nil && e.Holding.Trainable && !e.Holding.Eval })
-	for _, g := range query.GroupBy(trainable, func(e *query.Entry) string { return string(pathOf(e).Root()) }) {
-		return g.Used.Bytes
+// foreseeTraining returns the size of the weights that get a gradient, of those that an optimizer has, and of the state that it will make.
+// For the first, it takes the largest model, since the others may not be trained.
+func (q *inquiry) foreseeTraining() (trainable, optimized, state int64) {
+	byModel := map[holders.Path]int64{}
+	for _, e := range q.left {
+		if h := e.Holding; h != nil && h.Trainable {
+			byModel[h.Path.Root()] += e.InUse.Bytes
+			if trainable = max(trainable, byModel[h.Path.Root()]); h.Optimizer != "" {
+				optimized, state = optimized+e.InUse.Bytes, state+e.InUse.Bytes*optimizerSlots[strings.ToLower(h.Optimizer)]
+			}
+		}
 	}
-	return 0
+	return trainable, optimized, state
 }
 
 // foreseeStep adds what the rest of an optimizer's step would have allocated. By then, each weight that is trained has its gradient.
@@ -144,7 +154,7 @@ func (q *inquiry) workingSet(n *stateNeed) suspect {
 	s := q.suspectOf(RootWorkingSet, q.left)
 	held := s.bytes
 	s.bytes, s.advice = held+q.request(), q.stepAdvice(n)
-	if s.what = fmt.Sprintf("%s was in use at one time for the work at hand, and it needed more.", quantity.Bytes(held)); held < q.request() {
+	if s.what = fmt.Sprintf("The step already had %s, and asked for more.", quantity.Bytes(held)); held < q.request() {
 		s.what, s.Origin = "Most of that is one request.", Origin{}
 	}
 	if _, isUnused := q.hasUnusedGraph(s.bytes); isUnused && !q.hasOptimizer() {

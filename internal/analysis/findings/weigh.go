@@ -45,7 +45,7 @@ func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
 	unknownGrowth := q.doubtfulGrowth()
 	state := q.claimState()
 	q.claim(inCategory(stacks.Workspace))
-	step := q.left.Totals().Used.Bytes + q.request()
+	step := usedIn(q.left) + q.request()
 
 	var root suspect
 	if q.Capacity == 0 || state.bytes() <= q.usable() {
@@ -90,7 +90,7 @@ func addSuspect(all []suspect, s suspect) []suspect {
 
 // largestAvoidable returns no suspect if none is large enough. The first so many are the process's own blocks.
 func (q *inquiry) largestAvoidable(all []suspect, own int, state *stateNeed, cause string) (root suspect) {
-	missing := max(q.request(), state.bytes()-state.blocks.Totals().Used.Bytes)
+	missing := max(q.request(), state.bytes()-usedIn(state.blocks)-usedIn(q.left))
 	gain := orZero(q.split.Free)
 	if hitOwnLimit(q.OOM) {
 		gain = 0 // the limit is one of the suspects
@@ -159,7 +159,7 @@ func (q *inquiry) hadRoom() bool {
 
 // isStateTooLarge also holds if the state fits, but leaves next to nothing for a step.
 func (q *inquiry) isStateTooLarge(state *stateNeed) bool {
-	step := q.left.Totals().Used.Bytes
+	step := usedIn(q.left)
 	switch {
 	case q.Capacity > 0 && state.bytes() > q.usable():
 		return true
