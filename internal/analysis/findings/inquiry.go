@@ -25,6 +25,7 @@ type inquiry struct {
 	// hasHolders says that a walk found a variable for some of the blocks.
 	hasHolders bool
 	calls      map[*stacks.Stack]*modelCall
+	natives    map[event.StackID]uint64
 }
 
 func newInquiry(f *failure, past *runUp) *inquiry {
@@ -73,7 +74,7 @@ func (q *inquiry) suspectOf(root RootCause, blocks query.View) suspect {
 		return s
 	}
 	s.Origin = Origin{Process: q.Process, Stack: mainStack(blocks)}
-	if q.hasHolders {
+	if q.hasHolders || root == RootGarbage && isGarbage(&blocks[0]) {
 		s.Holders = q.held.LargestOf(blocks)
 	}
 	return s
@@ -85,16 +86,20 @@ func mainStack(blocks query.View) *stacks.Stack {
 		func(e *query.Entry) *stacks.Stack { return e.Path })[0].Key
 }
 
-// holderName returns what the user would drop in order to free a suspect's memory, or else a stand-in for it.
+// holderName returns the variable or attribute that the user would drop in order to free a suspect's memory, or else a stand-in for it.
 func (s *suspect) holderName(standIn string) string {
 	if len(s.Holders) == 0 || !s.Holders[0].HasVariable() {
 		return standIn
 	}
 	h := &s.Holders[0]
+	name := h.Drops[0].Path
 	if drop := h.BestDrop(); drop.FreesBytes > 0 {
-		return drop.Path
+		name = drop.Path
 	}
-	return h.Drops[0].Path
+	if local := localPath.FindStringSubmatch(name); local != nil {
+		return local[1] + insides.ReplaceAllString(local[3], "") + " in " + local[2] + "()"
+	}
+	return cmp.Or(insides.ReplaceAllString(name, ""), standIn)
 }
 
 func pathOf(e *query.Entry) holders.Path {
@@ -129,5 +134,8 @@ const (
 var (
 	// runningRoot matches the start of a path in a running function, and has the function's name.
 	runningRoot = regexp.MustCompile(`^\{(?:local \S+ in|temporary value in|locals of) (.*)\}$`)
-	loadsModel  = regexp.MustCompile(`\bfrom_pretrained$`)
+	localPath   = regexp.MustCompile(`^\{local (\S+) in ([^}]*)\}(.*)`)
+	// insides matches the end of a path that leads into a container, a graph or an exception.
+	insides    = regexp.MustCompile(`(\[\*\]|\{|\.grad_fn|\.__traceback__).*`)
+	loadsModel = regexp.MustCompile(`\bfrom_pretrained$`)
 )

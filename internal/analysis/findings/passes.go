@@ -23,14 +23,30 @@ type modelCall struct {
 
 // layerOp is one op of one layer, over all its sizes.
 type layerOp struct {
-	stack  event.StackID
+	stack *stacks.Stack
+	// native tells apart the ops of one line.
+	native uint64
 	module string
 }
 
-func layerOpOf(o event.Origin) layerOp { return layerOp{o.Stack, o.Labels.Get(event.ModuleLabel)} }
+// opOf leaves out the frames of the interpreter, which change as Python specializes the code, and those of the allocator.
+func (q *inquiry) opOf(o event.Origin) layerOp {
+	native, known := q.natives[o.Stack]
+	if !known {
+		own := q.Allocator.Descriptor()
+		for _, l := range q.recording.Stacks.Whole(o.Stack).Locations {
+			if l.File != nil && !l.File.IsPython && (own.HiddenFiles == nil || !own.HiddenFiles.MatchString(l.File.Path)) &&
+				(own.HiddenFunctions == nil || !own.HiddenFunctions.MatchString(l.Frames[len(l.Frames)-1].Function)) {
+				native = native*31 + l.Address
+			}
+		}
+		q.natives[o.Stack] = native
+	}
+	return layerOp{q.recording.Stacks.Stack(o.Stack), native, o.Labels.Get(event.ModuleLabel)}
+}
 
-func addOp(ops map[layerOp]*snapshot.Sample, a *snapshot.Sample) {
-	op := layerOpOf(a.Origin)
+func (q *inquiry) addOp(ops map[layerOp]*snapshot.Sample, a *snapshot.Sample) {
+	op := q.opOf(a.Origin)
 	if ops[op] == nil {
 		ops[op] = &snapshot.Sample{Origin: a.Origin}
 	}
@@ -42,12 +58,14 @@ func addOp(ops map[layerOp]*snapshot.Sample, a *snapshot.Sample) {
 const maxCalls = 256
 
 func (q *inquiry) findCalls() {
-	q.calls = map[*stacks.Stack]*modelCall{}
+	q.calls, q.natives = map[*stacks.Stack]*modelCall{}, map[event.StackID]uint64{}
 	var all []*modelCall
 	callOf := func(s *stacks.Stack) *modelCall {
 		c, known := q.calls[s]
-		if callers := s.ModelCallers; !known && s.Category != stacks.Gradients && callers() != nil {
-			frames := callers()
+		if known || s.Category == stacks.Gradients {
+			return c
+		}
+		if frames := s.ModelCallers(); frames != nil {
 			if i := slices.IndexFunc(all, func(c *modelCall) bool { return slices.Equal(c.callers, frames) }); i >= 0 {
 				c = all[i]
 			} else if len(all) < maxCalls {
@@ -63,22 +81,22 @@ func (q *inquiry) findCalls() {
 	for i := range q.accounts {
 		a := &q.accounts[i]
 		if s := q.recording.Stacks.Of(a.Origin); s.Category == stacks.Gradients {
-			addOp(backward, a)
+			q.addOp(backward, a)
 		} else if c := callOf(s); c != nil && s.Category == stacks.Activations {
-			addOp(c.ops, a)
+			q.addOp(c.ops, a)
 		}
 	}
 	for _, c := range all {
-		c.countBackward(backward, q.recording.Stacks)
+		c.countBackward(backward)
 	}
 }
 
 // countBackward relies on the stack of a backward pass having the frames of its forward call.
-func (c *modelCall) countBackward(ops map[layerOp]*snapshot.Sample, set *stacks.Set) {
-	counts, isOwn := map[string][]int64{}, map[event.StackID]bool{}
+func (c *modelCall) countBackward(ops map[layerOp]*snapshot.Sample) {
+	counts, isOwn := map[string][]int64{}, map[*stacks.Stack]bool{}
 	for op, sum := range ops {
 		if _, known := isOwn[op.stack]; !known {
-			frames := set.Stack(op.stack).Frames()
+			frames := op.stack.Frames()
 			isOwn[op.stack] = !slices.ContainsFunc(c.callers, func(f stacks.Frame) bool { return f.Line > 0 && !slices.Contains(frames, f) })
 		}
 		if isOwn[op.stack] {
@@ -124,7 +142,7 @@ func (q *inquiry) finishedPasses() map[layerOp]int64 {
 	calls := map[layerOp]*modelCall{}
 	for i := range q.left {
 		e := &q.left[i]
-		if c, op := q.callOf(e), layerOpOf(e.Origin); c != nil && c.ops[op] != nil && e.Path.Category == stacks.Activations &&
+		if c, op := q.callOf(e), q.opOf(e.Origin); c != nil && c.ops[op] != nil && e.Path.Category == stacks.Activations &&
 			(!q.hasHolders || c.outlivesCall(e)) {
 			kept[op], calls[op] = kept[op]+e.InUse.Objects, c
 		}
@@ -152,7 +170,7 @@ func (q *inquiry) finishedPasses() map[layerOp]int64 {
 				n = kept[op] - latest
 			}
 		// The input of a running layer is also held outside it, but then that op has not been reached again.
-		case kept[op] > 1 || isRunning && (sum.InUse.Objects > 1 || op == layerOpOf(q.Origin)):
+		case kept[op] > 1 || isRunning && (sum.InUse.Objects > 1 || op == q.opOf(q.Origin)):
 			n = kept[op] - latest
 		}
 		finished[op] = n
@@ -173,7 +191,7 @@ func (q *inquiry) claimPasses(least int64) (taken query.View, passes int64) {
 	maps.DeleteFunc(finished, func(_ layerOp, n int64) bool { return n < least })
 	passes = lowerMedian(slices.Collect(maps.Values(finished)))
 	return q.claimBytes(func(e *query.Entry) int64 {
-		op := layerOpOf(e.Origin)
+		op := q.opOf(e.Origin)
 		if finished[op] == 0 || q.hasHolders && !q.callOf(e).outlivesCall(e) {
 			return 0
 		}

@@ -31,6 +31,12 @@ func (l *leftover) isUnder(part string) bool {
 	return len(l.Holders) > 0 && strings.Contains(l.Holders[0].Path, part)
 }
 
+func (l *leftover) cachedFunction() string {
+	_, rest, _ := strings.Cut(l.Holders[0].Path, lruCachePart)
+	name, _, _ := strings.Cut(rest, "}")
+	return name
+}
+
 func leftoverRow(code string, when func(*leftover) bool, text func(*leftover) string) remedy[*leftover] {
 	return remedy[*leftover]{code, when, text, func(l *leftover) int64 { return l.bytes }}
 }
@@ -41,11 +47,10 @@ var staleRemedies = remedies(
 	leftoverRow("drop_exception", func(l *leftover) bool { return l.sort == savedException && !l.isBeingHandled() },
 		says[*leftover]("Keep the text of the error, as from str(error), and not the exception. Or call traceback.clear_frames() on its traceback.")),
 	leftoverRow("clear_lru_cache", func(l *leftover) bool { return l.isUnder(lruCachePart) }, func(l *leftover) string {
-		function, _, _ := strings.Cut(l.Holders[0].Path, lruCachePart)
-		return fmt.Sprintf("Call %s.cache_clear() when you are done with the model, or remove that cache. It keeps its results and arguments, even self.", function)
+		return fmt.Sprintf("Call %s.cache_clear() when you are done with the model, or remove that cache. It keeps its arguments, even self.", l.cachedFunction())
 	}),
 	leftoverRow("delete_old_model", func(l *leftover) bool { return l.sort == oldModel && !l.isUnder(lruCachePart) }, func(l *leftover) string {
-		return fmt.Sprintf("If you are done with the old model, delete %s, and its optimizer if it has one, before you make the new one.", l.holderName("it"))
+		return fmt.Sprintf("If you are done with the old model, drop %s and any optimizer for it before you make the new one.", l.holderName("it"))
 	}),
 	leftoverRow("load_checkpoint_to_cpu", func(l *leftover) bool { return l.sort == loadedCheckpoint },
 		says[*leftover]("Pass map_location=\"cpu\" to torch.load(), or delete the checkpoint after load_state_dict().")),
@@ -57,15 +62,15 @@ var staleRemedies = remedies(
 // isBeingHandled reports whether an except block holds the exception, with or without a name for it.
 func (l *leftover) isBeingHandled() bool { return l.isUnder(handledPart) }
 
-// stale makes a suspect. The sentence has places for the holder and the size.
+// stale makes a suspect. The sentence has a place for the size.
 func (q *inquiry) stale(sort leftoverSort, blocks query.View, sentence string) suspect {
 	l := &leftover{q.suspectOf(RootStale, blocks), sort}
-	holder := l.holderName("something")
-	if l.isUnder(lruCachePart) {
-		function, _, _ := strings.Cut(l.Holders[0].Path, lruCachePart)
-		holder = "the lru_cache of " + function
+	l.what, l.advice = fmt.Sprintf(sentence, quantity.Bytes(l.bytes)), advise(staleRemedies, l)
+	if holder := l.holderName(""); l.isUnder(lruCachePart) {
+		l.what += " The lru_cache of " + l.cachedFunction() + " holds it."
+	} else if holder != "" {
+		l.what += " It is held by " + holder + "."
 	}
-	l.what, l.advice = fmt.Sprintf(sentence, quantity.Bytes(l.bytes), holder), advise(staleRemedies, l)
 	return l.suspect
 }
 
@@ -79,7 +84,7 @@ func (q *inquiry) savedException() suspect {
 		!slices.ContainsFunc(q.left, func(e query.Entry) bool { return runningRoot.MatchString(string(pathOf(&e).Root())) })
 	return q.stale(savedException, q.claim(func(e *query.Entry) bool {
 		return pathHas(e, tracebackPart) && (!mayBeOwn || pathOf(e).Root() != "sys") || pathHas(e, "last_traceback") && !mayBeOwn
-	}), "An earlier exception keeps the variables of the calls that it ended, which have %s. It is held by %s.")
+	}), "An earlier exception keeps the variables of the calls that it ended, which have %s.")
 }
 
 // oldModel is a model that had already run when another was made. Models that are made together, such as a teacher
@@ -115,7 +120,7 @@ func (q *inquiry) oldModel() suspect {
 	blocks = append(blocks, q.claim(func(e *query.Entry) bool {
 		return q.hasHolders && roots[pathOf(e).Root()] || q.isRebuilding && inCategory(stacks.Gradients, stacks.Optimizer)(e)
 	})...)
-	s := q.stale(oldModel, blocks, "An old model, which ran before the new one was made, has %s. It is held by %s.")
+	s := q.stale(oldModel, blocks, "An old model, which ran before the new one was made, has %s.")
 	s.Stack = built
 	return s
 }
@@ -163,7 +168,7 @@ func (q *inquiry) loadedCheckpoint() suspect {
 	if inTorchLoad(q.asked) || 2*usedBytes(loaded, isLikeWeights) <= usedIn(loaded) {
 		return suspect{}
 	}
-	return q.stale(loadedCheckpoint, q.claim(isLoaded), "A checkpoint that was loaded onto the GPU has %s beside the model's own copy. It is held by %s.")
+	return q.stale(loadedCheckpoint, q.claim(isLoaded), "A checkpoint that was loaded onto the GPU has %s beside the model's own copy.")
 }
 
 func inTorchLoad(s *stacks.Stack) bool {
@@ -173,5 +178,5 @@ func inTorchLoad(s *stacks.Stack) bool {
 // previousStep is the output of the last pass, which its variable holds until the running pass returns.
 func (q *inquiry) previousStep() suspect {
 	blocks, _ := q.claimPasses(1)
-	return q.stale(previousStep, blocks, "The output of the previous step still has %s while the next one runs. It is held by %s.")
+	return q.stale(previousStep, blocks, "The output of the previous step still has %s while the next one runs.")
 }

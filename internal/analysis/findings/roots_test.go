@@ -285,7 +285,9 @@ func TestFollowingAdviceCuresAPinnedFailure(t *testing.T) {
 
 func TestWhatMattersMostLeads(t *testing.T) {
 	type list = []findings.Finding
-	of := func(kind findings.Kind, size int64) findings.Finding { return findings.Finding{Kind: kind, Bytes: size} }
+	of := func(kind findings.Kind, size int64) findings.Finding {
+		return findings.Finding{Kind: kind, Bytes: size}
+	}
 	failure := func(root findings.RootCause, survived bool) findings.Finding {
 		return findings.Finding{Kind: findings.OOM, Evidence: findings.Evidence{RootCause: root, Survived: survived}}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/model/allocators"
-	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
@@ -130,12 +129,14 @@ func (q *inquiry) risingBytes(state *stateNeed) int64 {
 	if state.isLoading {
 		return state.weights
 	}
-	isReused := map[event.StackID]bool{}
+	isReused := map[layerOp]bool{}
 	for _, a := range q.accounts {
-		isReused[a.Stack] = isReused[a.Stack] || a.Allocated.Objects > a.InUse.Objects
+		if a.Allocated.Objects > a.InUse.Objects {
+			isReused[q.opOf(a.Origin)] = true
+		}
 	}
 	return q.request() + usedBytes(q.left, func(e *query.Entry) bool {
-		return e.Path.Category != stacks.Other || isReused[e.Stack] || e.Path.Place() == q.asked.Place()
+		return e.Path.Category != stacks.Other || isReused[q.opOf(e.Origin)] || e.Path.Place() == q.asked.Place()
 	})
 }
 
@@ -144,7 +145,7 @@ func (q *inquiry) risingBytes(state *stateNeed) int64 {
 func (q *inquiry) hasFitBefore() bool {
 	var freed snapshot.Amount
 	for _, a := range q.accounts {
-		if layerOpOf(a.Origin) == layerOpOf(q.Origin) && a.Size >= q.Size {
+		if a.Size >= q.Size && q.opOf(a.Origin) == q.opOf(q.Origin) {
 			freed.Add(a.Allocated.Minus(a.InUse))
 		}
 	}
