@@ -18,8 +18,8 @@ type inquiry struct {
 	*failure
 	*runUp
 	held query.Holders
-	// left has the blocks that no suspect has claimed yet.
-	left query.View
+	// own has the blocks, and left those that no suspect has claimed yet.
+	own, left query.View
 	// asked is the stack of the request.
 	asked *stacks.Stack
 	// hasHolders says that a walk found a variable for some of the blocks.
@@ -31,6 +31,7 @@ type inquiry struct {
 func newInquiry(f *failure, past *runUp) *inquiry {
 	q := &inquiry{failure: f, runUp: past, held: f.job.HoldersAt(query.OOM), asked: f.recording.Stacks.Of(f.Origin)}
 	q.left = q.held.On(f.Device).Blocks().Where(func(e *query.Entry) bool { return e.Process == f.Process && e.Kind != event.Managed })
+	q.own = slices.Clone(q.left)
 	q.hasHolders = slices.ContainsFunc(q.left, func(e query.Entry) bool { return hasVariable(pathOf(&e)) })
 	q.findCalls()
 	return q

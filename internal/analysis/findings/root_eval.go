@@ -1,9 +1,11 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/base/quantity"
@@ -19,22 +21,22 @@ var noGradRemedies = remedies(remedy[int64]{
 	saves: func(saved int64) int64 { return saved },
 })
 
-// A program's own names are weak evidence. They only decide between cases that look the same in every other way.
-var (
-	evaluates = regexp.MustCompile(`(?i)eval|valid|predict|infer|generate|(^|[._])(test|val)($|_)`)
-	trains    = regexp.MustCompile(`(?i)train(_|ing|$)|(^|[._])fit($|_)|fine_?tune`)
-)
+// tellingNames are weak evidence. They only decide between cases that look the same in every other way.
+var tellingNames = []*regexp.Regexp{
+	toEvaluate: regexp.MustCompile(`(?i)eval|valid|predict|infer|generate|(^|[._])(test|val)($|_)`),
+	toTrain:    regexp.MustCompile(`(?i)train(_|ing|$)|(^|[._])fit($|_)|fine_?tune`),
+}
 
-// purpose returns evaluates or trains, whichever the innermost telling name of a caller matches, or nil.
-func (c *modelCall) purpose() *regexp.Regexp {
+// intentByName goes by the innermost caller that has a telling name.
+func (c *modelCall) intentByName() intent {
 	for _, frame := range c.callers {
-		for _, purpose := range []*regexp.Regexp{evaluates, trains} {
-			if purpose.MatchString(frame.Function) {
-				return purpose
+		for _, i := range []intent{toEvaluate, toTrain} {
+			if tellingNames[i].MatchString(frame.Function) {
+				return i
 			}
 		}
 	}
-	return nil
+	return unclear
 }
 
 func isSaved(e *query.Entry) bool { return pathHas(e, savedPart) }
@@ -52,7 +54,7 @@ func (q *inquiry) graphCall() (*modelCall, query.View) {
 // noBackward is what autograd saved in a model that is only being evaluated.
 func (q *inquiry) noBackward() suspect {
 	c, blocks := q.graphCall()
-	if c == nil || !q.isInEvalMode(blocks) || q.mayTrain(c) {
+	if c == nil || !q.isInEvalMode(blocks) || q.intentOf(c) != toEvaluate {
 		return suspect{}
 	}
 	s := q.suspectOf(RootNoBackward, q.claim(func(e *query.Entry) bool { return isSaved(e) && (q.callOf(e) == c || q.callOf(e) == nil) }))
@@ -69,7 +71,7 @@ func (q *inquiry) isInEvalMode(activations query.View) bool {
 	for _, e := range activations {
 		ran[layer{e.Labels.Get(event.ModuleLabel), e.Labels.Get(event.ModuleClassLabel)}] = true
 	}
-	trainable := q.left.Where(func(e *query.Entry) bool { return e.Holding != nil && e.Holding.Trainable })
+	trainable := q.own.Where(func(e *query.Entry) bool { return e.Holding != nil && e.Holding.Trainable })
 	for _, e := range trainable {
 		if ran[layer{e.Holding.Module, e.Holding.ModuleClass}] {
 			models[pathOf(&e).Root()] = true
@@ -80,19 +82,44 @@ func (q *inquiry) isInEvalMode(activations query.View) bool {
 	})
 }
 
-// mayTrain reports whether a backward pass may follow a call of a model that is in evaluation mode.
-// A model from from_pretrained is in that mode, and some programs train it so.
-func (q *inquiry) mayTrain(c *modelCall) bool {
+// intent says whether a backward pass was going to follow a forward pass.
+type intent uint8
+
+const (
+	unclear intent = iota
+	toTrain
+	toEvaluate
+)
+
+// intentOf is for a call of a model that is in evaluation mode. A model from from_pretrained is in that mode, and some programs train it so.
+func (q *inquiry) intentOf(c *modelCall) intent {
 	switch {
 	case q.asked.Category == stacks.Gradients:
-		return true
-	case len(c.backward) > 0:
-		return !q.wasInTrainMode()
-	case q.hasRunBackward():
-		return c.purpose() == trains && !q.wasInTrainMode()
+		return toTrain
+	case len(c.backward) == 0 && q.hasRunBackward():
+		return toEvaluate
+	case len(c.backward) == 0 && !q.hasOptimizer():
+		return cmp.Or(c.intentByName(), toEvaluate)
+	case len(c.backward) == 0:
+		return c.intentByName()
+	// The same line trains. If it did that in training mode, the program has changed the mode on purpose.
+	case c.hasOpIn("/torch/nn/functional.py dropout"):
+		return toEvaluate
+	case c.hasOpIn("/transformers/"):
+		return cmp.Or(q.intentByEarlierMode(), toTrain)
 	default:
-		return c.purpose() == trains || c.purpose() == nil && q.hasOptimizer()
+		return q.intentByEarlierMode()
 	}
+}
+
+// hasOpIn reports whether a frame of some op has a text in its file and function, which have a space between them.
+func (c *modelCall) hasOpIn(text string) bool {
+	for op := range c.ops {
+		if slices.ContainsFunc(op.stack.Frames(), func(f stacks.Frame) bool { return strings.Contains(f.File+" "+f.Function, text) }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (q *inquiry) hasRunBackward() bool {
@@ -101,52 +128,64 @@ func (q *inquiry) hasRunBackward() bool {
 	})
 }
 
-// wasInTrainMode reports whether an earlier walk saw gradients or an optimizer's state beside a model in training mode.
-// The program then chooses the mode on purpose. A model that has only just been built is in training mode too.
-func (q *inquiry) wasInTrainMode() bool {
-	return slices.ContainsFunc(q.recording.Censuses, func(c snapshot.Census) bool {
+// intentByEarlierMode goes by the walks that saw gradients or an optimizer's state. Any model is in training mode when it has just been built.
+func (q *inquiry) intentByEarlierMode() (found intent) {
+	for _, c := range q.recording.Censuses {
 		has := func(test func(snapshot.Share) bool) bool { return slices.ContainsFunc(c.Shares, test) }
-		return c.Process == q.Process && c.Time < q.Time && has(func(s snapshot.Share) bool { return s.Trainable && !s.Eval }) &&
-			has(func(s snapshot.Share) bool { return s.Category == stacks.Gradients || s.Category == stacks.Optimizer })
-	})
+		switch {
+		case c.Process != q.Process || c.Time >= q.Time:
+		case !has(func(s snapshot.Share) bool { return s.Category == stacks.Gradients || s.Category == stacks.Optimizer }):
+		case has(func(s snapshot.Share) bool { return s.Trainable && !s.Eval }):
+			return toEvaluate
+		case has(func(s snapshot.Share) bool { return s.Category == stacks.Gradients }):
+			found = toTrain
+		}
+	}
+	return found
 }
 
 func (q *inquiry) hasOptimizer() bool {
-	return slices.ContainsFunc(q.held.View, func(e query.Entry) bool {
-		return e.Process == q.Process && e.Holding != nil && e.Holding.Optimizer != ""
-	})
+	return slices.ContainsFunc(q.own, func(e query.Entry) bool { return e.Holding != nil && e.Holding.Optimizer != "" })
 }
 
 // graphLayers is from how many layers activations must be alive at once to show that autograd is on.
 const graphLayers = 6
 
-// hasUnusedGraph reports whether most of a step's memory is a graph from a call that no backward pass has ever gone through.
-func (q *inquiry) hasUnusedGraph(step int64) (*modelCall, bool) {
+// mainGraph returns the call whose graph has most of a step's memory, or nil, and the activations of that call.
+func (q *inquiry) mainGraph() (*modelCall, query.View) {
 	c, blocks := q.graphCall()
-	if c == nil || len(c.backward) > 0 || q.asked.Category == stacks.Gradients {
-		return nil, false
+	if c == nil || q.asked.Category == stacks.Gradients {
+		return nil, nil
 	}
-	if q.hasHolders {
-		return c, 2*usedBytes(blocks, isSaved) > step
+	graph := blocks.Where(isSaved)
+	if !q.hasHolders {
+		ran := map[string]bool{}
+		for op := range c.ops {
+			ran[op.module] = true
+		}
+		// Without autograd, only the running layers have memory.
+		alive := len(query.GroupBy(blocks, func(e *query.Entry) string { return e.Labels.Get(event.ModuleLabel) }))
+		if alive >= graphLayers && 3*alive >= len(ran) {
+			graph = blocks
+		}
 	}
-	layers := query.GroupBy(blocks, func(e *query.Entry) string { return e.Labels.Get(event.ModuleLabel) })
-	return c, len(layers) >= graphLayers && 2*usedIn(blocks) > step
+	if 2*usedIn(graph) <= usedIn(q.left) {
+		return nil, nil
+	}
+	return c, blocks
 }
 
 // doubtfulGraph returns a question if a step may be either training or an evaluation that has autograd on.
-func (q *inquiry) doubtfulGraph(step int64, state *stateNeed) *openQuestion {
-	c, isUnused := q.hasUnusedGraph(step)
-	if !isUnused || c.purpose() == trains {
-		return nil
-	}
-	_, blocks := q.graphCall()
+func (q *inquiry) doubtfulGraph(state *stateNeed) *openQuestion {
+	c, blocks := q.mainGraph()
 	switch size := quantity.Bytes(usedIn(blocks)); {
-	case q.isInEvalMode(blocks):
+	case c == nil:
+	case q.isInEvalMode(blocks) && q.intentOf(c) == unclear:
 		return &openQuestion{
 			"Autograd has saved " + size + " for a model that is in eval mode but has an optimizer, so a backward pass may or may not follow.",
 			slices.Concat(advise(noGradRemedies, 0), q.stepAdvice(state)),
 		}
-	case !q.hasHolders && (q.hasRunBackward() || c.purpose() == evaluates):
+	case !q.hasHolders && len(c.backward) == 0 && c.intentByName() != toTrain && (q.hasRunBackward() || c.intentByName() == toEvaluate):
 		return &openQuestion{
 			size + " of activations are from a call that no backward pass has gone through. Without holders, the model's mode is not known.",
 			slices.Concat(advise(noGradRemedies, 0), advise(noHoldersRemedies, q)),

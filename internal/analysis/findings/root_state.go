@@ -157,7 +157,7 @@ func (q *inquiry) workingSet(n *stateNeed) suspect {
 	if s.what = fmt.Sprintf("The step already had %s, and asked for more.", quantity.Bytes(held)); held < q.request() {
 		s.what, s.Origin = "Most of that is one request.", Origin{}
 	}
-	if _, isUnused := q.hasUnusedGraph(s.bytes); isUnused && !q.hasOptimizer() {
+	if c, _ := q.mainGraph(); c != nil && len(c.backward) == 0 && !q.hasOptimizer() {
 		s.advice = append(s.advice, advise(noGradRemedies, 0)...)
 	}
 	return s

@@ -26,7 +26,7 @@ func leaksOutputs(size int) func(*script) {
 }
 
 func evaluatesWithAutograd(s *script) {
-	s.build("model", 256*mib).withAdam().trainFor(5, gib).eval().forward("check", 12*gib)
+	s.build("model", 256*mib).withAdam().trainFor(5, gib).eval().forward("check", 8*gib)
 }
 
 func rebuilds(s *script) {
@@ -97,7 +97,7 @@ var rootCases = []struct {
 	{"evaluation_after_training", findings.RootNoBackward, `eval mode`, "{local input", evaluatesWithAutograd},
 	{"inference", findings.RootNoBackward, ``, "{local input", func(s *script) { s.build("model", gib).eval().forward("main", 12*gib) }},
 	{"inference_of_a_model_too_large_to_train", findings.RootNoBackward, ``, "", func(s *script) { s.build("model", 5*gib).eval().forward("main", 6*gib) }},
-	{"trained_in_eval_mode", findings.RootWorkingSet, ``, "", func(s *script) {
+	{"line_that_trains_and_is_now_in_eval_mode", "", `may or may not follow`, "", func(s *script) {
 		s.build("model", 64*mib).eval().withAdam().trainFor(3, gib).trainFor(1, 12*gib)
 	}},
 	{"first_step_of_training_in_eval_mode", findings.RootWorkingSet, ``, "", func(s *script) {

@@ -44,7 +44,6 @@ func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
 	unknownGrowth := q.doubtfulGrowth()
 	state := q.claimState()
 	q.claim(inCategory(stacks.Workspace))
-	step := usedIn(q.left) + q.request()
 
 	var root suspect
 	if q.Capacity == 0 || state.bytes() <= q.usable() {
@@ -65,7 +64,7 @@ func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
 	case q.isStateTooLarge(state):
 		return q.modelState(state), nil
 	default:
-		return q.workingSet(state), cmp.Or(unknownGrowth, q.doubtfulGraph(step, state))
+		return q.workingSet(state), cmp.Or(unknownGrowth, q.doubtfulGraph(state))
 	}
 }
 
