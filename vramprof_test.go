@@ -96,10 +96,39 @@ func TestBadInputGetsAnError(t *testing.T) {
 		"only GPU memory has a peak": profile(vramprof.ProfileOptions{Name: "pinned", At: "peak"}),
 		"matches every stack":        check(vramprof.Checks{Ignore: []*regexp.Regexp{regexp.MustCompile(".*")}}),
 		"is nil":                     check(vramprof.Checks{Ignore: []*regexp.Regexp{nil}}),
+		`no category "weights"`:      check(vramprof.Checks{IgnoreCategories: []string{"weights"}}),
+		"-2 bytes":                   check(vramprof.Checks{MaxReserved: new(int64(-2))}),
 		"is negative":                check(vramprof.Checks{MaxPeak: new(int64(-1))}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the error is %v, want one with %s", err, want)
+		}
+	}
+}
+
+func TestAnswerHasItsRootCause(t *testing.T) {
+	r, err := vramprof.Open(sample)
+	must(t, err)
+	answer := r.Answer()
+	if answer == nil {
+		t.Fatal("there is no answer")
+	}
+	result, err := r.Check(vramprof.Checks{NoOOM: true})
+	must(t, err)
+	oom := result.Reasons[0].Finding
+	if result.Outcome != vramprof.Fail || oom == nil || oom.Kind != vramprof.OOM {
+		t.Fatalf("the check gives %+v", result)
+	}
+	if root := oom.RootCause; root == nil || root.Name != "leak" || root.Share < 0.5 || root.Stack[0].Function != "ask_for" {
+		t.Errorf("the root cause is %+v", root)
+	}
+	if len(answer.Advice) == 0 || !strings.HasSuffix(answer.Message, answer.Advice[0].Text) || answer.Advice[0].Code == "" {
+		t.Errorf("the answer is %+v", answer)
+	}
+	d := r.Devices()[0]
+	for limit, want := range map[int64]vramprof.Outcome{d.Fullest.Used + d.Fullest.Cached: vramprof.Pass, d.Peak.Used - 1: vramprof.Fail} {
+		if result, _ := r.Check(vramprof.Checks{MaxReserved: &limit}); result.Outcome != want {
+			t.Errorf("a limit of %d gives %+v", limit, result)
 		}
 	}
 }

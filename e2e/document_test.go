@@ -22,6 +22,7 @@ type document struct {
 	Devices  []struct {
 		Device, Name   string
 		End, Peak      split
+		ReservedPeak   int64            `json:"reserved_peak"`
 		DriverPeak     int64            `json:"driver_peak"`
 		AllocatorPeaks map[string]int64 `json:"allocator_peaks"`
 	}

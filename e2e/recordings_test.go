@@ -134,6 +134,18 @@ func TestCheck(t *testing.T) {
 			{"--max-peak 72MB sound", 1, "72,000,000"},
 			{"--max-peak 8M --ignore load_weights sound", 0, "PASS"},
 			{"--max-peak 8 sound", 2, "ambiguous"},
+			{"--max-reserved 72M sound", 0, "PASS: the reserved memory .*75,497,472 bytes"},
+			{"--max-reserved 71M --ignore load_weights sound", 1, "FAIL: the reserved memory .* above the limit"},
+			{"--max-reserved 8 sound", 2, "--max-reserved: .*ambiguous"},
+			{"--max-peak 1G --no-unfreed sound", 1, `\AFAIL: (?s:.*)\nPASS: `},
+			{"--no-oom sound", 0, `\APASS: no allocation ran out of memory\n\z`},
+			{"--no-oom leaky", 0, `\APASS: .*\nnote: leak in rounds`},
+			{"--no-oom idle", 2, `\ACANNOT TELL: `},
+			{"--ignore-category workspace leaky", 1, "FAIL: leak"},
+			{"--ignore-category Workspace,other leaky", 0, "PASS: no leak found, other than what is ignored"},
+			{"--no-unfreed --ignore-category other sound", 0, "leaves out 64 MiB that is ignored"},
+			{"--ignore-category weights sound", 2, `no category "weights".* parameters, `},
+			{"--ignore-category parameters,activations,gradients,optimizer,temporaries,kv_cache,workspace,other sound", 2, "could not fail"},
 			{"--ignore ( sound", 2, "--ignore"},
 			{"--ignore .* leaky", 2, "could not fail"},
 			{"idle", 2, "no CUDA call was seen"},
@@ -142,6 +154,20 @@ func TestCheck(t *testing.T) {
 		} {
 			stdout, stderr := j.invoke(c.status, append([]string{"check"}, strings.Fields(c.args)...)...)
 			wantMatches(t, "the output of check "+c.args, stdout+stderr, c.says)
+		}
+	})
+}
+
+func TestCheckSaysThatARunRanOutOfMemory(t *testing.T) {
+	onSource(t, shimSource, func(t *testing.T, j *job) {
+		needSimulator(t)
+		for status, says := range []string{"the run had an out-of-memory error", "the run died of an out-of-memory error"} {
+			j.out = fmt.Sprint("status", status)
+			j.start("sh", "-c", fmt.Sprintf(`"$0" shortage; exit %d`, status), program("answers")).wait().wantStatus(status)
+			text, _ := j.invoke(0, "check", j.out)
+			wantMatches(t, "the check", text, "PASS: no leak found, but "+says+"\nnote: out of memory in ", "add --no-oom")
+			text, _ = j.invoke(1, "check", "--no-oom", "--ignore", "ask_for", j.out)
+			wantMatches(t, "the check", text, "(?m)^FAIL: out of memory in ", "What to do: ")
 		}
 	})
 }

@@ -94,6 +94,8 @@ type Evidence struct {
 
 	// Survived says that the program went on after the failure.
 	Survived bool `json:"survived,omitempty"`
+	// Fatal says that the process did not go on, and that the command failed.
+	Fatal bool `json:"fatal,omitempty"`
 
 	Cause string       `json:"cause,omitempty"`
 	Split *query.Split `json:"split,omitempty"`

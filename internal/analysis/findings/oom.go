@@ -26,6 +26,7 @@ func ofOOM(r *recording.Recording, j *query.Job, others []Finding) []Finding {
 	found := Finding{Kind: OOM, Bytes: int64(min(o.Size, 1<<62)), Process: o.Process, Stack: r.Stacks.Stack(o.Stack)}
 	found.Evidence = Evidence{Cause: causeCapacity, Count: o.Count, Pinned: o.Space == event.PinnedSpace}
 	found.Evidence.Survived = past.wentOn && (r.Exit == nil || r.Exit.Status == 0)
+	found.Evidence.Fatal = !past.wentOn && r.Exit != nil && r.Exit.Status != 0
 	if found.Evidence.Pinned {
 		found.What, found.Advice = f.describe(&found, "The memory that ran out is pinned host memory."), advise(pinnedRemedies, f)
 		return []Finding{found}

@@ -100,11 +100,7 @@ func hasFailed(r *recording.Recording) bool { return r.Exit != nil && *r.Exit !=
 
 // DiedOfOOM reports whether a command failed, and one of its processes did not go on after it ran out of memory.
 func (r *Report) DiedOfOOM() bool {
-	return slices.ContainsFunc(r.Recordings, func(one *recording.Recording) bool {
-		return one.OOM != nil && hasFailed(one) && slices.ContainsFunc(r.found(), func(f findings.Finding) bool {
-			return f.Kind == findings.OOM && f.Process == one.OOM.Process
-		})
-	})
+	return slices.ContainsFunc(r.found(), func(f findings.Finding) bool { return f.Evidence.Fatal })
 }
 
 // passUnlessIncomplete is for a condition that holds because something was not seen, which an incomplete recording cannot show.

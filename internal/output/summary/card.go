@@ -91,7 +91,7 @@ func (c *card) writeRows(w io.Writer, room length) {
 	}
 }
 
-// minorLayers is the share of the memory in use, as a divisor, below which a layer is not worth a mention.
+// minorLayers is the share of the memory in use, as a divisor, below which the layers are not worth a mention.
 const minorLayers = 20
 
 func (c *card) write(w io.Writer, room length) {
@@ -102,13 +102,20 @@ func (c *card) write(w io.Writer, room length) {
 	if parts := categories(c.blocks); parts != nil {
 		writeList(w, "By category:", parts, 1+room.details/3)
 	}
-	var parts []string
-	for _, l := range telling(c.layers) {
-		if l.Bytes >= c.blocks.Totals().Used.Bytes/minorLayers {
-			parts = append(parts, l.Path+" "+quantity.Bytes(l.Bytes))
-		}
+	if room.details > 1 {
+		writeWrapped(w, frozen(c.blocks))
 	}
-	if parts != nil && room.details > 1 {
+	var parts []string
+	var inLayers int64
+	for _, l := range telling(c.layers) {
+		name := l.Path
+		// A number alone would be hard to tell from the size after it.
+		if strings.Trim(name, "0123456789") == "" {
+			name = layerName(&l)
+		}
+		parts, inLayers = append(parts, name+" "+quantity.Bytes(l.Bytes)), inLayers+l.Bytes
+	}
+	if parts != nil && room.details > 1 && inLayers >= c.blocks.Totals().Used.Bytes/minorLayers {
 		writeList(w, "By layer"+c.layersOf+":", parts, room.details-1)
 	}
 	if c.otherPeaks != nil {

@@ -27,7 +27,7 @@ func WriteCheck(w io.Writer, r *report.Report, results []report.Result) {
 	answer := r.Answer()
 	for _, result := range results {
 		if f := result.Finding; f != nil {
-			if writeFinding(w, result.Outcome.String()+": ", f, long); answer != nil && f.Kind == answer.Kind {
+			if writeFinding(w, r, result.Outcome.String()+": ", f, long); answer != nil && f.Kind == answer.Kind {
 				answer = nil
 			}
 			continue
@@ -37,10 +37,13 @@ func WriteCheck(w io.Writer, r *report.Report, results []report.Result) {
 	}
 	switch {
 	case answer != nil:
-		if writeFinding(w, "note: ", answer, least); answer.Kind == findings.OOM && outcome == report.Pass {
+		if writeFinding(w, r, "note: ", answer, least); answer.Kind == findings.OOM && outcome == report.Pass {
 			fmt.Fprintln(w, "note: to fail the check for this, add --no-oom")
 		}
 	case r.Answer() == nil && slices.ContainsFunc(results, func(result report.Result) bool { return result.IsPeak }):
-		writePeakAnswer(w, r.Peak())
+		if p := r.Peak(); p != nil && p.What != "" {
+			fmt.Fprintf(w, "note: about the peak of device %s:\n", p.Device.Label())
+			writePeakAnswer(w, p)
+		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 func writeFindings(w io.Writer, r *report.Report, prefix string, room length) {
 	all := r.Notable()
 	for i := range all[:min(len(all), room.findings)] {
-		writeFinding(w, prefix, &all[i], room)
+		writeFinding(w, r, prefix, &all[i], room)
 		if room == long {
 			fmt.Fprintln(w)
 		}
@@ -33,23 +33,26 @@ func writeFindings(w io.Writer, r *report.Report, prefix string, room length) {
 		writeWrapped(w, fmt.Sprintf("and %s: %s", quantity.Count(int64(len(kinds)), "more finding"), strings.Join(slices.Compact(kinds), ", ")))
 	}
 	if verdict := r.Verdict(); len(all) == 0 && verdict != "" {
+		if len(r.Warnings().Serious()) == 0 {
+			verdict += peakInBrief(r)
+		}
 		fmt.Fprintf(w, "%s%s\n", prefix, verdict)
 	}
 }
 
 // writeFinding writes what happened, where the memory comes from, what holds it, and what to do.
-func writeFinding(w io.Writer, prefix string, f *findings.Finding, room length) {
+func writeFinding(w io.Writer, r *report.Report, prefix string, f *findings.Finding, room length) {
 	fmt.Fprintf(w, "%s%s\n", prefix, text.Printable(heading(f, room)))
 	writeWrapped(w, f.What)
 	if f.Kind == findings.OOM {
-		writeOrigins(w, f, room)
+		writeOrigins(w, r, f, room)
 		// The first screen has this with the card.
 		if split := f.Evidence.Split; split != nil && room == long {
 			writeWrapped(w, failureTotals(split))
 		}
 	} else {
 		if f.Stack != nil {
-			writeStack(w, f.Stack, room)
+			writeMembers(w, f, room)
 		}
 		writeHoldersOf(w, "It is held by", f.Holders, f.Evidence.HoldersSeconds, room)
 	}
@@ -71,15 +74,12 @@ func heading(f *findings.Finding, room length) string {
 }
 
 // writeOrigins leads with the root cause of a failure. The request is often only the one that came last.
-func writeOrigins(w io.Writer, f *findings.Finding, room length) {
+func writeOrigins(w io.Writer, r *report.Report, f *findings.Finding, room length) {
 	root := &f.Root
 	isRequest := root.Stack != nil && f.Stack != nil && root.Process == f.Process && slices.Equal(ownLines(root.Stack, 1), ownLines(f.Stack, 1))
 	switch {
 	case root.Stack != nil:
-		if root.Process != nil && root.Process != f.Process {
-			fmt.Fprintf(w, "  In process %d, it comes from:\n", root.Process.PID)
-		}
-		writeStack(w, root.Stack, room)
+		writeRoot(w, r, f, room)
 	case f.Stack != nil && f.Evidence.RootCause == "":
 		writeStack(w, f.Stack, room)
 		isRequest = true

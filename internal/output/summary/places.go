@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
@@ -24,6 +25,7 @@ func writeLargest(w io.Writer, when string, held query.Holders) {
 	if parts := categories(blocks); parts != nil {
 		writeWrapped(w, "By category"+blocks.Blocks().Summed()+": "+strings.Join(parts, ", "))
 	}
+	writeWrapped(w, frozen(blocks))
 	writeRows(w, rows, rest)
 }
 
@@ -47,6 +49,30 @@ func categories(v query.View) (parts []string) {
 		}
 	}
 	return parts
+}
+
+// frozen gives the size of the gradients if a model is trained with most of its parameters frozen. The categories
+// do not show that, because the peak usually comes before the first gradient.
+func frozen(held query.View) string {
+	var parameters, trained, unknown int64
+	for i := range held {
+		switch e := &held[i]; {
+		case e.Path.Category != stacks.Parameters:
+		case e.Holding == nil || e.Holding.Category != stacks.Parameters:
+			unknown += e.InUse.Bytes
+		case e.Holding.Trainable:
+			trained += e.InUse.Bytes
+		default:
+			parameters += e.InUse.Bytes
+		}
+	}
+	trains := slices.ContainsFunc(held, func(e query.Entry) bool {
+		return e.Allocated.Objects > 0 && (e.Path.Category == stacks.Optimizer || e.Path.Category == stacks.Gradients)
+	})
+	if processes, _ := held.Owners(); !trains || processes > 1 || trained == 0 || trained > parameters/2 || unknown > trained/10 {
+		return ""
+	}
+	return fmt.Sprintf("Most parameters are frozen, so the gradients are only %s.", quantity.Bytes(trained))
 }
 
 // writePlaces lists the places that have the most in use.

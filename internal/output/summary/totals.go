@@ -110,6 +110,16 @@ func deviceName(d *event.Device) string {
 	}
 }
 
+// peakInBrief returns words to follow the verdict of a healthy run.
+func peakInBrief(r *report.Report) string {
+	for _, d := range r.Devices {
+		if bytes := d.Peaks[snapshot.Used].Bytes; d.Device == deviceToExplain(r, nil) && bytes > 0 {
+			return fmt.Sprintf("; device %s peaked at %s in use", d.Label(), quantity.Bytes(bytes))
+		}
+	}
+	return ""
+}
+
 func failureTotals(s *query.Split) string { return fmt.Sprintf("At the failure: %v.", s) }
 
 func peakTotals(p *query.DevicePeak) string {
