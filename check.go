@@ -46,6 +46,8 @@ type CheckResult struct {
 	// Outcome is CannotTell whenever there is a warning that is more than a note, even if a reason is Fail.
 	Outcome Outcome
 	Reasons []Reason
+	// DiedOfOOM says that an out-of-memory error ended the run. Unless NoOOM is set, the Outcome may still be Pass.
+	DiedOfOOM bool
 }
 
 // Reason is one line of what `vramprof check` prints.
@@ -77,7 +79,7 @@ func (r *Report) Check(c Checks) (CheckResult, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	outcome, results := r.report.Check(gate)
-	result := CheckResult{Outcome: Outcome(outcome)}
+	result := CheckResult{Outcome: Outcome(outcome), DiedOfOOM: r.report.DiedOfOOM()}
 	for _, each := range results {
 		reason := Reason{Outcome: Outcome(each.Outcome), Message: each.Message}
 		if each.Finding != nil {

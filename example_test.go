@@ -80,6 +80,6 @@ func ExampleReport_Check() {
 	}
 	// Output:
 	// FAIL
-	//   PASS: no leak found, other than what is ignored, but the run had an out-of-memory error
-	//   FAIL: device 0 peaked at 65 MiB (68,157,440 bytes), above the limit of 33,554,432 bytes; that leaves out X
+	//   PASS: no leak found
+	//   FAIL: device 0 peaked at 65 MiB (68,157,440 bytes), above the limit of 33,554,432 bytes
 }

@@ -28,12 +28,12 @@ var _ = addCases(
 	},
 	knownCase{
 		command: "teacher_and_student.py", capacity: "4G", atLine: true,
-		screen: []string{copyRow(512, "teacher", 11), copyRow(256, "student", 12)},
+		screen: []string{copyRow(512, "teacher", 12), copyRow(256, "student", 13)},
 		check:  (*result).wantPeaksOfPyTorch,
 	},
 	knownCase{
 		command: "teacher_and_student.py", capacity: "4G", flags: []string{"--no-holders"}, atLine: true,
-		screen: []string{copyRow(512, "", 11), copyRow(256, "", 12)},
+		screen: []string{copyRow(512, "", 12), copyRow(256, "", 13)},
 	},
 )
 

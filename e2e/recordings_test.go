@@ -142,7 +142,7 @@ func TestCheck(t *testing.T) {
 			{"--no-oom leaky", 0, `\APASS: .*\nnote: leak in rounds`},
 			{"--no-oom idle", 2, `\ACANNOT TELL: `},
 			{"--ignore-category workspace leaky", 1, "FAIL: leak"},
-			{"--ignore-category Workspace,other leaky", 0, "PASS: no leak found, other than what is ignored"},
+			{"--ignore-category Workspace,other leaky", 0, "PASS: no leak found; that leaves out a leak that is ignored"},
 			{"--no-unfreed --ignore-category other sound", 0, "leaves out 64 MiB that is ignored"},
 			{"--ignore-category weights sound", 2, `no category "weights".* parameters, `},
 			{"--ignore-category parameters,activations,gradients,optimizer,temporaries,kv_cache,workspace,other sound", 2, "could not fail"},

@@ -1,7 +1,7 @@
-"""A healthy run of transformers' Trainer on a Llama with eager attention. The argument is plain or lora.
+"""A healthy run of Trainer on a Llama with eager attention. The argument is plain or lora.
 
-The weights take 642 MiB. The peak comes at the start of the backward pass, and most of it is
-activations: 5.2 GiB, of which the attention layers have 2.5 GiB. With LoRA, the gradients take 2 MiB.
+The peak comes at the start of the backward pass. Most of it is activations: 5.2 GiB, of which the
+attention layers have 2.5 GiB. The weights take 642 MiB. With LoRA, the gradients take 2 MiB.
 """
 
 import sys
@@ -30,7 +30,9 @@ if sys.argv[1] == "lora":
 class Counter(TrainerCallback):
     def on_optimizer_step(self, _arguments, state, _control, **_others):
         if state.global_step == 2:
-            print("gradients", sum(p.grad.nbytes for p in model.parameters() if p.grad is not None))
+            print(
+                "gradients:", sum(p.grad.nbytes for p in model.parameters() if p.grad is not None)
+            )
 
 
 tokens = torch.zeros(1024, dtype=torch.long)
@@ -47,5 +49,5 @@ with tempfile.TemporaryDirectory() as folder:
     data = [{"input_ids": tokens, "labels": tokens}] * 64
     trainer = Trainer(model=model, args=arguments, train_dataset=data, callbacks=[Counter()])
     trainer.train()  # ALLOCATES
-print("peak", torch.cuda.max_memory_allocated())
-print("reserved", torch.cuda.max_memory_reserved())
+print("peak:", torch.cuda.max_memory_allocated())
+print("reserved:", torch.cuda.max_memory_reserved())

@@ -31,6 +31,8 @@ func (o Outcome) String() string {
 type Result struct {
 	Outcome Outcome
 	Message string
+	// Remark goes on from Message, with what the result leaves out.
+	Remark  string
 	Finding *findings.Finding
 	// Blocks has the memory that made the check fail, if there is no finding.
 	Blocks query.View
@@ -63,7 +65,7 @@ func (r *Report) Check(g Gate) (outcome Outcome, results []Result) {
 	mishap := r.mishap()
 	for i := range results {
 		if results[i].Outcome == Pass && mishap != "" {
-			results[i].Message += ", but " + mishap
+			results[i].Remark = ", but " + mishap + results[i].Remark
 		}
 	}
 	return r.OutcomeOf(results), results
@@ -104,9 +106,9 @@ func (r *Report) DiedOfOOM() bool {
 }
 
 // passUnlessIncomplete is for a condition that holds because something was not seen, which an incomplete recording cannot show.
-func (r *Report) passUnlessIncomplete(results []Result, message string) []Result {
+func (r *Report) passUnlessIncomplete(results []Result, message, remark string) []Result {
 	if len(results)+len(r.Warnings().Serious()) == 0 {
-		return []Result{{Outcome: Pass, Message: message}}
+		return []Result{{Outcome: Pass, Message: message, Remark: remark}}
 	}
 	return results
 }
@@ -117,7 +119,7 @@ func (r *Report) checkOOM(*Gate) (results []Result) {
 			results = append(results, Result{Outcome: Fail, Finding: &f})
 		}
 	}
-	return r.passUnlessIncomplete(results, "no allocation ran out of memory")
+	return r.passUnlessIncomplete(results, "no allocation ran out of memory", "")
 }
 
 func (r *Report) checkLeaks(g *Gate) (results []Result) {
@@ -135,10 +137,11 @@ func (r *Report) checkLeaks(g *Gate) (results []Result) {
 			results = append(results, Result{Outcome: CannotTell, Finding: rest})
 		}
 	}
+	var remark string
 	if slices.ContainsFunc(all, func(f findings.Finding) bool { return f.IsGrowth() }) {
-		return r.passUnlessIncomplete(results, "no leak found, other than what is ignored")
+		remark = "; that leaves out a leak that is ignored"
 	}
-	return r.passUnlessIncomplete(results, "no leak found")
+	return r.passUnlessIncomplete(results, "no leak found", remark)
 }
 
 func (r *Report) checkUnfreed(g *Gate) (results []Result) {
@@ -151,7 +154,7 @@ func (r *Report) checkUnfreed(g *Gate) (results []Result) {
 		results = append(results, Result{Outcome: Fail, Blocks: blocks, Message: fmt.Sprintf("%v of %v memory was left at exit%s", group.Used, group.Key, blocks.Summed())})
 	}
 	if results == nil {
-		return []Result{{Outcome: Pass, Message: "nothing was left at exit" + note}}
+		return []Result{{Outcome: Pass, Message: "nothing was left at exit", Remark: note}}
 	}
 	return results
 }
@@ -160,8 +163,8 @@ func (r *Report) checkPeaks(g *Gate) (results []Result) {
 	atPeak := r.At(query.Peak)
 	for _, d := range r.UsedDevices() {
 		blocks, note := g.counted(atPeak.On(d.Device))
-		result := r.checkLimit("device "+d.Label(), blocks.Totals().Used.Bytes, *g.MaxPeak, blocks.Summed()+note)
-		if result.Outcome == Fail {
+		result := r.checkLimit("device "+d.Label(), blocks.Totals().Used.Bytes, *g.MaxPeak, blocks.Summed())
+		if result.Remark = note; result.Outcome == Fail {
 			result.Blocks = blocks
 		}
 		results = append(results, result)
@@ -171,8 +174,9 @@ func (r *Report) checkPeaks(g *Gate) (results []Result) {
 
 func (r *Report) checkReserved(g *Gate) (results []Result) {
 	for _, p := range r.DevicePeaks() {
-		note := p.Summed() + "; at most " + quantity.Bytes(p.MostUsed.Used) + " was in use"
-		results = append(results, r.checkLimit("the reserved memory of device "+p.Label(), p.Reserved(), *g.MaxReserved, note))
+		result := r.checkLimit("the reserved memory of device "+p.Label(), p.Reserved(), *g.MaxReserved, p.Summed())
+		result.Remark = "; at most " + quantity.Bytes(p.MostUsed.Used) + " was in use"
+		results = append(results, result)
 	}
 	return results
 }

@@ -32,7 +32,7 @@ func WriteCheck(w io.Writer, r *report.Report, results []report.Result) {
 			}
 			continue
 		}
-		fmt.Fprintf(w, "%v: %s\n", result.Outcome, text.Printable(result.Message))
+		fmt.Fprintf(w, "%v: %s\n", result.Outcome, text.Printable(result.Message+result.Remark))
 		writePlaces(w, result.Blocks, long.stacks)
 	}
 	switch {
