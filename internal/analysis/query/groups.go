@@ -68,7 +68,7 @@ func GroupBy[K comparable](v View, keyOf func(*Entry) K) (groups []Group[K]) {
 
 // ByCategory groups the blocks in use by their category.
 func (v View) ByCategory() []Group[string] {
-	return GroupBy(v.Blocks(), func(e *Entry) string { return e.Path.Category })
+	return GroupBy(v.used(), func(e *Entry) string { return e.Path.Category })
 }
 
 // ByPlace groups the blocks in use by the place that a user would change.

@@ -30,10 +30,7 @@ var passing = []string{stacks.Activations, stacks.Temporaries, stacks.Workspace}
 // Rows returns at most limit rows of the blocks in use, the largest first, and the bytes that are in none of them.
 // A place is divided if large parts of it have different callers or holders, as an old and a new model have.
 func (v View) Rows(limit int) (rows []Row, rest int64) {
-	// Of several tensors in one block, only one counts as an object, so this cannot use Blocks.
-	v = v.Where(func(e *Entry) bool {
-		return e.State() == snapshot.StateUsed && (e.InUse.Bytes > 0 || e.InUse.Objects > 0)
-	})
+	v = v.used()
 	holderOf := v.holderNames()
 	for _, place := range partition(v, perStack((*stacks.Stack).Place)) {
 		if len(rows) >= limit && (limit == 0 || place.Totals().Used.Bytes <= rows[limit-1].Bytes) {

@@ -102,6 +102,13 @@ func (v View) Blocks() View {
 	return v.Where(func(e *Entry) bool { return e.State() == snapshot.StateUsed && e.InUse.Objects > 0 })
 }
 
+// used is Blocks for a view that may have holders. Of several tensors in one block, only one counts as an object there.
+func (v View) used() View {
+	return v.Where(func(e *Entry) bool {
+		return e.State() == snapshot.StateUsed && (e.InUse.Bytes > 0 || e.InUse.Objects > 0)
+	})
+}
+
 // CountsAsGrowth reports whether changes of memory in a state are a part of the growth between two moments.
 // A cache and memory from before an attach shrink as a leak grows inside them, so they would hide the leak.
 func CountsAsGrowth(s snapshot.State) bool {

@@ -10,7 +10,6 @@ import (
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/event"
-	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -41,8 +40,7 @@ func holdersReadAt(held query.Holders, rows []row) string {
 
 // categories returns nothing if the rules know none of the stacks.
 func categories(v query.View) (parts []string) {
-	used := v.Where(func(e *query.Entry) bool { return e.State() == snapshot.StateUsed && e.InUse.Bytes > 0 })
-	groups := query.GroupBy(used, func(e *query.Entry) string { return e.Path.Category })
+	groups := v.ByCategory()
 	for _, g := range groups {
 		if len(groups) > 1 || g.Key != stacks.Other {
 			parts = append(parts, g.Key+" "+quantity.Bytes(g.Used.Bytes))
