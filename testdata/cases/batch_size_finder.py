@@ -1,4 +1,4 @@
-"""The program doubles its batch until it runs out of memory, and then trains with the last that fit.
+"""The program doubles its batch until it runs out of memory, and trains with the last that fit.
 
 Nothing is wrong with it. The failure is caught, and is only the working set of a step.
 """

@@ -1,7 +1,7 @@
 """A Llama's training loop keeps each step's logits, 250 MiB, until a card of 24 GiB is full.
 
 The root cause is the leak in history. The cache is small, and a smaller batch only delays the
-failure. With FIX set, the loop keeps a number instead.
+failure. With FIX set, the loop keeps only the loss, on the CPU.
 """
 
 import os
@@ -29,6 +29,6 @@ try:
         out.loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        history.append(out.loss.item() if FIX else out.logits.detach())
+        history.append(out.loss.cpu().detach() if FIX else out.logits.detach())
 finally:
-    print("kept", sum(kept.nbytes for kept in history if torch.is_tensor(kept)))
+    print("kept", sum(kept.nbytes for kept in history))

@@ -20,6 +20,7 @@ net = nn.Sequential(
     nn.Linear(4096, 10),
 ).cuda()
 total = 0
+net(torch.zeros(1, 1024, device="cuda"))  # cuBLAS takes its workspace here
 before = torch.cuda.memory_allocated()
 try:
     for _ in range(60):

@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
@@ -16,8 +15,6 @@ type runUp struct {
 	accounts []snapshot.Sample
 	// usedWeights has the bytes of the weights that had already run when the process last began to make more.
 	usedWeights map[weightKind]int64
-	// isRebuilding says that no model has run since then.
-	isRebuilding bool
 	// wentOn says that the process allocated more after the failure.
 	wentOn bool
 }
@@ -39,9 +36,11 @@ const (
 )
 
 func (f *failure) readPast() *runUp {
-	r, past := f.recording, &runUp{}
+	r, past := f.recording, &runUp{usedWeights: map[weightKind]int64{}}
 	accounts, roles := snapshot.Emptied(r.Accounts), f.blockRoles()
-	weights, hasRun, isAfter := map[weightKind]int64{}, false, false
+	// newWeights has what was made since a model last ran. It is nil if that never happened.
+	var newWeights map[weightKind]int64
+	hasRun, isAfter := false, false
 	for tick := range r.Ticks(recording.WithoutRanges) {
 		var allocates [workBlock + 1]bool
 		for _, c := range tick.Changes {
@@ -51,23 +50,22 @@ func (f *failure) readPast() *runUp {
 			past.wentOn = past.wentOn || slices.Contains(allocates[plainBlock:], true)
 			continue
 		}
-		// A tick does not tell the order of its events. If it has both, the weights that it began with are the old ones.
+		// A tick does not tell the order of its events. If it has both, its weights count as new.
 		if allocates[weightBlock] && hasRun {
-			past.usedWeights, past.isRebuilding = maps.Clone(weights), true
+			newWeights, hasRun = map[weightKind]int64{}, false
 		} else if allocates[workBlock] {
-			past.isRebuilding = false
+			hasRun = true
 		}
-		hasRun = !allocates[weightBlock] && (hasRun || allocates[workBlock]) || allocates[workBlock] && !hasRun
 		tick.Apply(accounts)
 		for _, c := range tick.Changes {
-			if a := &accounts[c.Account]; roles[c.Account] == weightBlock {
-				weights[weightKind{a.Stack, a.Size}] += c.InUse.Bytes
+			if a := &accounts[c.Account]; newWeights != nil && roles[c.Account] == weightBlock {
+				newWeights[weightKind{a.Stack, a.Size}] += c.Allocated.Bytes
 			}
 		}
 		isAfter = tick.Time > f.Time
 	}
 	if hasRun && makesWeights(r.Stacks.Of(f.Origin)) {
-		past.usedWeights, past.isRebuilding = weights, true
+		newWeights = map[weightKind]int64{}
 	}
 	for i, a := range accounts {
 		switch {
@@ -76,8 +74,13 @@ func (f *failure) readPast() *runUp {
 			past.wentOn = true
 		default:
 			a.InUse = f.InUse[i]
-			past.accounts = append(past.accounts, a)
+			if past.accounts = append(past.accounts, a); newWeights != nil && roles[i] == weightBlock {
+				past.usedWeights[weightKind{a.Stack, a.Size}] += a.InUse.Bytes
+			}
 		}
+	}
+	for kind, size := range newWeights {
+		past.usedWeights[kind] -= size
 	}
 	return past
 }

@@ -188,12 +188,10 @@ func (q *inquiry) doubtfulGraph(state *stateNeed) *openQuestion {
 	case !q.hasHolders && len(c.backward) == 0 && c.intentByName() != toTrain && (q.hasRunBackward() || c.intentByName() == toEvaluate):
 		return &openQuestion{
 			size + " of activations are from a call that no backward pass has gone through. Without holders, the model's mode is not known.",
-			slices.Concat(advise(noGradRemedies, 0), advise(noHoldersRemedies, q)),
+			append(advise(noGradRemedies, 0), readHolders),
 		}
 	}
 	return nil
 }
 
-var noHoldersRemedies = remedies(remedy[*inquiry]{
-	code: "read_holders_at_failure", text: says[*inquiry]("Run it again without --no-holders, or give the agent --holders."),
-})
+var readHolders = Advice{Code: "read_holders", Text: "Run it again without --no-holders, or give the agent --holders."}

@@ -8,6 +8,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -108,16 +109,38 @@ func (q *inquiry) claimOf(f *Finding) (taken query.View) {
 
 // doubtfulGrowth returns a question if growth that is too early to judge has most of a step's memory.
 func (q *inquiry) doubtfulGrowth() *openQuestion {
-	step := usedBytes(q.left, func(e *query.Entry) bool { return !isModelState(e) }) + q.request()
+	growing := q.keptOfRequest()
 	for i := range q.others {
-		if f := &q.others[i]; q.isBeside(f) && f.Evidence.Uncertain && 2*f.atFailure > step && q.isLarge(f.atFailure) {
-			return &openQuestion{
-				fmt.Sprintf("%s was still growing, but it is too early to tell a leak from the needs of one step.", quantity.Bytes(f.atFailure)),
-				advise(shortRunRemedies, q),
-			}
+		if f := &q.others[i]; q.isBeside(f) && f.Evidence.Uncertain {
+			growing = max(growing, f.atFailure)
 		}
 	}
-	return nil
+	if step := usedBytes(q.left, func(e *query.Entry) bool { return !isModelState(e) }) + q.request(); 2*growing <= step || !q.isLarge(growing) {
+		return nil
+	}
+	return &openQuestion{
+		fmt.Sprintf("%s was still growing, but it is too early to tell a leak from the needs of one step.", quantity.Bytes(growing)),
+		advise(shortRunRemedies, q),
+	}
+}
+
+// keptOfRequest returns the bytes of the few earlier requests of the same op, if none was freed while other work came and went.
+// It is for code without layers, whose passes cannot be counted.
+func (q *inquiry) keptOfRequest() int64 {
+	var own snapshot.Sample
+	var otherFrees int64
+	for _, a := range q.accounts {
+		if q.opOf(a.Origin) == q.opOf(q.Origin) {
+			own.Allocated.Add(a.Allocated)
+			own.InUse.Add(a.InUse)
+		} else if q.recording.Stacks.Of(a.Origin).Place() != q.asked.Place() {
+			otherFrees = max(otherFrees, a.Allocated.Objects-a.InUse.Objects)
+		}
+	}
+	if n := own.InUse.Objects; q.asked.Category != stacks.Other || own.Allocated != own.InUse || n < 2 || n > manyPasses || otherFrees < n {
+		return 0
+	}
+	return own.InUse.Bytes
 }
 
 var shortRunRemedies = remedies(remedy[*inquiry]{

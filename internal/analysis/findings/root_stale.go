@@ -91,7 +91,8 @@ func (q *inquiry) savedException() suspect {
 // and its student, are all in use. Once the new model runs, the old one counts only if the new one is of the same kind.
 func (q *inquiry) oldModel() suspect {
 	budgets, roots := maps.Clone(q.usedWeights), map[holders.Path]bool{}
-	isLoading := makesWeights(q.asked)
+	// A copy, as for an average or the best weights so far, is made of a model that is in use.
+	isLoading := makesWeights(q.asked) && !slices.ContainsFunc(q.asked.Frames(), func(f stacks.Frame) bool { return f.Function == "deepcopy" })
 	weights := q.left.Where(func(e *query.Entry) bool { return makesWeights(q.recording.Stacks.Of(e.Origin)) })
 	// An old model is whole, so it is at least as large as one that is being made.
 	for _, g := range query.GroupBy(weights, func(e *query.Entry) holders.Path { return pathOf(e).Root() }) {
@@ -118,7 +119,7 @@ func (q *inquiry) oldModel() suspect {
 	}
 	built := mainStack(blocks)
 	blocks = append(blocks, q.claim(func(e *query.Entry) bool {
-		return q.hasHolders && roots[pathOf(e).Root()] || q.isRebuilding && inCategory(stacks.Gradients, stacks.Optimizer)(e)
+		return q.hasHolders && roots[pathOf(e).Root()] || isLoading && inCategory(stacks.Gradients, stacks.Optimizer)(e)
 	})...)
 	s := q.stale(oldModel, blocks, "An old model, which ran before the new one was made, has %s.")
 	s.Stack = built

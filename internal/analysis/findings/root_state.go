@@ -50,7 +50,7 @@ func (q *inquiry) sizesOfWeights() func(*query.Entry) bool {
 
 // claimState takes the weights, their gradients and what an optimizer has made.
 func (q *inquiry) claimState() *stateNeed {
-	n, isLikeWeights := &stateNeed{isLoading: makesWeights(q.asked)}, q.sizesOfWeights()
+	n, isLikeWeights := &stateNeed{isLoading: q.asked.Category == stacks.Parameters || makesWeights(q.asked)}, q.sizesOfWeights()
 	take := func(test func(*query.Entry) bool) int64 {
 		blocks := q.claim(test)
 		n.blocks = append(n.blocks, blocks...)
@@ -154,8 +154,13 @@ func (q *inquiry) workingSet(n *stateNeed) suspect {
 	s := q.suspectOf(RootWorkingSet, q.left)
 	held := s.bytes
 	s.bytes, s.advice = held+q.request(), q.stepAdvice(n)
-	if s.what = fmt.Sprintf("The step already had %s, and asked for more.", quantity.Bytes(held)); held < q.request() {
+	switch {
+	case held < q.request():
 		s.what, s.Origin = "Most of that is one request.", Origin{}
+	case len(n.blocks) > 0:
+		s.what = fmt.Sprintf("One step already had %s beside the model, and asked for more.", quantity.Bytes(held))
+	default:
+		s.what = fmt.Sprintf("The program had %s in use at one time, and asked for more.", quantity.Bytes(held))
 	}
 	if c, _ := q.mainGraph(); c != nil && len(c.backward) == 0 && !q.hasOptimizer() {
 		s.advice = append(s.advice, advise(noGradRemedies, 0)...)

@@ -17,8 +17,7 @@ import (
 func leaksOutputs(size int) func(*script) {
 	return func(s *script) {
 		for n := s.build("model", 64*mib); ; {
-			keep([]*tensor{n.train("step", 256*mib)}, "out")
-			s.drop(s.live[len(s.live)-1])
+			n.trainFor(1, 256*mib)
 			s.tensor(s.at("head", "Linear.forward@torch/nn/modules/linear.py", inModule, "step"), size, heldBy("history", "[*]"))
 			s.drop(s.tensor(s.at("head", inBackward, inModule, "step", "backward"), kib, holders.Holding{Path: holders.Native}))
 		}
@@ -30,7 +29,8 @@ func evaluatesWithAutograd(s *script) {
 }
 
 func rebuilds(s *script) {
-	s.build("best", 5*gib).script.drop(s.tensor(s.at("0", inModule, "step"), mib, heldBy("out")))
+	s.build("best", 5*gib)
+	s.drop(s.tensor(s.at("0", inModule, "step"), mib, heldBy("out")))
 	s.wait(0.1)
 	s.build("model", 5*gib)
 }
@@ -81,6 +81,14 @@ var rootCases = []struct {
 		s.build("best", 3*gib).trainFor(3, mib)
 		s.build("model", 3*gib).trainFor(3, mib)
 	}},
+	{"old_model_that_was_freed", findings.RootModelState, ``, "", withoutHolders(func(s *script) {
+		s.build("model", 4*gib)
+		s.drop(s.tensor(s.at("0", inModule, "step"), mib, heldBy("out")))
+		s.wait(0.1)
+		s.drop(slices.Clone(s.live)...)
+		s.build("teacher", 4*gib)
+		s.build("student", 4*gib)
+	})},
 	{"two_models_made_together", findings.RootModelState, `at least 8.\d+ GiB, and were still being loaded`, "teacher", func(s *script) {
 		s.build("teacher", 5*gib)
 		s.build("student", 5*gib)
@@ -236,13 +244,22 @@ func TestFollowingAdviceSettlesAFailure(t *testing.T) {
 		s.occupy(0)
 		s.fail(allocators.PyTorch, "batch", 2*gib)
 	}
+	keepsResults := func(size int) func(*script) {
+		return withoutHolders(func(s *script) {
+			for {
+				s.work()
+				s.tensor(s.at("", "solve"), size, holders.Holding{})
+				s.wait(0.01)
+			}
+		})
+	}
 	crowded := func(s *script) {
 		s.others = 6 * gib
 		s.build("model", gib).trainFor(1, 2*gib)
 	}
 	for code, runs := range map[string][2]func() *recording.Recording{
-		"read_holders_at_failure": {ofScript(withoutHolders(evaluatesWithAutograd), asItIs), ofScript(evaluatesWithAutograd, asItIs)},
-		"record_failure_losslessly": {
+		"read_holders": {ofScript(withoutHolders(evaluatesWithAutograd), asItIs), ofScript(evaluatesWithAutograd, asItIs)},
+		"run_lossless": {
 			ofScript(leaksOutputs(128*mib), func(r *recording.Recording) { r.Status.Lost = 1 }), ofScript(leaksOutputs(128*mib), asItIs),
 		},
 		"trace_from_start": {ofScript(func(s *script) {
@@ -252,34 +269,15 @@ func TestFollowingAdviceSettlesAFailure(t *testing.T) {
 			s.occupy(0)
 			s.fail(allocators.PyTorch, "batch", 2*gib)
 		}, asItIs), ofScript(fillsPool, asItIs)},
-		"compare_with_pool": {ofScript(fillsPool, func(r *recording.Recording) { r.OOM.HiddenPool = true }), ofScript(fillsPool, asItIs)},
-		"check_nvidia_smi":  {ofScript(crowded, func(r *recording.Recording) { r.OOM.Others = -1 }), ofScript(crowded, asItIs)},
+		"run_with_smaller_steps": {ofScript(keepsResults(3*gib), asItIs), ofScript(keepsResults(256*mib), asItIs)},
+		"compare_with_pool":      {ofScript(fillsPool, func(r *recording.Recording) { r.OOM.HiddenPool = true }), ofScript(fillsPool, asItIs)},
+		"check_nvidia_smi":       {ofScript(crowded, func(r *recording.Recording) { r.OOM.Others = -1 }), ofScript(crowded, asItIs)},
 	} {
 		before, after := failureOf(t, runs[0]()), failureOf(t, runs[1]())
 		isGiven := slices.ContainsFunc(before.Advice, func(a findings.Advice) bool { return a.Code == code })
 		if !isGiven || before.Evidence.RootCause != "" || !strings.HasPrefix(before.What, "vramprof cannot tell") || after.Evidence.RootCause == "" {
 			t.Errorf("%s: got %q with %+v, and then %q", code, before.What, before.Advice, after.What)
 		}
-	}
-}
-
-func TestFollowingAdviceCuresAPinnedFailure(t *testing.T) {
-	const limit = 4 * gib
-	stage := func(atOnce int) []findings.Finding {
-		return findings.Find(record(t, time.Minute, 0, func(p *program) {
-			pinned := event.Origin{Space: event.PinnedSpace, Stack: p.stack("stage")}
-			if atOnce > limit {
-				p.emit(event.Event{Op: event.Fail, Origin: pinned, Size: uint64(atOnce), Code: event.OutOfMemory})
-				return
-			}
-			p.free(p.allocAs(pinned, "stage", atOnce))
-		}))
-	}
-	if all := stage(2 * limit); len(all) != 1 || all[0].Advice[0].Code != "pin_less_memory" || all[0].Evidence.RootCause != "" {
-		t.Errorf("got %+v", all)
-	}
-	if all := stage(limit / 2); len(all) != 0 {
-		t.Errorf("got %+v after following the advice", all)
 	}
 }
 

@@ -53,7 +53,7 @@ func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
 	case root.root == RootOtherProcess || root.root == RootLimit:
 		return root, nil
 	case q.recording.Status.Lost > 0:
-		return root, &openQuestion{"Events were lost, so some of the memory that counts as used may have been freed.", advise(lostEventRemedies, q)}
+		return root, &openQuestion{"Events were lost, so some of the memory that counts as used may have been freed.", []Advice{runLossless}}
 	case root.root != "":
 		return root, nil
 	case q.split.Preexisting > q.split.Used+q.request():
@@ -68,7 +68,7 @@ func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
 	}
 }
 
-var lostEventRemedies = remedies(remedy[*inquiry]{code: "record_failure_losslessly", text: says[*inquiry]("Run again with --lossless.")})
+var runLossless = Advice{Code: "run_lossless", Text: "Run again with --lossless."}
 
 // addSuspect joins suspects of one root cause. The larger one speaks for both.
 func addSuspect(all []suspect, s suspect) []suspect {

@@ -45,6 +45,7 @@ type Holding struct {
 	// Eval marks a parameter of a module that is in evaluation mode.
 	Eval bool `cbor:"eval,omitempty"`
 	// Optimizer is the class of an optimizer that has the parameter, such as AdamW. It is set before the first step too.
+	// A class that is not PyTorch's own has its module in front.
 	Optimizer string `cbor:"optimizer,omitempty"`
 }
 

@@ -123,7 +123,12 @@ func (e *evidence) markOptimized() {
 	e.eachOptimized(func(parameter, optimizer uint64) {
 		for _, found := range e.memoryOf(e.tensorIn(parameter), maxNesting) {
 			if class := e.TypeOf(optimizer); class != nil {
-				found.Optimizer = cmp.Or(found.Optimizer, class.ShortName())
+				// Other packages have classes of the same names that keep less state.
+				name := class.FullName()
+				if strings.HasPrefix(name, "torch.optim.") {
+					name = class.ShortName()
+				}
+				found.Optimizer = cmp.Or(found.Optimizer, name)
 			}
 		}
 	})
