@@ -10,6 +10,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
@@ -27,6 +28,7 @@ type card struct {
 	layers []query.LayerSum
 	// layersOf says whose layers those are, if several processes have blocks.
 	layersOf string
+	frozen   string
 }
 
 // screenRows is the most rows that the first screen has.
@@ -55,6 +57,7 @@ func cardOf(r *report.Report, answer *findings.Finding) *card {
 		c.readAt = holdersReadAt(held, c.rows)
 	}
 	c.layers, c.layersOf = layersOfLargestOwner(c.blocks)
+	c.frozen = frozen(r, c.blocks)
 	return c
 }
 
@@ -103,7 +106,7 @@ func (c *card) write(w io.Writer, room length) {
 		writeList(w, "By category:", parts, 1+room.details/3)
 	}
 	if room.details > 1 {
-		writeWrapped(w, frozen(c.blocks))
+		writeWrapped(w, c.frozen)
 	}
 	var parts []string
 	var inLayers int64
@@ -123,19 +126,28 @@ func (c *card) write(w io.Writer, room length) {
 	}
 }
 
-// writeList writes as many of the first parts as fit in some lines.
+// writeList writes as many of the first parts as fit in some lines. It never breaks a line inside a part.
 func writeList(w io.Writer, title string, parts []string, lines int) {
-	var fitted string
-	for n := range parts {
-		var b strings.Builder
-		list := title + " " + strings.Join(parts[:n+1], ", ")
-		if n+1 < len(parts) {
-			list += ", ..."
+	line := "  " + title
+	for i, part := range parts {
+		part = text.Printable(part)
+		// The last line keeps room for the mark that there are more.
+		ending := ""
+		if i+1 < len(parts) {
+			if part += ","; lines == 1 {
+				ending = " ..."
+			}
 		}
-		if writeWrapped(&b, list); n > 0 && rowsOf(b.String()) > lines {
-			break
+		switch {
+		case i == 0 || fits(line+" "+part+ending):
+			line += " " + part
+		case lines > 1:
+			fmt.Fprintln(w, line)
+			line, lines = "  "+part, lines-1
+		default:
+			fmt.Fprintln(w, line+" ...")
+			return
 		}
-		fitted = b.String()
 	}
-	fmt.Fprint(w, fitted)
+	fmt.Fprintln(w, line)
 }

@@ -3,10 +3,10 @@ package summary
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -24,7 +24,6 @@ func writeLargest(w io.Writer, when string, held query.Holders) {
 	if parts := categories(blocks); parts != nil {
 		writeWrapped(w, "By category"+blocks.Blocks().Summed()+": "+strings.Join(parts, ", "))
 	}
-	writeWrapped(w, frozen(blocks))
 	writeRows(w, rows, rest)
 }
 
@@ -51,26 +50,20 @@ func categories(v query.View) (parts []string) {
 
 // frozen gives the size of the gradients if a model is trained with most of its parameters frozen. The categories
 // do not show that, because the peak usually comes before the first gradient.
-func frozen(held query.View) string {
-	var parameters, trained, unknown int64
-	for i := range held {
-		switch e := &held[i]; {
-		case e.Path.Category != stacks.Parameters:
-		case e.Holding == nil || e.Holding.Category != stacks.Parameters:
-			unknown += e.InUse.Bytes
-		case e.Holding.Trainable:
-			trained += e.InUse.Bytes
-		default:
-			parameters += e.InUse.Bytes
-		}
-	}
-	trains := slices.ContainsFunc(held, func(e query.Entry) bool {
-		return e.Allocated.Objects > 0 && (e.Path.Category == stacks.Optimizer || e.Path.Category == stacks.Gradients)
-	})
-	if processes, _ := held.Owners(); !trains || processes > 1 || trained == 0 || trained > parameters/2 || unknown > trained/10 {
+func frozen(r *report.Report, blocks query.View) string {
+	owners := query.GroupBy(blocks, func(e *query.Entry) *event.Process { return e.Process })
+	if len(owners) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Most parameters are frozen, so the gradients are only %s.", quantity.Bytes(trained))
+	trained, all := r.TrainedParameters(owners[0].Key)
+	if trained == 0 || 3*trained > all {
+		return ""
+	}
+	sentence := "Most parameters are frozen, so the gradients are only " + quantity.Bytes(trained)
+	if len(owners) > 1 {
+		sentence += fmt.Sprint(" in process ", owners[0].Key.PID)
+	}
+	return sentence + "."
 }
 
 // writePlaces lists the places that have the most in use.

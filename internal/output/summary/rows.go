@@ -9,6 +9,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/base/text"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -162,7 +163,11 @@ const minorPart = 12
 
 func (r *row) write(w io.Writer, room length) {
 	heading, lines := text.Printable(r.heading), r.lines(room)
-	if held := "held by " + text.Printable(r.Holder); r.Holder != "" && fits("  "+heading+", "+held) {
+	held := "held by " + text.Printable(r.Holder)
+	if strings.HasPrefix(r.Holder, string(holders.Native)) {
+		held = text.Printable(r.Holder)
+	}
+	if r.Holder != "" && fits("  "+heading+", "+held) {
 		heading += ", " + held
 	} else if r.Holder != "" {
 		lines = append(lines, held)

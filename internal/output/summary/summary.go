@@ -44,6 +44,7 @@ func Write(w io.Writer, r *report.Report) error {
 		writeEnd(&b, r, "", end.View)
 		writeOwners(&b, r, end.View, long)
 		writePeaks(&b, r)
+		writeWrapped(&b, frozen(r, peak.In(event.DeviceSpace)))
 		if r.Answer() != nil && len(r.OOMs()) == 0 {
 			writePeakAnswer(&b, r.Peak())
 		}
