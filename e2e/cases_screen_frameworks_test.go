@@ -47,6 +47,8 @@ func copyRow(size int, holder string, line int) string {
 func (r *result) wantPeaksOfPyTorch(d document) {
 	r.t.Helper()
 	device := d.Devices[0]
+	// cuBLAS takes some memory straight from CUDA.
+	direct := device.Peak.Used - device.AllocatorPeaks["pytorch"]
 	r.job.wantEqual("the peaks of used and reserved memory",
-		[]int64{device.AllocatorPeaks["pytorch"], device.ReservedPeak}, []int64{r.printed("peak"), r.printed("reserved")})
+		[]int64{device.AllocatorPeaks["pytorch"], device.ReservedPeak - direct}, []int64{r.printed("peak"), r.printed("reserved")})
 }
