@@ -42,6 +42,9 @@ func (s *series) growthBetweenSteps() growth {
 	if v := s.life.verdictAfter(min(s.loop.steps, s.allocated.Objects)); v > g.verdict && s.keepsEveryStep(readings) {
 		g, from = growth{verdict: v, gain: s.allocated, steps: int(s.loop.steps), from: readings[0].time, until: readings[len(readings)-1].time}, s.loop.active.from
 	}
+	if g.verdict == level && s.loop.steps == stepsToDoubt && s.gainsEquallyInThree(f.byCount) {
+		g, from = growth{verdict: uncertain, gain: s.held, steps: stepsToDoubt, from: readings[0].time, until: readings[len(readings)-1].time}, s.loop.active.from
+	}
 	g.verdict = min(g.verdict, s.verdictOfPhase(g, from, len(readings) < len(s.readings)))
 	return g
 }
@@ -74,6 +77,12 @@ func (s *series) keepsEveryStep(readings []reading) bool {
 	return !slices.ContainsFunc(readings, func(r reading) bool {
 		return math.Abs(float64(r.allocated.Objects)-rate*float64(s.loop.stepAt(r.clock))) > 1.5*rate
 	})
+}
+
+// gainsEquallyInThree is for a loop of three steps, in which only the second has a floor that can be trusted.
+func (s *series) gainsEquallyInThree(c *curve) bool {
+	each := c.floor[c.at(1)]
+	return each > 0 && c.floor[c.at(2)] == 2*each && s.held.Objects == 3*each
 }
 
 // riseBetweenSteps leaves out the site's first step, which fills what later steps reuse, and the loop's last step, whose
@@ -142,7 +151,9 @@ func (s *series) verdictOfPhase(g growth, from int64, isReleased bool) verdict {
 	work, until := float64(s.life.Allocations), max(s.loop.active.to, s.active.to)
 	share, after := float64(until-from)/work, 1-float64(until)/work
 	switch {
-	case g.verdict == level || after > 0.5 || isReleased && after > finalShare && share < 0.5:
+	case g.verdict == level || isReleased && g.verdict == uncertain:
+		return level
+	case after > 0.5 || isReleased && after > finalShare && share < 0.5:
 		return level // it prepared what the rest of the run works with, or was over long before the end
 	case share >= leastShare:
 		return growing

@@ -32,10 +32,13 @@ type simulation struct {
 	stacks      *stacks.Set
 	stackIDs    map[string]event.StackID
 	programs    []*program
+	// load is nil on an idle machine. It does not change the random numbers of a scenario.
+	load *load
 }
 
 func (s *simulation) apply(e event.Event) {
 	s.analyzer.Apply(&e)
+	s.load.stall(s)
 	if s.analyzer.Due() && s.pace.Due(s.now, true) {
 		s.tick()
 	}
@@ -50,7 +53,7 @@ func (s *simulation) tick() {
 // wait lets a share of the run's length pass. Its polls grow apart, since all
 // but the first ticks of a pause are empty.
 func (s *simulation) wait(share float64) {
-	until := s.now + time.Duration(share*float64(s.length))
+	until := s.now + time.Duration(share*float64(s.length)*s.load.slowdown())
 	for gap := 10 * time.Millisecond; s.now < until; gap *= 10 {
 		if gap > time.Second {
 			gap = s.length
@@ -86,7 +89,13 @@ func (s *simulation) stack(function string) event.StackID {
 // record runs a scenario, and reads its recording back from the bytes.
 func record(t *testing.T, length time.Duration, seed uint64, run func(*program)) *recording.Recording {
 	t.Helper()
+	return recordUnder(t, nil, length, seed, run)
+}
+
+func recordUnder(t *testing.T, l *load, length time.Duration, seed uint64, run func(*program)) *recording.Recording {
+	t.Helper()
 	s := &simulation{
+		load: l,
 		Rand: rand.New(rand.NewPCG(seed, 1)), length: length, status: snapshot.Status{SawLibrary: true, SawCall: true},
 		device: &event.Device{Name: "GPU"}, stacks: stacks.NewSet(), stackIDs: map[string]event.StackID{},
 	}

@@ -75,6 +75,7 @@ func spread(sites []*series) (found []*trouble) {
 		}
 		taken := map[*series]bool{}
 		for _, members := range gather(candidates, func(s *series) place { p := s.place(); way.placeOf(s, &p); return p }) {
+			members = withoutLastStep(members)
 			steps := callersOf(members)
 			if steps < stepsToLeak {
 				continue
@@ -136,13 +137,18 @@ func (s *series) untilCleanUp() []reading {
 func (s *series) keeps() snapshot.Amount {
 	readings := s.untilCleanUp()
 	left := readings[len(readings)-1].Last
-	if s.active.to == s.life.Allocations && s.held.Objects < left.Objects {
-		left = s.held // the rest are the last step's temporaries
-	}
 	if 2*left.Objects < s.allocated.Objects {
 		return snapshot.Amount{}
 	}
 	return left
+}
+
+// withoutLastStep leaves out the sites that were only the last step's temporaries, unless a clean-up has freed most sites.
+func withoutLastStep(sites []*series) []*series {
+	if left := slices.DeleteFunc(slices.Clone(sites), func(s *series) bool { return s.held.Objects == 0 }); 2*len(left) >= len(sites) {
+		return left
+	}
+	return sites
 }
 
 // sumOf returns a series whose floor is the sum of the sites' floors.

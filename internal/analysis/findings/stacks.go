@@ -146,7 +146,7 @@ func (t *trouble) sort() {
 
 func (t *trouble) isInputOf(graph *trouble) bool {
 	m, largest := t.members[0], graph.members[0]
-	return t != graph && graph.verdict != level && len(graph.members) > 1 && t.isLate == graph.isLate && m.seen.path == "" &&
+	return t != graph && graph.verdict != level && (len(graph.members) > 1 || largest.growth.gain.Objects >= 2*largest.steps()) && t.isLate == graph.isLate && m.seen.path == "" &&
 		m.place() == largest.place() && m.loop != nil && m.loop.active.overlap(largest.active) > 0
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/recording"
 )
 
 // scenario is a row of the verdict table.
@@ -40,21 +41,26 @@ func verdictOf(f *findings.Finding) string {
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
+func (s *scenario) wantIn(t *testing.T, r *recording.Recording, run string) {
+	t.Helper()
+	var got, messages []string
+	for _, f := range findings.Find(r) {
+		if verdict := verdictOf(&f); verdict != "" {
+			got, messages = append(got, verdict), append(messages, f.What)
+		}
+	}
+	if slices.Sort(got); strings.Join(got, ", ") != s.want {
+		t.Errorf("over %s: got %q, want %q: %s", run, got, s.want, messages)
+	}
+}
+
 // check runs each scenario at each length, with other random numbers each time.
 func check(t *testing.T, table []scenario) {
 	t.Parallel()
 	for _, s := range table {
 		t.Run(s.name, func(t *testing.T) {
 			for seed, length := range lengths {
-				var got, messages []string
-				for _, f := range findings.Find(record(t, length, uint64(seed), s.run)) {
-					if verdict := verdictOf(&f); verdict != "" {
-						got, messages = append(got, verdict), append(messages, f.What)
-					}
-				}
-				if slices.Sort(got); strings.Join(got, ", ") != s.want {
-					t.Errorf("over %v: got %q, want %q: %s", length, got, s.want, messages)
-				}
+				s.wantIn(t, record(t, length, uint64(seed), s.run), length.String())
 			}
 		})
 	}

@@ -78,7 +78,9 @@ func (s *series) swellingAround() (typical float64, inModel bool) {
 	for _, other := range s.beside() {
 		if other.allocated.Bytes > tiny*other.allocated.Objects && other.shown.Category != stacks.Workspace && !other.isState && (s.loop == nil || other.isInModel()) {
 			swelling := other.swelling()
-			all, inModel = append(all, swelling), inModel || other.isInModel() && swelling > leastSwelling
+			if inModel = inModel || other.isInModel() && swelling > leastSwelling; swelling <= leastSwelling || !other.whole.Concatenates() {
+				all = append(all, swelling)
+			}
 		}
 	}
 	if len(all) > 0 {
@@ -98,6 +100,8 @@ func (s *series) followsInput(g growth) bool {
 	switch {
 	case s.shown.Category == stacks.KVCache || s.isInModel() && inModel:
 		return true
+	case s.isInModel() && !s.scope.InHook && g.gain.Objects > 1:
+		return true // keys and values, for each layer
 	case s.whole.Concatenates():
 		return typical > leastSwelling && s.swelling() <= 1.5*typical
 	default:
@@ -107,7 +111,7 @@ func (s *series) followsInput(g growth) bool {
 
 // A loop that decodes by hand keeps each token, beside a cache that grows although the rest of the model's work does not.
 func (s *series) isTokens(g growth) bool {
-	if s.loop == nil || s.isInModel() || g.gain.Bytes > maxTokenBytes*s.loop.steps {
+	if s.loop == nil || s.isInModel() {
 		return false
 	}
 	if typical, _ := s.swellingAround(); typical > leastSwelling {
@@ -118,12 +122,12 @@ func (s *series) isTokens(g growth) bool {
 			return false
 		}
 		own := cache.growthBetweenSteps()
-		return own.verdict != level && own.isBuffer && cache.followsInput(own)
+		return own.verdict != level && own.isBuffer && tokenShare*g.gain.Bytes <= own.gain.Bytes && cache.followsInput(own)
 	})
 }
 
-// maxTokenBytes is room for one token of each sequence in a large batch.
-const maxTokenBytes = 4096
+// tokenShare is how many times as large as a token its keys are at least.
+const tokenShare = 4
 
 // exactSizes is a little less than the number of sizes that a recording keeps apart for one stack.
 const exactSizes = 29

@@ -33,11 +33,15 @@ var withinRules = []struct {
 	{InGathering, []pattern{both(`-packages/`, `\b(predict|evaluation_loop|prediction_loop|SentenceTransformer\.encode)$`)}},
 }
 
+var layerCode = named(`\b(forward|call)$`)
+
 // Scope says where in a program's loops a stack is.
 type Scope struct {
 	Within Within
 	// Outermost is the outermost call of a model, of generate() or of a backward pass, or 0.
 	Outermost Within
+	// InHook says that the innermost layer was running a hook, and not its own code.
+	InHook bool
 	// Callers has the frames outside that call, or else all frames, innermost first.
 	Callers []Frame
 	// Key is the same for equal Callers. Users is that of the callers from the innermost line of the user's own scripts.
@@ -52,6 +56,9 @@ func (known Scopes) Of(s *Stack) (scope Scope) {
 	outside := 0
 	for i, l := range s.Locations {
 		within := known.at(l)
+		if within == InModel && scope.Within&InModel == 0 && i > 0 {
+			scope.InHook = !layerCode.matches("", s.Locations[i-1].Frames[0].Function)
+		}
 		if scope.Within |= within; within&(InModel|InGeneration|InBackward) != 0 {
 			scope.Outermost, outside = within, i+1
 		}
