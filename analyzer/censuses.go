@@ -147,10 +147,10 @@ func (l *ledger) ownCensuses() []snapshot.Census {
 func (l *ledger) closeCensuses() {
 	l.walks = nil
 	for _, c := range l.ownCensuses() {
-		l.endedCensuses, l.endedShares = append(l.endedCensuses, c), l.endedShares+len(c.Shares)
+		l.endedCensuses, l.endedShares = append(l.endedCensuses, c), l.endedShares+len(c.Shares)+len(c.Pinned)
 	}
 	for l.endedShares > maxEndedShares || len(l.endedCensuses) > maxEndedCensuses {
-		l.endedShares -= len(l.endedCensuses[0].Shares)
+		l.endedShares -= len(l.endedCensuses[0].Shares) + len(l.endedCensuses[0].Pinned)
 		l.endedCensuses = slices.Delete(l.endedCensuses, 0, 1)
 	}
 }

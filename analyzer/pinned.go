@@ -6,6 +6,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
@@ -30,4 +31,20 @@ func (l *ledger) sortPinned(e *event.Event) {
 		l.debit(c)
 		l.allocations.put(b.Address, c)
 	}
+}
+
+// pinnedShares gives holders to pinned allocations. A block that has a tensor is in use, whatever the allocator
+// said when it was last read.
+func (l *ledger) pinnedShares(tensors []holders.Tensor) []snapshot.Share {
+	sum := shareSum{}
+	for _, t := range inOrder(tensors) {
+		c, known := l.allocations.get(t.Address)
+		if !known || l.accounts[c.account].Space != event.PinnedSpace {
+			continue
+		}
+		origin := l.accounts[c.account].Origin
+		origin.Arena, origin.Allocator = false, allocators.CUDA
+		sum.add(snapshot.Share{Account: l.account(origin, c.size), Amount: c.amount(), Holding: t.Holding})
+	}
+	return sum.list()
 }

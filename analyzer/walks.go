@@ -118,6 +118,7 @@ func (l *ledger) endWalk(found *event.Walk) {
 		isLate := l.teardown == tornDown || l.teardown == tearingDown && w.epoch == l.epoch
 		if found.Heap != nil && (!isLate || w.Occasion == holders.AtFailure) {
 			w.Shares, w.endedAt = l.sharesOf(w, found), l.now
+			w.Pinned = l.pinnedShares(found.Heap.Pinned)
 			l.takeCensus(w)
 		}
 		return true

@@ -65,6 +65,9 @@ const stepsInTooth = 3
 
 // lateFrees returns how much of a series waited to be freed, and reports whether that is worth a finding.
 func (s *series) lateFrees() (saw sawtooth, ok bool) {
+	if s.isSampled {
+		return saw, false
+	}
 	all := s.releases
 	if !s.isCollected() && s.sawtooth.teeth > 0 {
 		// Gradients build up in each backward pass, and are dropped together.

@@ -42,6 +42,8 @@ type series struct {
 	whole stacks.Whole
 	// isState says that the memory is a model's weights, gradients or optimizer state, which are made layer by layer.
 	isState bool
+	// isSampled says that its blocks go back to a cache that is only read now and then, so their frees seem to come in bursts.
+	isSampled bool
 	// loop is the one whose steps make the blocks, or nil if that is not known.
 	loop *loop
 	seen sighting

@@ -26,7 +26,7 @@ func (reader *siteReader) readCensuses(all []snapshot.Census) {
 	}
 	for _, c := range all {
 		now, blocks, state := map[*series]*sighting{}, map[held]int64{}, map[*series]int64{}
-		for _, share := range c.Shares {
+		for _, share := range slices.Concat(c.Shares, c.Pinned) {
 			s, isGarbage := reader.accounts[share.Account].series, strings.HasPrefix(string(share.Path), string(holders.Garbage))
 			if s == nil || share.Path == "" || share.Path[0] == '[' && !isGarbage {
 				continue

@@ -54,6 +54,14 @@ func readSites(r *recording.Recording) *siteReader {
 		s.sizes[a.Size].held.Add(a.InUse)
 		s.sizes[a.Size].allocated.Add(a.Allocated)
 	}
+	for _, a := range r.Accounts {
+		if a.Space != event.PinnedSpace || !a.Arena {
+			continue
+		}
+		if s := bySite[site{a.Process, nil, a.Space, a.Class, r.Stacks.Stack(a.Stack)}]; s != nil {
+			s.isSampled = true
+		}
+	}
 	if r.OOM != nil {
 		for i, amount := range r.OOM.InUse {
 			if s := reader.accounts[i].series; s != nil {

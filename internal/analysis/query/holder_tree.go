@@ -77,8 +77,8 @@ type forest map[Site]*node
 func (v View) forest() forest {
 	f := forest{}
 	for i := range v {
-		e, owner := &v[i], Site{Process: v[i].Process, Device: v[i].Device}
-		if e.Holding == nil || !e.OnDevice() || e.InUse == (snapshot.Amount{}) {
+		e, owner := &v[i], Site{Process: v[i].Process, Device: deviceOf(&v[i])}
+		if e.Holding == nil || !e.OnDevice() && !isKnown(e.Holding.Path) || e.InUse == (snapshot.Amount{}) {
 			continue
 		}
 		if f[owner] == nil {

@@ -103,9 +103,11 @@ func (j *Job) add(r *recording.Recording) {
 func (j *Job) addCensuses(all []snapshot.Census, firstAccount int) {
 	for _, c := range all {
 		if firstAccount > 0 {
-			c.Shares = slices.Clone(c.Shares)
-			for i := range c.Shares {
-				c.Shares[i].Account += uint32(firstAccount)
+			c.Shares, c.Pinned = slices.Clone(c.Shares), slices.Clone(c.Pinned)
+			for _, shares := range [][]snapshot.Share{c.Shares, c.Pinned} {
+				for i := range shares {
+					shares[i].Account += uint32(firstAccount)
+				}
 			}
 		}
 		j.Censuses = append(j.Censuses, c)

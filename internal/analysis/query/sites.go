@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
@@ -18,6 +19,14 @@ type Site struct {
 // SiteOf returns an entry's site.
 func (j *Job) SiteOf(e *Entry) Site { return Site{e.Process, e.Device, j.Stacks.Of(e.Origin)} }
 
+// deviceOf returns nil for pinned memory, which all devices can use.
+func deviceOf(e *Entry) *event.Device {
+	if e.OnDevice() {
+		return e.Device
+	}
+	return nil
+}
+
 // index fills in a census's entries by site, and the tree of all its paths.
 func (j *Job) index(c *census) {
 	if c.bySite != nil {
@@ -25,14 +34,17 @@ func (j *Job) index(c *census) {
 	}
 	var all View
 	c.bySite = map[Site]View{}
-	for i := range c.Shares {
-		s := &c.Shares[i]
+	shares := slices.Concat(c.Shares, c.Pinned)
+	for i := range shares {
+		s := &shares[i]
 		if !isKnown(s.Path) {
 			continue
 		}
 		e := Entry{Sample: j.Accounts[s.Account], Holding: &s.Holding, account: int(s.Account)}
 		e.InUse, e.Path = s.Amount, j.Stacks.As(j.StackOf(e.account), cmp.Or(s.Category, j.evidence().purposes[e.account].unproven))
-		all, c.bySite[j.SiteOf(&e)] = append(all, e), append(c.bySite[j.SiteOf(&e)], e)
+		site := j.SiteOf(&e)
+		site.Device = deviceOf(&e)
+		all, c.bySite[site] = append(all, e), append(c.bySite[site], e)
 	}
 	c.paths = all.forest()
 }
@@ -47,6 +59,7 @@ const (
 )
 
 // HoldersOf returns the largest holders of a site's blocks, just as one census saw them, and that census.
+// A site of pinned memory has no device.
 // It returns nothing if no census saw any.
 func (j *Job) HoldersOf(site Site, choice Choice) ([]Holder, *snapshot.Census) {
 	return j.HoldersOfAll([]Site{site}, choice)

@@ -21,6 +21,7 @@ type census struct {
 	Time     int64   `cbor:"time"`
 	Occasion string  `cbor:"occasion"`
 	Shares   []share `cbor:"shares,omitempty"`
+	Pinned   []share `cbor:"pinned_shares,omitempty"`
 }
 
 // share is a list and not a row of a table, so that the reader's budget counts the memory that it will take.
@@ -97,10 +98,14 @@ func (w *Writer) addCensuses(u Update) {
 }
 
 func (w *Writer) census(c snapshot.Census) census {
-	w.censuses.spent += int64(shareBytes * len(c.Shares))
-	return census{w.process(c.Process), int64(c.Time), string(c.Occasion), convert(c.Shares, func(s snapshot.Share) share {
+	return census{w.process(c.Process), int64(c.Time), string(c.Occasion), w.shares(c.Shares), w.shares(c.Pinned)}
+}
+
+func (w *Writer) shares(all []snapshot.Share) []share {
+	w.censuses.spent += int64(shareBytes * len(all))
+	return convert(all, func(s snapshot.Share) share {
 		return share{Account: int(s.Account), Holding: w.holding(s.Holding), Objects: s.Objects, Bytes: s.Bytes}
-	})}
+	})
 }
 
 func (w *Writer) holding(h holders.Holding) int {
@@ -141,18 +146,23 @@ func (b *builder) census(stored census) snapshot.Census {
 	c := snapshot.Census{
 		Process: lookUp(b, b.processes, stored.Process), Time: time.Duration(stored.Time), Occasion: holders.Occasion(stored.Occasion),
 	}
-	for _, s := range stored.Shares {
+	c.Shares, c.Pinned = b.shares(c.Process, stored.Shares), b.shares(c.Process, stored.Pinned)
+	return c
+}
+
+func (b *builder) shares(p *event.Process, stored []share) (all []snapshot.Share) {
+	for _, s := range stored {
 		if b.check(s.Account >= 0 && s.Account < len(b.positions) && s.Objects >= 0 && s.Bytes >= 0); b.err != nil {
 			break
 		}
 		if position := b.positions[s.Account]; position != none {
-			b.check(b.Accounts[position].Process == c.Process)
-			c.Shares = append(c.Shares, snapshot.Share{
+			b.check(b.Accounts[position].Process == p)
+			all = append(all, snapshot.Share{
 				Account: uint32(position), Amount: snapshot.Amount{Objects: s.Objects, Bytes: s.Bytes}, Holding: *lookUp(b, b.holdings, s.Holding),
 			})
 		}
 	}
-	return c
+	return all
 }
 
 // keptCensuses returns those that have not been dropped, in order of time.

@@ -7,6 +7,8 @@ import "strings"
 type Heap struct {
 	// Tensors has each piece of GPU memory once, however many tensors view it.
 	Tensors []Tensor
+	// Pinned has the same for PyTorch's tensors in pinned host memory.
+	Pinned []Tensor
 	// Partial says that the walk did not see the whole heap, so a missing tensor may still have a holder.
 	Partial bool
 	// Problem says why the tensors of one framework are missing, although those of another were found.

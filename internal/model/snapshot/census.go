@@ -18,6 +18,8 @@ type Census struct {
 	// Shares has every allocation that was in use once, so the shares of an account add up to what it had in use.
 	// After an attach, it also has the tensors that were found in preexisting memory, under that memory's account.
 	Shares []Share
+	// Pinned has those allocations of pinned host memory for which a tensor was found.
+	Pinned []Share
 }
 
 // Share is the allocations of one account that are held in the same way.

@@ -28,6 +28,7 @@ type document struct {
 	Peak          *peakJSON             `json:"peak,omitempty"`
 	Findings      []findingJSON         `json:"findings"`
 	Devices       []deviceJSON          `json:"devices"`
+	Pinned        []pinnedJSON          `json:"pinned,omitempty"`
 	Recordings    []runJSON             `json:"recordings"`
 	Settings      []settingsJSON        `json:"allocator_settings,omitempty"`
 	Holders       *holdersJSON          `json:"holders,omitempty"`
@@ -124,7 +125,7 @@ func Write(w io.Writer, r *report.Report) error {
 	d := document{
 		SchemaVersion: schemaVersion, LostEvents: r.Status.Lost,
 		Incomplete: []string{}, Notes: []string{},
-		Findings: []findingJSON{}, Devices: devicesJSON(r), Settings: settingsOf(r), Holders: holdersOf(r), Layers: layersOf(r),
+		Findings: []findingJSON{}, Devices: devicesJSON(r), Settings: settingsOf(r), Pinned: pinnedOf(r), Holders: holdersOf(r), Layers: layersOf(r),
 	}
 	for _, warning := range r.Warnings() {
 		if warning.Level == warnings.Note {

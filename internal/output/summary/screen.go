@@ -9,6 +9,8 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
@@ -113,8 +115,19 @@ func (s *screen) writeEnd(w io.Writer, room length) {
 		enough = somePinned
 	}
 	if total := pinned.Totals(); total.Bytes() >= enough {
-		writeWrapped(w, fmt.Sprintf("Pinned host memory at the end%s: %s.", pinned.Summed(), usedAndCached(total)))
+		writeWrapped(w, fmt.Sprintf("Pinned host memory at the end%s: %s.", pinned.Summed(), pinnedWords(pinned)))
 	}
+}
+
+// pinnedWords names the owner of a cache, because a user who sees much pinned memory suspects a leak.
+func pinnedWords(pinned query.View) string {
+	words := quantity.Bytes(pinned.Totals().Used.Bytes) + " in use"
+	for _, g := range query.GroupBy(pinned, func(e *query.Entry) allocators.ID { return e.Allocator }) {
+		if g.Cached > 0 {
+			words += fmt.Sprintf(", and %s free in %s's pinned cache", quantity.Bytes(g.Cached), g.Key.Name())
+		}
+	}
+	return words
 }
 
 // So much pinned memory is worth a line always, or if there is room.

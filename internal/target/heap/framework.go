@@ -73,6 +73,12 @@ func (v *Visit) Memory(address uint64, bytes int64, ordinal int) {
 	v.source.memory(address, extent{bytes, ordinal})
 }
 
+// pinnedOrdinal is the ordinal of no GPU.
+const pinnedOrdinal = -2
+
+// Pinned is like Memory, for pinned host memory.
+func (v *Visit) Pinned(address uint64, bytes int64) { v.Memory(address, bytes, pinnedOrdinal) }
+
 // Describe says that the object is a tensor whose elements take so many bytes. Memory gets the last
 // description on its path, and counts as viewed if it is larger.
 func (v *Visit) Describe(dtype, shape string, bytes int64) {

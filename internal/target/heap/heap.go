@@ -78,7 +78,13 @@ func read(ctx context.Context, process Process, options Options, limits budget, 
 	heap := &holders.Heap{Partial: w.cut || !w.listed}
 	if len(w.memories) > 0 {
 		n := w.name(ctx, second)
-		heap.Tensors = n.tensors(ctx, extents, !options.Running || second.isWhereItWas(threads))
+		for _, t := range n.tensors(ctx, extents, !options.Running || second.isWhereItWas(threads)) {
+			if t.Ordinal == pinnedOrdinal {
+				heap.Pinned = append(heap.Pinned, t)
+			} else {
+				heap.Tensors = append(heap.Tensors, t)
+			}
+		}
 		n.annotate(heap.Tensors)
 	}
 	return heap, nil

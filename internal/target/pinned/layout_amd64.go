@@ -22,6 +22,11 @@ const (
 // An at::HostBlock begins with a mutex. These members follow in all versions.
 const sizeAt, addressAt, inUseAt = 40, 48, 56
 
+// IsBlockOf reports whether the context of a storage is the allocator's record of the storage's memory.
+func IsBlockOf(word func(uint64) uint64, context, address uint64) bool {
+	return context != 0 && word(context+addressAt) == address
+}
+
 // tableFrom returns the allocator's table of blocks by address, or 0. A static variable is the allocator, or is
 // an array of allocators whose second one is CUDA's. An allocator's first member points to its implementation.
 func tableFrom(w space.Words, static uint64) uint64 {

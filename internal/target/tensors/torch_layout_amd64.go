@@ -13,7 +13,7 @@ const (
 	sizesAfterRank, numelAfterRank, dtypeAfterRank, hasDeviceAfterRank, endAfterRank = 8, 96, 104, 108, 120
 	inlineRank                                                                       = 5
 	// In a StorageImpl.
-	dataAt, deviceTypeAt, ordinalAt, storageBytesAt, storageWrapperAt = 16, 40, 41, 48, 80
+	dataAt, dataContextAt, deviceTypeAt, ordinalAt, storageBytesAt, storageWrapperAt = 16, 32, 40, 41, 48, 80
 	// From a Node's edges: its three vectors of hooks.
 	preHooksAfterEdges, tensorHooksAfterEdges, postHooksAfterEdges = 40, 64, 144
 	// From a view's base: whether the optional that holds it is set.
@@ -27,7 +27,7 @@ const (
 	// In a Python object of pybind11, which begins with the pointer to its C++ object.
 	pybindOwnsAt = 48
 
-	deviceIsCUDA = 1
+	deviceIsCPU, deviceIsCUDA = 0, 1
 )
 
 // rankOffsets has the places of a TensorImpl's rank. The pointer to its Python object is just before it.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/target/heap"
+	"github.com/vramprof/vramprof/internal/target/pinned"
 )
 
 const (
@@ -111,7 +112,10 @@ func (t *torch) expandTensor(v *heap.Visit, m memory) {
 	if rankAt != 0 {
 		v.Describe(s.dtype.Name, s.String(), s.bytes())
 	}
-	if onGPU {
+	if !onGPU {
+		data = m.pinnedData(storage)
+	}
+	if onGPU || data.bytes > 0 {
 		// Of two tensors that are equally near, the one that has the whole storage gives the path.
 		edge := heap.Edge{}
 		if s.bytes() < data.bytes {
@@ -172,11 +176,28 @@ func (m memory) gpuData(storage uint64) (d gpuData, onGPU bool) {
 	return d, d.address != 0 && d.bytes > 0
 }
 
+// pinnedData has no bytes unless a storage is a block of PyTorch's allocator of pinned memory.
+func (m memory) pinnedData(storage uint64) gpuData {
+	if !m.classOf(storage).is(storageClass) || m.references(storage) == 0 || m.Byte(storage+deviceTypeAt) != deviceIsCPU {
+		return gpuData{}
+	}
+	// The context of pageable memory is that memory itself, which must not be read.
+	address, context := m.Word(storage+dataAt), m.Word(storage+dataContextAt)
+	if address == 0 || context == address || !pinned.IsBlockOf(m.Word, context, address) {
+		return gpuData{}
+	}
+	return gpuData{address: address, bytes: int64(m.Word(storage + storageBytesAt))}
+}
+
 func (t *torch) expandStorage(v *heap.Visit, m memory) {
 	if d, onGPU := m.gpuData(v.Address); onGPU {
 		v.Memory(d.address, d.bytes, max(d.ordinal, -1))
-		m.addWrapper(v, storageClass, heap.Edge{Name: ".untyped_storage()", Cost: heap.Normal}, storageWrapperAt)
+	} else if d = m.pinnedData(v.Address); d.bytes > 0 {
+		v.Pinned(d.address, d.bytes)
+	} else {
+		return
 	}
+	m.addWrapper(v, storageClass, heap.Edge{Name: ".untyped_storage()", Cost: heap.Normal}, storageWrapperAt)
 }
 
 // autograd is what a tensor's AutogradMeta refers to.
