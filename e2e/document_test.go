@@ -27,6 +27,8 @@ type document struct {
 		AllocatorPeaks map[string]int64 `json:"allocator_peaks"`
 	}
 	Recordings []struct{ Seconds float64 }
+	Pinned     []struct{ Used, Cached int64 }
+	Settings   []struct{ Values map[string]string } `json:"allocator_settings"`
 }
 
 type finding struct {

@@ -19,4 +19,4 @@ with torch.no_grad():
 del blocks, block
 gc.collect()
 torch.cuda.synchronize()
-print("pinned", torch.cuda.host_memory_stats().get("allocated_bytes.current", 0))
+print("pinned:", torch.cuda.host_memory_stats().get("allocated_bytes.current", 0))

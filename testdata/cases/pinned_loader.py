@@ -30,7 +30,7 @@ for batch in loader:  # ALLOCATES
     elif leaks:
         seen.append(batch)
 
-print("used", sum(t.nbytes for t in {*seen, latest, batch}))
+print("used:", sum(t.nbytes for t in {*seen, latest, batch}))
 # PyTorch 2.5 does not count pinned memory.
 if hasattr(torch.cuda, "host_memory_stats"):
-    print("pinned", torch.cuda.host_memory_stats()["allocated_bytes.current"])
+    print("pinned:", torch.cuda.host_memory_stats()["allocated_bytes.current"])

@@ -72,7 +72,9 @@ var leakRemedies = remedies(
 	},
 	remedy[*buildUp]{
 		code: "move_to_cpu", saves: (*buildUp).all,
-		when: func(b *buildUp) bool { return b.hasHolder() && !b.keepsGraphs() && !b.isScalars() && !b.isOutput() },
+		when: func(b *buildUp) bool {
+			return b.space == event.DeviceSpace && b.hasHolder() && !b.keepsGraphs() && !b.isScalars() && !b.isOutput()
+		},
 		text: func(b *buildUp) string {
 			return "Keep only what you need in " + b.where() + ", and first move it to the CPU " + cmp.Or(toHost[b.allocator], "as a NumPy array") + "."
 		},
@@ -83,7 +85,12 @@ var leakRemedies = remedies(
 	},
 	remedy[*buildUp]{
 		code: "reuse_pinned_buffer", when: func(b *buildUp) bool { return b.space == event.PinnedSpace }, saves: (*buildUp).all,
-		text: says[*buildUp]("Look for a container that keeps these buffers, or for a missing free. Reuse one buffer if you can."),
+		text: func(b *buildUp) string {
+			if b.hasHolder() {
+				return "Do not keep pinned tensors in " + b.where() + ". Reuse one buffer if you can."
+			}
+			return "Look for a container that keeps these buffers, or for a missing free. Reuse one buffer if you can."
+		},
 	},
 	remedy[*buildUp]{
 		code: "free_blocks", saves: (*buildUp).all,

@@ -46,7 +46,9 @@ func (f *Finding) explains(other *Finding) bool {
 	case ObjectLeak:
 		return other.Kind == UnexplainedGrowth && other.Process == f.Process
 	case HostGrowth: // which is what the user sees, and which names the pinned memory behind it
-		return other.Kind == Leak && other.Evidence.Pinned && other.Stack == f.Stack
+		return other.Kind == Leak && other.Evidence.Pinned && other.Stack == f.Stack && other.Holders == nil
+	case Leak: // whose holder says more than that
+		return other.Kind == HostGrowth && f.Evidence.Pinned && other.Stack == f.Stack && f.Holders != nil
 	default:
 		return false
 	}

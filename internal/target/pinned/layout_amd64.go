@@ -16,7 +16,7 @@ const (
 	slotsAt, smallAt, elementsAt = 8, 16, 24
 	// An entry of the table by address has a byte that is negative if it is empty, the address and the block.
 	entryBytes, keyAt, valueAt = 24, 8, 16
-	maxSlots                   = 1 << 22
+	maxSlots                   = 1 << 20
 )
 
 // An at::HostBlock begins with a mutex. These members follow in all versions.
@@ -84,7 +84,7 @@ func blocksIn(w space.Words, table uint64) (blocks []event.PinnedBlock, found bo
 		var block [inUseAt + 1]byte
 		_, err := w.ReadAt(block[:], int64(binary.LittleEndian.Uint64(entries[valueAt:])))
 		address := binary.LittleEndian.Uint64(block[addressAt:])
-		if err == nil && address == binary.LittleEndian.Uint64(entries[keyAt:]) && block[inUseAt] <= 1 {
+		if err == nil && address != 0 && address == binary.LittleEndian.Uint64(entries[keyAt:]) && block[inUseAt] <= 1 {
 			blocks = append(blocks, event.PinnedBlock{Address: address, Size: binary.LittleEndian.Uint64(block[sizeAt:]), InUse: block[inUseAt] == 1})
 		}
 	}
