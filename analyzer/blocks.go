@@ -13,23 +13,18 @@ type blockLayer struct {
 	blocks table[block]
 	spans  []uint64      // the addresses of CUDA's allocations, in order
 	totals table[uint64] // bytes in use, by pool
-	// blockBytes has the bytes of each arena's blocks, so that an empty one can be freed without a search.
-	blockBytes table[int64]
-	// straddlers has, by address, the parts of the blocks that lie in mappings of several origins.
-	straddlers map[uint64][]fill
-	unaudited  int // blocks since the last look for overlaps
+	// arenas has the bytes of each arena's blocks, so that an empty one can be freed without a search.
+	arenas table[fill]
+	// mapped has the parts of each block in mapped memory, whose mappings may have several origins.
+	mapped     table[[]fill]
+	spareFills [][]fill // of the blocks that have been freed
+	unaudited  int      // blocks since the last look for overlaps
 }
 
+// block must not grow beyond 32 bytes, because the compiler keeps no larger value in registers.
 type block struct {
 	charge
 	arena uint64 // its address, or 0 for mapped memory
-	cache uint32 // the account of its arena's cached bytes, or 0 if there is none, or straddles
-}
-
-func (b *blockLayer) countInArena(t block, sign int64) {
-	if t.arena != 0 {
-		b.blockBytes.put(t.arena, b.blockBytes.at(t.arena)+sign*int64(max(t.size, 1)))
-	}
 }
 
 func (b *blockLayer) addSpan(address uint64) {
@@ -49,28 +44,28 @@ func (b *blockLayer) removeSpan(address uint64) {
 
 func (l *ledger) blockLayer() *blockLayer {
 	if l.layer == nil {
-		l.layer = &blockLayer{spans: l.allocations.addresses(), straddlers: map[uint64][]fill{}}
+		l.layer = &blockLayer{spans: l.allocations.addresses()}
 	}
 	return l.layer
 }
 
-// putBlock stores a block whose account has been debited.
-func (l *ledger) putBlock(address uint64, b block) {
+// putBlock stores a block whose account has been debited. The cache is that of its arena, unless that is mapped memory.
+func (l *ledger) putBlock(address uint64, b block, cache uint32) {
 	b.born = l.latestPeak(b.account)
-	if b.arena == 0 {
-		b.cache = l.cacheUnder(address, b.size)
-	}
 	l.layer.blocks.put(address, b)
-	l.moveCache(address, b, -1)
-	l.layer.countInArena(b, 1)
+	if b.arena == 0 {
+		l.fillMappings(address, b.size)
+	} else {
+		l.fillArena(b, cache)
+	}
 }
 
 func (l *ledger) removeBlock(address uint64, b block) {
 	l.layer.blocks.delete(address)
-	l.layer.countInArena(b, -1)
-	l.credit(b.charge)
-	if l.moveCache(address, b, 1); b.cache == straddles {
-		delete(l.layer.straddlers, address)
+	if l.credit(b.charge); b.arena == 0 {
+		l.emptyMappings(address)
+	} else {
+		l.emptyArena(b)
 	}
 	l.depart(b.at(address))
 	if b.arena == preexistingArena {
@@ -90,8 +85,8 @@ func (l *ledger) evict(arena uint64) map[uint64]block {
 	if l.layer == nil {
 		return nil
 	}
-	defer l.layer.blockBytes.delete(arena)
-	if l.layer.blockBytes.at(arena) == 0 {
+	defer l.layer.arenas.delete(arena)
+	if l.layer.arenas.at(arena).bytes == 0 {
 		return nil
 	}
 	evicted := map[uint64]block{}
@@ -151,7 +146,7 @@ func (l *ledger) removeStaleBlock(e *event.Event) bool {
 
 // fits checks a block against the allocation that it begins in, and reports whether blocks are still followed.
 func (l *ledger) fits(e *event.Event, arena charge, base uint64) bool {
-	if base == 0 || e.Size <= arena.size-(e.Address-base) && uint64(l.layer.blockBytes.at(base))+e.Size <= arena.size {
+	if base == 0 || e.Size <= arena.size-(e.Address-base) && uint64(l.layer.arenas.at(base).bytes)+e.Size <= arena.size {
 		return true
 	}
 	return !l.distrust(e.Allocator, snapshot.OverReserved)
@@ -168,7 +163,7 @@ func (l *ledger) enterBlock(e *event.Event, arena charge, base uint64, asleep bo
 	if asleep {
 		l.allocAsleep(e.Address, origin, e.Size)
 	} else {
-		l.putBlock(e.Address, block{l.charge(origin, e.Size, arena.context), base, l.accounts[arena.account].cache})
+		l.putBlock(e.Address, block{l.charge(origin, e.Size, arena.context), base}, l.accounts[arena.account].cache)
 	}
 	l.compare(e, e.Size)
 }
@@ -209,8 +204,8 @@ func (l *ledger) destroyBlocks(context uint32) {
 		l.noteTeardownBlock(address, b, 1)
 		l.dropBlock(address, b)
 	}
-	for arena := range l.layer.blockBytes.where(func(bytes int64) bool { return bytes == 0 }) {
-		l.layer.blockBytes.delete(arena)
+	for arena := range l.layer.arenas.where(func(f fill) bool { return f.bytes == 0 }) {
+		l.layer.arenas.delete(arena)
 	}
 }
 

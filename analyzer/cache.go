@@ -1,18 +1,11 @@
 package analyzer
 
-import (
-	"math"
-
-	"github.com/vramprof/vramprof/internal/model/snapshot"
-)
+import "github.com/vramprof/vramprof/internal/model/snapshot"
 
 // The arenas of one origin have an account for their cached bytes. It gains what they gain, and loses what
 // the blocks in them take. It is opened after their first account, so its number is never 0.
 
-// straddles stands for the cache of a block that lies in mappings of several origins.
-const straddles = math.MaxUint32
-
-// fill is the part of a block that it takes from one account of cached bytes.
+// fill is what some blocks take from one account of cached bytes.
 type fill struct {
 	cache uint32
 	bytes int64
@@ -31,26 +24,29 @@ func (l *ledger) changeCache(cache uint32, bytes int64) {
 	}
 }
 
-// moveCache gives a block's bytes to the cache, or with a sign of -1 takes them from it.
-func (l *ledger) moveCache(address uint64, b block, sign int64) {
-	if b.cache != straddles {
-		l.changeCache(b.cache, sign*int64(b.size))
-		return
-	}
-	for _, f := range l.layer.straddlers[address] {
-		l.changeCache(f.cache, sign*f.bytes)
-	}
+// fillArena takes a new block out of the cache. A block of no bytes counts as one in its arena.
+func (l *ledger) fillArena(b block, cache uint32) {
+	l.layer.arenas.put(b.arena, fill{cache, l.layer.arenas.at(b.arena).bytes + int64(max(b.size, 1))})
+	l.changeCache(cache, -int64(b.size))
 }
 
-// cacheUnder returns the cache of a new block in mapped memory.
-func (l *ledger) cacheUnder(address, size uint64) uint32 {
-	var few [4]fill
-	fills, end := few[:0], address+size
+func (l *ledger) emptyArena(b block) {
+	f := l.layer.arenas.at(b.arena)
+	l.layer.arenas.put(b.arena, fill{f.cache, f.bytes - int64(max(b.size, 1))})
+	l.changeCache(f.cache, int64(b.size))
+}
+
+// fillMappings takes a new block out of the caches of the mappings under it.
+func (l *ledger) fillMappings(address, size uint64) {
+	var fills []fill
+	if spare := l.layer.spareFills; len(spare) > 0 {
+		fills, l.layer.spareFills = spare[len(spare)-1][:0], spare[:len(spare)-1]
+	}
 	for _, m := range l.mappings[max(l.mappingAt(address), 0):] {
-		if m.address >= end {
+		if m.address >= address+size {
 			break
 		}
-		from, to := max(m.address, address), min(m.address+m.size, end)
+		from, to := max(m.address, address), min(m.address+m.size, address+size)
 		if m.memory == nil || to <= from {
 			continue
 		}
@@ -59,23 +55,35 @@ func (l *ledger) cacheUnder(address, size uint64) uint32 {
 		}
 		fills[len(fills)-1].bytes += int64(to - from)
 	}
-	if len(fills) == 1 && fills[0].bytes == int64(size) {
-		return fills[0].cache
+	for _, f := range fills {
+		l.changeCache(f.cache, -f.bytes)
 	}
-	l.layer.straddlers[address] = append([]fill(nil), fills...)
-	return straddles
+	l.layer.mapped.put(address, fills)
+}
+
+func (l *ledger) emptyMappings(address uint64) {
+	fills := l.layer.mapped.at(address)
+	for _, f := range fills {
+		l.changeCache(f.cache, f.bytes)
+	}
+	l.layer.mapped.delete(address)
+	l.layer.spareFills = append(l.layer.spareFills, fills)
 }
 
 // noteTeardownBlock notes that teardown frees a block that is still in the ledger. A sign of -1 takes that back.
 func (l *ledger) noteTeardownBlock(address uint64, b block, sign int64) {
 	l.noteTeardownAmount(b.account, snapshot.Amount{Objects: sign, Bytes: sign * int64(b.size)})
-	fills := []fill{{b.cache, int64(b.size)}}
-	if b.cache == straddles {
-		fills = l.layer.straddlers[address]
+	if b.arena != 0 {
+		l.noteTeardownFill(fill{l.layer.arenas.at(b.arena).cache, int64(b.size)}, sign)
+		return
 	}
-	for _, f := range fills {
-		if f.cache != 0 {
-			l.noteTeardownAmount(f.cache, snapshot.Amount{Bytes: -sign * f.bytes})
-		}
+	for _, f := range l.layer.mapped.at(address) {
+		l.noteTeardownFill(f, sign)
+	}
+}
+
+func (l *ledger) noteTeardownFill(f fill, sign int64) {
+	if f.cache != 0 {
+		l.noteTeardownAmount(f.cache, snapshot.Amount{Bytes: -sign * f.bytes})
 	}
 }

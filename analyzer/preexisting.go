@@ -68,7 +68,7 @@ func (l *ledger) allocPreexistingBlock(e *event.Event) {
 		return
 	}
 	c := l.charge(origin, e.Size, 0)
-	l.putBlock(e.Address, block{charge: c, arena: preexistingArena})
+	l.putBlock(e.Address, block{charge: c, arena: preexistingArena}, 0)
 	l.moveIntoArena(c, c.amount())
 }
 

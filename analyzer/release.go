@@ -114,8 +114,9 @@ func (l *ledger) commit(r *release) {
 
 func (l *ledger) noteTeardownRelease(r *release) {
 	l.noteTeardownFree(r.allocation)
-	for address, b := range r.blocks {
-		l.noteTeardownBlock(address, b, 1)
+	for _, b := range r.blocks {
+		l.noteTeardownFree(b.charge)
+		l.noteTeardownFill(fill{l.accounts[r.allocation.account].cache, int64(b.size)}, 1)
 	}
 }
 
@@ -126,7 +127,7 @@ func (l *ledger) undo(r *release) {
 		l.put(r.key, r.allocation)
 		l.debit(r.allocation)
 		for address, b := range r.blocks {
-			l.putBlock(address, b)
+			l.putBlock(address, b, l.accounts[r.allocation.account].cache)
 			l.debit(b.charge)
 		}
 	}

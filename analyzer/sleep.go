@@ -159,7 +159,7 @@ func (l *ledger) remapArena(m mapping) {
 		}
 		l.sleepers.delete(address)
 		l.debit(s.charge)
-		l.putBlock(address, block{charge: s.charge})
+		l.putBlock(address, block{charge: s.charge}, 0)
 		if s.freedInEpoch == l.epoch {
 			l.noteTeardownBlock(address, l.layer.blocks.at(address), -1)
 		}

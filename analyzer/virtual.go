@@ -12,6 +12,8 @@ type virtual struct {
 	handles  map[uint64]*handle
 	mappings []mapping            // by address
 	exported map[uint64]*physical // by descriptor
+	// lastFound is the position that mappingAt has found last.
+	lastFound int
 }
 
 // physical is the memory of one cuMemCreate. It lasts as long as a reference
@@ -122,7 +124,12 @@ func (l *ledger) firstMapping(address uint64) int {
 
 // mappingAt returns the position of the mapping that holds an address, or -1.
 func (l *ledger) mappingAt(address uint64) int {
+	// Each block asks several times.
+	if i := l.lastFound; i < len(l.mappings) && address-l.mappings[i].address < l.mappings[i].size {
+		return i
+	}
 	if i := l.firstMapping(address+1) - 1; i >= 0 && address-l.mappings[i].address < l.mappings[i].size {
+		l.lastFound = i
 		return i
 	}
 	return -1
