@@ -105,14 +105,6 @@ type Evidence struct {
 	Contexts       []Stray    `json:"contexts,omitempty"`
 }
 
-// CacheInfo is the state of a framework's arenas.
-type CacheInfo struct {
-	Reserved   int64 `json:"reserved"`
-	Used       int64 `json:"used"`
-	Stranded   int64 `json:"stranded"`
-	LargestGap int64 `json:"largest_gap"`
-}
-
 // Message says what happened and what to try first.
 func (f *Finding) Message() string { return strings.TrimSpace(f.What + " " + f.BestAdvice()) }
 
@@ -148,7 +140,7 @@ func Find(r *recording.Recording) []Finding {
 	all := ofStacks(r, j, t)
 	all = append(all, ofRemainders(r, t, all)...)
 	failed := ofOOM(r, j, all)
-	all = slices.Concat(all, ofHost(t, slices.Clone(all)), failed, ofLayouts(r), ofRefusals(r))
+	all = slices.Concat(all, ofHost(t, slices.Clone(all)), failed, ofCaches(r, j, t, failed), ofRefusals(r))
 	all = append(all, ofStrayContexts(r, all)...)
 	addNeighbors(all, r, j)
 	addHolders(all, j)

@@ -2,29 +2,53 @@ package findings
 
 import (
 	"fmt"
-	"strings"
 
-	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
+// largestCache returns the largest that the process had on the device at a failure, or nil. It may be another allocator's.
+func (f *failure) largestCache() *cache {
+	var largest *snapshot.Layout
+	for i := range f.Layouts {
+		if l := &f.Layouts[i]; l.Device == f.Device && (largest == nil || l.Reserved-l.Used > largest.Reserved-largest.Used) {
+			largest = l
+		}
+	}
+	if largest == nil {
+		return nil
+	}
+	if c := newCache(f.recording, largest, f.job.At(query.OOM), f); c.reason != "" {
+		return c
+	}
+	return nil
+}
+
 // unusableCache is the memory that was cached at a failure, and that could not serve the request.
 func (f *failure) unusableCache() suspect {
-	l := layoutAt(f.OOM)
-	if l == nil || l.Reserved == l.Used {
+	c := f.largestCache()
+	if c == nil {
 		return suspect{}
 	}
-	found := fragmentation(f.recording, l)
-	return suspect{RootFragmentation, l.Reserved - l.Used, found.What, Origin{Process: l.Process, Stack: found.Stack}, found.Advice}
+	found := c.fragmentation(f.job)
+	return suspect{RootFragmentation, c.entries.Totals().Cached, found.What, Origin{c.Process, found.Stack, found.Holders}, found.Advice}
+}
+
+// fragmentation is the finding for a failure whose root cause is its unusableCache.
+func (f *failure) fragmentation() Finding { return f.largestCache().fragmentation(f.job) }
+
+// exceedsCard reports whether the blocks in use and the request would not fit even if nothing were cached.
+func (f *failure) exceedsCard(l *snapshot.Layout) bool {
+	return f.Capacity > 0 && l.Used+f.request() > f.usable()
 }
 
 // expandableWillNotHelp returns a sentence if it is certain that PyTorch's own advice, to turn on
 // expandable segments, would not have let the request succeed. Otherwise it returns nothing.
 func (f *failure) expandableWillNotHelp() string {
 	l := layoutAt(f.OOM)
-	if l == nil || l.Allocator != allocators.PyTorch || f.Capacity == 0 || l.Used+int64(min(f.Size, 1<<62)) <= f.Capacity {
+	if l == nil || f.Allocator != allocators.PyTorch || !f.exceedsCard(l) || newCache(f.recording, l, nil, f).isExpandable() {
 		return ""
 	}
 	return "Expandable segments will not help."
@@ -39,39 +63,35 @@ func layoutAt(o *snapshot.OOM) *snapshot.Layout {
 	return nil
 }
 
-// isFragmented reports whether a request would have fit had the cache been
-// in one piece. A cache that is mostly one piece is merely too small.
-func isFragmented(l *snapshot.Layout, request, arena, free int64) bool {
+// isFragmented reports whether a request would have fit had the cache been in one piece that it could use.
+// A cache that is mostly one piece is merely too small.
+func (f *failure) isFragmented() bool {
+	l, request, free := layoutAt(f.OOM), f.request(), orZero(f.split.Free)
+	if l == nil {
+		return false
+	}
 	cached := l.Reserved - l.Used
 	if l.Allocator.Descriptor().KeepsArenas {
 		free = 0
 	}
-	return request > l.LargestGap && arena > free && cached+free >= request && (cached >= request || cached >= 2*l.LargestGap)
+	// A piece that is large enough may be another stream's or pool's, or its reuse may be deferred.
+	if request <= l.LargestGap {
+		return f.Allocator == l.Allocator && f.needed > free
+	}
+	return f.needed > free && cached+free >= request && (cached >= request || cached >= 2*l.LargestGap)
 }
 
-func fragmentation(r *recording.Recording, l *snapshot.Layout) Finding {
-	f := Finding{Kind: Fragmentation, Bytes: l.Stranded, Process: l.Process, Device: l.Device}
-	f.Evidence.Cache = &CacheInfo{l.Reserved, l.Used, l.Stranded, l.LargestGap}
-	f.What = fmt.Sprintf("%s has %s cached that it cannot give back, in pieces of at most %s.",
-		l.Allocator.Name(), quantity.Bytes(l.Stranded), quantity.Bytes(l.LargestGap))
-	if len(l.Pins) > 0 {
-		pin := l.Pins[0]
-		f.Stack, f.Evidence.Objects = r.Stacks.Stack(pin.Stack), pin.Blocks.Objects
-		f.What += fmt.Sprintf(" %s of that cannot be released because of %s from this stack, which use only %s.",
-			quantity.Bytes(pin.Stranded), quantity.Count(pin.Blocks.Objects, "block"), quantity.Bytes(pin.Blocks.Bytes))
+// fragmentation has the stack of the blocks that keep the cache from being released, or else the stack that made it grow.
+func (c *cache) fragmentation(j *query.Job) Finding {
+	f := Finding{Kind: Fragmentation, Bytes: c.bytes(), What: c.explain(), Advice: c.advice(), Process: c.Process, Device: c.Device, Stack: c.maker()}
+	f.Evidence.Cache = c.info()
+	if !c.isHeldByBlocks() {
+		return f
 	}
-	f.Advice = oldAdvice(strings.TrimSpace(l.Allocator.Descriptor().FragmentationAdvice + " Cached memory may also belong to another stream or a CUDA graph."))
+	pin := c.Pins[0]
+	f.Bytes, f.Stack, f.Evidence.Objects = c.Stranded, c.recording.Stacks.Stack(pin.Stack), pin.Blocks.Objects
+	f.What += fmt.Sprintf(" %s cannot be released because of %s from this line (%s).",
+		quantity.Bytes(pin.Stranded), quantity.Count(pin.Blocks.Objects, "block"), quantity.Bytes(pin.Blocks.Bytes))
+	f.setHolders(j.HoldersOf(query.Site{Process: c.Process, Device: c.Device, Stack: f.Stack}, query.Latest))
 	return f
-}
-
-// ofLayouts finds arenas that are mostly holes, where nothing has failed yet.
-func ofLayouts(r *recording.Recording) []Finding {
-	var all []Finding
-	for i, l := range r.Layouts {
-		toldAlready := r.OOM != nil && r.OOM.Process == l.Process && r.OOM.Device == l.Device
-		if !toldAlready && 2*l.Stranded >= l.Reserved && l.Stranded >= 4*l.LargestGap && l.Stranded > 0 {
-			all = append(all, fragmentation(r, &r.Layouts[i]))
-		}
-	}
-	return all
 }

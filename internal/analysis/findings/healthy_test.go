@@ -11,8 +11,8 @@ import (
 
 func TestHealthy(t *testing.T) { check(t, healthy) }
 
-// cache keeps a block for each key that it is asked for.
-func cache(steps int, key func(p *program, i int) int) func(*program) {
+// byKey keeps a block for each key that it is asked for.
+func byKey(steps int, key func(p *program, i int) int) func(*program) {
 	return func(p *program) {
 		known := map[int]bool{}
 		p.train(steps, 1, func(i int) {
@@ -74,12 +74,12 @@ var healthy = []scenario{
 		p.loop(1000, 0.1, func(int) { p.alloc("weights", mib) })
 		p.train(5, 0.9, nothing)
 	}},
-	{"warm_up", "", cache(400, func(_ *program, i int) int { return min(i, 40) })},
-	{"bounded_cache", "", cache(400, func(_ *program, i int) int { return min(i, 240) })},
-	{"cache_of_random_keys", "", cache(1000, func(p *program, _ int) int { return p.IntN(100) })},
-	{"slowly_filling_cache", "", cache(1000, func(p *program, _ int) int { return p.IntN(350) })},
-	{"cache_of_skewed_keys", "", cache(2000, func(p *program, _ int) int { return int(20 * p.ExpFloat64()) })},
-	{"logarithmic_cache", "", cache(2000, func(_ *program, i int) int { return int(10 * math.Log(float64(i+1))) })},
+	{"warm_up", "", byKey(400, func(_ *program, i int) int { return min(i, 40) })},
+	{"bounded_cache", "", byKey(400, func(_ *program, i int) int { return min(i, 240) })},
+	{"cache_of_random_keys", "", byKey(1000, func(p *program, _ int) int { return p.IntN(100) })},
+	{"slowly_filling_cache", "", byKey(1000, func(p *program, _ int) int { return p.IntN(350) })},
+	{"cache_of_skewed_keys", "", byKey(2000, func(p *program, _ int) int { return int(20 * p.ExpFloat64()) })},
+	{"logarithmic_cache", "", byKey(2000, func(_ *program, i int) int { return int(10 * math.Log(float64(i+1))) })},
 	{"lru_cache", "", queue(600, 200, func(*program) int { return mib })},
 	{"lru_cache_of_random_sizes", "", queue(600, 64, func(p *program) int { return 1 + p.IntN(64*mib) })},
 	{"last_result_kept", "", queue(300, 1, func(p *program) int { return 1 + p.IntN(gib) })},

@@ -11,7 +11,7 @@ import (
 const maxHolders = 10
 
 // choices has the kinds that are about the blocks of their stack.
-var choices = map[Kind]query.Choice{Fragmentation: query.Latest, HeldAtExit: query.Latest}
+var choices = map[Kind]query.Choice{HeldAtExit: query.Latest}
 
 // addHolders adds what the censuses say to the findings that have no holders yet.
 func addHolders(all []Finding, j *query.Job) {

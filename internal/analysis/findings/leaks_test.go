@@ -91,7 +91,7 @@ var leaks = []scenario{
 		p.train(10, 1, func(int) { p.alloc("tensor", mib) })
 	}},
 	{"after_a_cache_has_filled_at_the_same_stack", "leak at cache",
-		cache(1000, func(p *program, i int) int { return max(p.IntN(50), i/5) })},
+		byKey(1000, func(p *program, i int) int { return max(p.IntN(50), i/5) })},
 	{"after_a_long_load", "leak at keep", func(p *program) {
 		p.loop(2000, 0.1, func(int) { p.alloc("weights", mib) })
 		p.train(40, 0.9, func(int) { p.alloc("keep", mib) })

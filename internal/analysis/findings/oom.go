@@ -132,14 +132,14 @@ var remarks = []struct {
 }
 
 // rootKinds has the kinds of findings that can tell of each root cause.
-var rootKinds = map[RootCause][]Kind{RootLeak: {Leak, HeldAtExit}, RootGarbage: {FreedLate, Leak}, RootFragmentation: {CacheGrowth}}
+var rootKinds = map[RootCause][]Kind{RootLeak: {Leak, HeldAtExit}, RootGarbage: {FreedLate, Leak}}
 
 // markRoot sets IsRoot on the other finding that tells of the root cause. It returns a new one for fragmentation.
 func (f *failure) markRoot(root suspect) []Finding {
 	var largest *Finding
 	for i := range f.others {
 		other := &f.others[i]
-		isOfRoot := other.Kind == CacheGrowth || 2*other.atFailure >= root.bytes
+		isOfRoot := 2*other.atFailure >= root.bytes
 		if f.isBeside(other) && slices.Contains(rootKinds[root.root], other.Kind) && isOfRoot && (largest == nil || other.Bytes > largest.Bytes) {
 			largest = other
 		}
@@ -147,7 +147,7 @@ func (f *failure) markRoot(root suspect) []Finding {
 	if largest != nil {
 		largest.IsRoot = true
 	} else if root.root == RootFragmentation {
-		found := fragmentation(f.recording, layoutAt(f.OOM))
+		found := f.fragmentation()
 		found.IsRoot = true
 		return []Finding{found}
 	}

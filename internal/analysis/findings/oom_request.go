@@ -34,10 +34,7 @@ type requestRule struct {
 
 // requestRules is read from the top. If no row applies, the cause is capacity.
 var requestRules = []requestRule{
-	{when: func(f *failure) bool {
-		l := layoutAt(f.OOM)
-		return l != nil && isFragmented(l, f.request(), f.needed, orZero(f.split.Free))
-	}, cause: causeFragmentation},
+	{when: (*failure).isFragmented, cause: causeFragmentation},
 	{when: (*failure).fitsWithoutOthers, cause: causeOtherProcess},
 	{
 		when: func(f *failure) bool {

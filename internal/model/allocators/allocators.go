@@ -22,8 +22,6 @@ type Descriptor struct {
 	Frameworks []Framework
 	// Frames in HiddenFiles and of HiddenFunctions are its own code, which stacks do not show.
 	HiddenFiles, HiddenFunctions *regexp.Regexp
-	// FragmentationAdvice says what to try when its arenas are full of small gaps.
-	FragmentationAdvice string
 
 	// KeepsArenas says that it never gives an arena back to CUDA.
 	KeepsArenas bool

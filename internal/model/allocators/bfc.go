@@ -11,9 +11,7 @@ import (
 var BFC = register(Descriptor{
 	Name:            "BFC",
 	HiddenFunctions: regexp.MustCompile(`^(tsl|tensorflow|xla|stream_executor)::.*Alloc|^tensorflow::(Tensor::Tensor|OpKernelContext::)`),
-	FragmentationAdvice: "Try TF_GPU_ALLOCATOR=cuda_malloc_async or XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async, " +
-		"or create long-lived arrays before short-lived ones.",
-	KeepsArenas: true, FillsDevice: true, ServesHost: true,
+	KeepsArenas:     true, FillsDevice: true, ServesHost: true,
 	Frameworks: []Framework{
 		{
 			Name: TensorFlow, Packages: []string{"tensorflow"},

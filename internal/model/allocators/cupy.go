@@ -9,9 +9,8 @@ import (
 
 // CuPy is its memory pool.
 var CuPy = register(Descriptor{
-	Name:                "CuPy",
-	HiddenFiles:         regexp.MustCompile(`/cupy(_backends)?/`),
-	FragmentationAdvice: "Create long-lived arrays before short-lived ones, or use cupy.cuda.MemoryAsyncPool.",
+	Name:        "CuPy",
+	HiddenFiles: regexp.MustCompile(`/cupy(_backends)?/`),
 	Frameworks: []Framework{{
 		Name: "CuPy", Packages: []string{"cupy"}, Files: regexp.MustCompile(`/cupy/cuda/memory\.[^/]*so$`),
 		Schemes:   [][]calls.Op{{calls.PoolAlloc, calls.PoolFree}},

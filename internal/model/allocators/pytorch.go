@@ -11,9 +11,7 @@ var PyTorch = register(Descriptor{
 	Name:            "PyTorch",
 	HiddenFiles:     torchFiles,
 	HiddenFunctions: regexp.MustCompile(`^(at|c10)::.*Alloc|^at::(detail|native)::_?empty`),
-	FragmentationAdvice: "Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, " +
-		"or create long-lived tensors before short-lived ones.",
-	ReportsDevice: true,
+	ReportsDevice:   true,
 	Frameworks: []Framework{{
 		Name: "PyTorch", Packages: []string{"torch"}, Files: torchFiles, InPrograms: true, OwnLibraries: true,
 		Schemes: [][]calls.Op{{calls.ReportBlock}},
