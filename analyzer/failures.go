@@ -127,6 +127,7 @@ func (l *ledger) checkRetry(e *event.Event) {
 		return
 	}
 	if s := l.open[i]; s.Size != e.Size && (s.Stack != e.Stack || e.Size > s.Size) {
+		s.WentOn = true
 		l.confirm(s)
 	}
 	l.open = slices.Delete(l.open, i, i+1)

@@ -64,6 +64,8 @@ type Finding struct {
 
 	// atFailure is how many bytes of a leak, of doubtful growth or of garbage were in use at the recording's failure.
 	atFailure int64
+	// inDriver is by how much the driver's figure for the process grew because of this, beyond all allocations.
+	inDriver int64
 	// born is when its stack first allocated.
 	born time.Duration
 }

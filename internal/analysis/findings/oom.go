@@ -25,7 +25,7 @@ func ofOOM(r *recording.Recording, j *query.Job, others []Finding) []Finding {
 	past := f.readPast()
 	found := Finding{Kind: OOM, Bytes: int64(min(o.Size, 1<<62)), Process: o.Process, Stack: r.Stacks.Stack(o.Stack)}
 	found.Evidence = Evidence{Cause: causeCapacity, Count: o.Count, Pinned: o.Space == event.PinnedSpace}
-	found.Evidence.Survived = past.wentOn && (r.Exit == nil || r.Exit.Status == 0)
+	found.Evidence.Survived = (o.WentOn || past.wentOn) && (r.Exit == nil || r.Exit.Status == 0)
 	found.Evidence.Fatal = !past.wentOn && r.Exit != nil && r.Exit.Status != 0
 	if found.Evidence.Pinned {
 		found.What, found.Advice = f.describe(&found, "The memory that ran out is pinned host memory."), advise(pinnedRemedies, f)
@@ -132,14 +132,14 @@ var remarks = []struct {
 }
 
 // rootKinds has the kinds of findings that can tell of each root cause.
-var rootKinds = map[RootCause][]Kind{RootLeak: {Leak, HeldAtExit}, RootGarbage: {FreedLate, Leak}}
+var rootKinds = map[RootCause][]Kind{RootLeak: {Leak, HeldAtExit, ObjectLeak, UnexplainedGrowth}, RootGarbage: {FreedLate, Leak}}
 
 // markRoot sets IsRoot on the other finding that tells of the root cause. It returns a new one for fragmentation.
 func (f *failure) markRoot(root suspect) []Finding {
 	var largest *Finding
 	for i := range f.others {
 		other := &f.others[i]
-		isOfRoot := 2*other.atFailure >= root.bytes
+		isOfRoot := 2*max(other.atFailure, other.inDriver) >= root.bytes
 		if f.isBeside(other) && slices.Contains(rootKinds[root.root], other.Kind) && isOfRoot && (largest == nil || other.Bytes > largest.Bytes) {
 			largest = other
 		}
@@ -156,7 +156,7 @@ func (f *failure) markRoot(root suspect) []Finding {
 
 // isBeside reports whether a finding is about the process and device that failed.
 func (f *failure) isBeside(other *Finding) bool {
-	return other.Process == f.Process && other.Device == f.Device && other.Space() == event.DeviceSpace
+	return other.Process == f.Process && other.Device == f.Device && !other.Evidence.Pinned
 }
 
 func (f *failure) request() int64 { return int64(min(f.Size, maxRequest)) }

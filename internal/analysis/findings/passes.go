@@ -130,7 +130,7 @@ func (q *inquiry) callOf(e *query.Entry) *modelCall { return q.calls[q.recording
 func (c *modelCall) outlivesCall(e *query.Entry) bool {
 	root := pathOf(e).Root()
 	function := runningRoot.FindStringSubmatch(string(root))
-	return hasVariable(root) && (function == nil || slices.ContainsFunc(c.callers, func(f stacks.Frame) bool { return f.Function == function[1] }))
+	return c != nil && hasVariable(root) && (function == nil || slices.ContainsFunc(c.callers, func(f stacks.Frame) bool { return f.Function == function[1] }))
 }
 
 // manyPasses is a number of passes from which the rules for growth decide. Those can tell the steps of a run from a loop inside one step.

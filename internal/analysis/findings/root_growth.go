@@ -38,6 +38,20 @@ func (q *inquiry) leak() suspect {
 	return s
 }
 
+// driverLeak is growth that no allocation explains, as of graphs or modules.
+func (q *inquiry) driverLeak() suspect {
+	for i := range q.others {
+		if f := &q.others[i]; q.isBeside(f) && f.inDriver > 0 {
+			s := suspect{root: RootLeak, bytes: min(f.inDriver, orZero(q.split.Context)), what: f.What, advice: f.Advice}
+			if f.Stack != nil {
+				s.Origin = Origin{Process: f.Process, Stack: f.Stack}
+			}
+			return s
+		}
+	}
+	return suspect{}
+}
+
 func (s *suspect) grower() string {
 	if name := s.holderName(""); name != "" {
 		return "The memory that " + name + " holds"
@@ -67,7 +81,7 @@ func (q *inquiry) ofGrowth(root RootCause, test func(*Finding) bool) (s suspect,
 	var sum int64
 	for i := range q.others {
 		f := &q.others[i]
-		if !q.isBeside(f) || f.atFailure <= 0 || !test(f) {
+		if !q.isBeside(f) || f.atFailure <= 0 || f.Stack == nil || !test(f) {
 			continue
 		}
 		own := q.suspectOf(root, q.claimOf(f))
@@ -107,13 +121,19 @@ func (q *inquiry) claimOf(f *Finding) (taken query.View) {
 	return taken
 }
 
-// doubtfulGrowth returns a question if growth that is too early to judge has most of a step's memory.
+// largeContext is more than a context and its code take by themselves.
+const largeContext = 2 << 30
+
+// doubtfulGrowth returns a question if memory that may be a leak, but is too early to judge, has most of a step or of the card.
 func (q *inquiry) doubtfulGrowth() *openQuestion {
 	growing := q.keptOfRequest()
 	for i := range q.others {
 		if f := &q.others[i]; q.isBeside(f) && f.Evidence.Uncertain {
 			growing = max(growing, f.atFailure)
 		}
+	}
+	if context := orZero(q.split.Context); context > max(q.Capacity/2, largeContext) && context > q.request() {
+		return &openQuestion{fmt.Sprintf("The context and the driver had %s, which no allocation explains.", quantity.Bytes(context)), advise(shortRunRemedies, q)}
 	}
 	if step := usedBytes(q.left, func(e *query.Entry) bool { return !isModelState(e) }) + q.request(); 2*growing <= step || !q.isLarge(growing) {
 		return nil

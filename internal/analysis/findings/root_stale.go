@@ -145,16 +145,22 @@ func (q *inquiry) isRunning(root holders.Path) bool {
 // isSameKind reports whether most of some weights have a twin among the other blocks: one of the same size, made in the same way.
 func isSameKind(weights, others query.View) bool {
 	type making struct {
-		*stacks.Location
+		leaf *stacks.Location
 		size uint64
+	}
+	makingOf := func(e *query.Entry) (m making) {
+		if m.size = e.Size; len(e.Path.Locations) > 0 {
+			m.leaf = e.Path.Locations[0]
+		}
+		return m
 	}
 	twins := map[making]int64{}
 	for _, e := range others.Where(inCategory(stacks.Parameters)) {
-		twins[making{e.Path.Locations[0], e.Size}] += e.InUse.Bytes
+		twins[makingOf(&e)] += e.InUse.Bytes
 	}
 	var matched int64
 	for i := range weights {
-		m := making{weights[i].Path.Locations[0], weights[i].Size}
+		m := makingOf(&weights[i])
 		size := min(twins[m], weights[i].InUse.Bytes)
 		twins[m], matched = twins[m]-size, matched+size
 	}

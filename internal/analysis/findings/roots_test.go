@@ -69,6 +69,14 @@ var rootCases = []struct {
 		}
 		n.trainFor(1, 12*gib)
 	}},
+	{"leak_inside_the_driver", findings.RootLeak, `driver's figure`, "", func(s *script) {
+		n := s.build("model", 64*mib)
+		for {
+			s.used += 64 * mib
+			s.measure(contextBytes + s.used)
+			n.trainFor(1, gib)
+		}
+	}},
 	{"garbage", findings.RootGarbage, `reference cycles`, "[garbage]", func(s *script) {
 		for {
 			s.tensor(s.at("", "step"), 64*mib, heldBy(string(holders.Garbage), "{Job}", ".result"))
@@ -194,6 +202,17 @@ func TestTrivialCacheIsNoSecondFinding(t *testing.T) {
 	}
 }
 
+func TestFailureThatWasCaught(t *testing.T) {
+	f := failureOf(t, record(t, time.Minute, 0, func(p *program) {
+		p.work()
+		p.fail(allocators.CUDA, "probe", 64*gib)
+		p.work() // in the same tick
+	}))
+	if !f.Evidence.Survived || !strings.Contains(f.What, "caught the error and went on") {
+		t.Errorf("got %+v: %s", f.Evidence, f.What)
+	}
+}
+
 // limited fails in an allocator that has taken 2 GiB, without a request for an arena.
 func limited(t *testing.T, allocator allocators.ID, file string, settings allocators.Settings) findings.Finding {
 	t.Helper()
@@ -296,7 +315,6 @@ func TestWhatMattersMostLeads(t *testing.T) {
 		{of(findings.StrayContext, 256*mib), of(findings.Leak, mib)},
 		{of(findings.StrayContext, 256*mib), of(findings.HeldAtExit, 4*gib)},
 		{of(findings.Leak, kib), of(findings.FreedLate, 50*mib)},
-		{of(findings.ObjectLeak, 0), of(findings.UnexplainedGrowth, gib)},
 		{of(findings.CacheGrowth, 4*gib), of(findings.ObjectLeak, 0)},
 		{failure(findings.RootWorkingSet, false), of(findings.Leak, 20*gib)},
 		{failure(findings.RootLeak, true), of(findings.Leak, 20*gib)},

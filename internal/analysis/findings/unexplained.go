@@ -85,11 +85,12 @@ func ofRemainders(r *recording.Recording, t *timeline, known []Finding) (all []F
 		if g.verdict != growing {
 			continue
 		}
-		f := Finding{Kind: UnexplainedGrowth, Bytes: g.gain.Bytes, Process: account.Process, Device: account.Device}
+		f := Finding{Kind: UnexplainedGrowth, Bytes: g.gain.Bytes, inDriver: g.gain.Bytes, Process: account.Process, Device: account.Device}
 		// An IPC mapping takes no memory of its own.
 		if k := slices.IndexFunc(known, func(k Finding) bool {
 			return k.Kind == ObjectLeak && k.Process == f.Process && k.Device == f.Device && k.Evidence.Object != event.Mapping.String()
 		}); k >= 0 {
+			known[k].inDriver = f.Bytes
 			known[k].What += fmt.Sprintf(" The driver's figure for this process grew by at least %s.", quantity.Bytes(f.Bytes))
 			continue
 		}

@@ -11,7 +11,7 @@ var urgencies = []struct {
 	kind   Kind
 	factor int64
 }{
-	{OOM, 0}, {Leak, 8}, {ObjectLeak, 0}, {FreedLate, 1}, {CacheGrowth, 4}, {Fragmentation, 1}, {StrayContext, 1},
+	{OOM, 0}, {Leak, 8}, {ObjectLeak, 4}, {FreedLate, 1}, {CacheGrowth, 4}, {Fragmentation, 1}, {StrayContext, 1},
 	{UnexplainedGrowth, 4}, {HostGrowth, 1}, {InvalidFree, 0}, {HeldAtExit, 0},
 }
 
@@ -36,21 +36,7 @@ func (f *Finding) weight() int64 {
 	case f.IsRoot:
 		return math.MaxInt64 - 1
 	default:
-		return max(min(f.Bytes, 1<<56)*urgencies[f.rank()].factor, leastWeight)
-	}
-}
-
-// explains reports whether a finding tells better of what another has measured.
-func (f *Finding) explains(other *Finding) bool {
-	switch f.Kind {
-	case ObjectLeak:
-		return other.Kind == UnexplainedGrowth && other.Process == f.Process
-	case HostGrowth: // which is what the user sees, and which names the pinned memory behind it
-		return other.Kind == Leak && other.Evidence.Pinned && other.Stack == f.Stack && other.Holders == nil
-	case Leak: // whose holder says more than that
-		return other.Kind == HostGrowth && f.Evidence.Pinned && other.Stack == f.Stack && f.Holders != nil
-	default:
-		return false
+		return max(min(max(f.Bytes, f.inDriver), 1<<56)*urgencies[f.rank()].factor, leastWeight)
 	}
 }
 
@@ -59,7 +45,10 @@ func ByUrgency(all []Finding) {
 	slices.SortStableFunc(all, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.weight(), a.weight()), a.rank()-b.rank(), cmp.Compare(b.Bytes, a.Bytes))
 	})
-	if i := slices.IndexFunc(all, func(f Finding) bool { return f.explains(&all[0]) }); i > 0 {
+	// Growth on the host is what the user sees, and that finding names the pinned memory behind it.
+	if i := slices.IndexFunc(all, func(f Finding) bool {
+		return f.Kind == HostGrowth && all[0].Kind == Leak && all[0].Evidence.Pinned && f.Stack == all[0].Stack
+	}); i > 0 {
 		copy(all, slices.Concat(all[i:i+1], all[:i]))
 	}
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
-// ownSuspects are the parts of a process's blocks that it could do without. Each claims its blocks in this order.
+// ownSuspects are the parts of a process's memory that it could do without. Each claims its blocks in this order.
 var ownSuspects = []func(*inquiry) suspect{
 	(*inquiry).garbage, (*inquiry).leak, (*inquiry).savedException, (*inquiry).oldModel, (*inquiry).loadedCheckpoint,
-	(*inquiry).shortLeak, (*inquiry).noBackward, (*inquiry).previousStep,
+	(*inquiry).shortLeak, (*inquiry).noBackward, (*inquiry).previousStep, (*inquiry).driverLeak,
 }
 
 // These shares are divisors.
@@ -46,7 +46,7 @@ func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
 	q.claim(inCategory(stacks.Workspace))
 
 	var root suspect
-	if q.Capacity == 0 || state.bytes() <= q.usable() {
+	if q.Capacity == 0 || state.bytes() <= q.usable()+q.driverLeak().bytes {
 		root = q.largestAvoidable(all, isOwn, state, cause)
 	}
 	switch {
@@ -61,7 +61,7 @@ func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
 	case q.hadRoom():
 		return root, &openQuestion{"The card had room for the request just before or after it, so the allocator stopped at its own limit " +
 			"or something took the memory for a moment.", advise(unseenRemedies, q.failure)}
-	case q.isStateTooLarge(state):
+	case q.isStateTooLarge(state) && (unknownGrowth == nil || state.bytes() > q.card()/2):
 		return q.modelState(state), nil
 	default:
 		return q.workingSet(state), cmp.Or(unknownGrowth, q.doubtfulGraph(state))
@@ -86,7 +86,7 @@ func addSuspect(all []suspect, s suspect) []suspect {
 	return all
 }
 
-// largestAvoidable returns no suspect if none is large enough. The first so many are the process's own blocks.
+// largestAvoidable returns no suspect if none is large enough. The first so many are the process's own.
 func (q *inquiry) largestAvoidable(all []suspect, own int, state *stateNeed, cause string) (root suspect) {
 	missing := max(q.request(), state.bytes()-usedIn(state.blocks)-usedIn(q.left))
 	gain := orZero(q.split.Free)

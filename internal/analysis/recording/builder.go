@@ -214,7 +214,7 @@ func (b *builder) setOOM(o *oom) {
 		b.check(f.Device != nil)
 		b.OOM = &snapshot.OOM{
 			Failure: f, Occupancy: o.Occupancy, Layouts: b.layouts(o.Layouts), HiddenPool: o.HiddenPool, ArenaSize: o.ArenaSize,
-			Untraced: o.Untraced[:min(len(o.Untraced), event.MaxUntraced)],
+			Untraced: o.Untraced[:min(len(o.Untraced), event.MaxUntraced)], WentOn: o.WentOn,
 		}
 		b.oomMoment = b.store(o.moment, 0)
 	}

@@ -140,6 +140,7 @@ type oom struct {
 	ArenaSize  uint64   `cbor:"arena_size,omitempty"`
 
 	Untraced []event.Untraced `cbor:"untraced,omitempty"`
+	WentOn   bool             `cbor:"went_on,omitempty"`
 }
 
 type layout struct {

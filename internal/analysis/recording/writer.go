@@ -244,7 +244,7 @@ func (w *Writer) addOOM(s *snapshot.Snapshot) {
 	default:
 		w.next.OOM = &oom{
 			w.failure(o.Failure), difference(o.Moment, s.Accounts, nil), o.Occupancy, w.layouts(o.Layouts), o.HiddenPool, o.ArenaSize,
-			o.Untraced,
+			o.Untraced, o.WentOn,
 		}
 	}
 	w.oom = s.OOM

@@ -133,6 +133,8 @@ type OOM struct {
 	Layouts []Layout
 	// HiddenPool says that the process had a pool whose blocks were not followed.
 	HiddenPool bool
+	// WentOn says that the thread made another request afterward.
+	WentOn bool
 	// ArenaSize is what the allocator last asked CUDA for, in vain, to serve the request. It is 0 if it did not ask.
 	ArenaSize uint64
 	// Untraced has those of the Others that NVML lists.
