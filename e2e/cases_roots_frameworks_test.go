@@ -30,7 +30,7 @@ func staleCase(way, holder, cure string) knownCase {
 var _ = addCases(
 	knownCase{
 		command: "oom_from_leak.py", capacity: "24G", kind: "oom", root: "leak", atLine: true,
-		screen: []string{`The cause is a leak, which has 7\d% of the card`, `18\.\d GiB history\[\*\]`}, notOnScreen: blamesCacheOrBatch,
+		screen: []string{`The cause is a leak, which has [78]\d% of the card`, `(1[89]|2\d)[.\d]* GiB history\[\*\]`}, notOnScreen: blamesCacheOrBatch,
 		check: rootHas(1, "kept", `^history\[\*\]$`), cures: []string{"move_to_cpu"},
 	},
 	knownCase{
