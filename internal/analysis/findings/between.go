@@ -70,7 +70,8 @@ func (s *series) keepsEveryStep(readings []reading) bool {
 	if most < made || s.isState || s.loop.stepAt(s.active.to) < steps-1 {
 		return false
 	}
-	if len(readings) < stepsToDoubt && (steps < stepsToLeak || made%steps != 0 && made%(steps-1) != 0) {
+	seenIn := slices.CompactFunc(slices.Clone(readings), func(a, b reading) bool { return s.loop.stepAt(a.clock) == s.loop.stepAt(b.clock) })
+	if len(seenIn) < stepsToDoubt && (steps < stepsToLeak || made%steps != 0 && made%(steps-1) != 0) {
 		return false
 	}
 	rate := float64(made) / (float64(steps) - 0.5)

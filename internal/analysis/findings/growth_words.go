@@ -133,7 +133,7 @@ func (b *buildUp) subject() string {
 // holder returns a short name for what holds the memory, or "".
 func (b *buildUp) holder() string {
 	name := b.seen.owner()
-	if len(name) > longestSubject || b.seen.garbage.Objects > b.seen.referenced.Objects {
+	if len(name) > longestSubject || b.isGarbage() {
 		return ""
 	}
 	return name
@@ -183,8 +183,6 @@ func (b *buildUp) freedLate(f Finding) Finding {
 	}
 	return f
 }
-
-func (b *buildUp) isGarbage() bool { return b.seen.garbage.Objects >= stepsInTooth }
 
 func (b *buildUp) doubt(f Finding) Finding {
 	pace(&f.Evidence, b.total)

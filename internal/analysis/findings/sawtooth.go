@@ -26,8 +26,10 @@ type sawtooth struct {
 
 // releases counts the times that many of a series's blocks were freed at once, however they had built up.
 type releases struct {
-	count             int
-	largest, smallest snapshot.Amount
+	count                     int
+	largest, previous, latest snapshot.Amount
+	// isUneven says that they differ in size. The latest does not count, because it may be a clean-up.
+	isUneven bool
 	// first and last are when they came, and allocated is how many blocks the series had made by the last.
 	first, last time.Duration
 	allocated   int64
@@ -44,14 +46,14 @@ func (all *releases) add(r *reading) {
 		return
 	}
 	if all.count++; all.count == 1 {
-		all.first, all.smallest = r.time, r.Burst
+		all.first = r.time
+	} else if all.count > 2 && all.latest.Objects != all.previous.Objects {
+		all.isUneven = true
 	}
 	if r.Burst.Bytes > all.largest.Bytes {
 		all.largest = r.Burst
 	}
-	if r.Burst.Bytes < all.smallest.Bytes {
-		all.smallest = r.Burst
-	}
+	all.previous, all.latest = all.latest, r.Burst
 	all.last, all.allocated, all.leftSome = r.time, r.allocated.Objects, all.leftSome || r.Low.Objects > 0
 }
 
@@ -73,23 +75,19 @@ func (s *series) lateFrees() (saw sawtooth, ok bool) {
 		// Gradients build up in each backward pass, and are dropped together.
 		return s.sawtooth, s.stack.Category != stacks.Gradients
 	}
-	if !s.isCollected() || all.count == 0 && s.seen.garbage.Objects < stepsInTooth {
+	if !s.isCollected() || all.count == 0 && s.seen.garbageShare == 0 {
 		return saw, false
 	}
 	if saw = (sawtooth{teeth: all.count, largest: all.largest}); all.count > 1 {
 		saw.period = (all.last - all.first) / time.Duration(all.count-1)
 	}
-	steps := s.steps()
-	isOfManySteps := func(a snapshot.Amount) bool {
-		return a.Objects*steps >= stepsInTooth*s.allocated.Objects && a.Objects >= stepsInTooth
-	}
-	if isOfManySteps(s.seen.garbage) {
+	if s.isGarbage() {
 		if s.seen.garbage.Bytes > saw.largest.Bytes {
 			saw.largest = s.seen.garbage
 		}
 		return saw, true
 	}
-	if s.isState || !isOfManySteps(all.largest) || isOfManySteps(s.seen.referenced) {
+	if s.isState || !s.isSeveralSteps(float64(all.largest.Objects)/float64(s.allocated.Objects)) || s.isSeveralSteps(s.seen.referencedShare) {
 		return saw, false
 	}
 	// Julia frees only when it collects, so one release and more blocks after it are enough.
@@ -97,7 +95,7 @@ func (s *series) lateFrees() (saw sawtooth, ok bool) {
 		return saw, all.count > 1 || s.allocated.Objects-all.allocated >= burstObjects
 	}
 	// Python frees at once unless there is a cycle. A list that is cleared on purpose is always as long, and ends up empty.
-	return saw, all.count > 1 && (all.leftSome && all.largest != all.smallest || s.loop == nil && s.sawtooth.teeth > 0)
+	return saw, all.count > 1 && (all.leftSome && all.isUneven || s.loop == nil && s.sawtooth.teeth > 0)
 }
 
 // findSawtooth looks among the readings that have not been merged.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
@@ -15,52 +17,124 @@ type sighting struct {
 	// path is that of the most blocks in any one walk. It is empty if no variable or cycle was seen to hold one.
 	path   holders.Path
 	blocks int64
-	// garbage and referenced are the most that one walk found in unreachable cycles, and under variables.
-	garbage, referenced snapshot.Amount
+	// garbage is the most that one walk found in unreachable cycles.
+	garbage snapshot.Amount
+	// garbageShare and referencedShare are the largest shares of all that the site allocated in one layer that a walk found,
+	// in cycles and under variables. A few blocks count as none.
+	garbageShare, referencedShare float64
+	// alikeParameters is the most parameters of the process that had one layer's name.
+	alikeParameters int64
 }
 
-func (reader *siteReader) readCensuses(all []snapshot.Census) {
+// siteInLayer is the part of a site that is in one layer.
+type siteInLayer struct {
+	*series
+	module string
+}
+
+// walked is what one walk saw of a site, or of a part of it.
+type walked struct {
+	garbage, referenced snapshot.Amount
+	state               int64 // blocks
+}
+
+func (w *walked) add(share *snapshot.Share, isGarbage bool) {
+	if isGarbage {
+		w.garbage.Add(share.Amount)
+	} else {
+		w.referenced.Add(share.Amount)
+	}
+	if isState(share.Category) {
+		w.state += share.Objects
+	}
+}
+
+func entryOf[K comparable, V any](all map[K]*V, key K) *V {
+	if all[key] == nil {
+		all[key] = new(V)
+	}
+	return all[key]
+}
+
+func (reader *siteReader) readCensuses(r *recording.Recording) {
+	if len(r.Censuses) == 0 {
+		return
+	}
+	parts, allocated := make([]siteInLayer, len(r.Accounts)), map[siteInLayer]int64{}
+	for i := range r.Accounts {
+		parts[i] = siteInLayer{reader.accounts[i].series, r.Accounts[i].Labels.Get(event.ModuleLabel)}
+		allocated[parts[i]] += r.Accounts[i].Allocated.Objects
+	}
+	for i := range r.Censuses {
+		for part, w := range readCensus(&r.Censuses[i], parts) {
+			if w.garbage.Objects >= stepsInTooth {
+				part.seen.garbageShare = max(part.seen.garbageShare, float64(w.garbage.Objects)/float64(allocated[part]))
+			}
+			if w.referenced.Objects >= stepsInTooth {
+				part.seen.referencedShare = max(part.seen.referencedShare, float64(w.referenced.Objects)/float64(allocated[part]))
+			}
+		}
+	}
+}
+
+// readCensus adds to the sightings of whole sites, and returns what it saw of their parts.
+func readCensus(c *snapshot.Census, parts []siteInLayer) map[siteInLayer]*walked {
 	type held struct {
 		*series
 		path holders.Path
 	}
-	for _, c := range all {
-		now, blocks, state := map[*series]*sighting{}, map[held]int64{}, map[*series]int64{}
-		for _, share := range slices.Concat(c.Shares, c.Pinned) {
-			s, isGarbage := reader.accounts[share.Account].series, strings.HasPrefix(string(share.Path), string(holders.Garbage))
-			if s == nil || share.Path == "" || share.Path[0] == '[' && !isGarbage {
-				continue
-			}
-			if now[s] == nil {
-				now[s] = &sighting{}
-			}
-			if isGarbage {
-				now[s].garbage.Add(share.Amount)
-			} else {
-				now[s].referenced.Add(share.Amount)
-			}
-			if isState(share.Category) {
-				state[s] += share.Objects
-			}
-			key := held{s, share.Path}
-			if blocks[key] += share.Objects; blocks[key] >= s.seen.blocks {
-				s.seen.path, s.seen.blocks = share.Path, blocks[key]
-			}
+	bySite, byPart, blocks := map[*series]*walked{}, map[siteInLayer]*walked{}, map[held]int64{}
+	alike, isOver := parametersOf(c)
+	for _, share := range slices.Concat(c.Shares, c.Pinned) {
+		s, isGarbage := parts[share.Account].series, share.Path.Root() == holders.Garbage
+		if s == nil || share.Path == "" || share.Path[0] == '[' && !isGarbage {
+			continue
 		}
-		for s, seen := range now {
-			s.isState = s.isState || 2*state[s] > seen.referenced.Objects+seen.garbage.Objects
-			if seen.garbage.Objects > s.seen.garbage.Objects {
-				s.seen.garbage = seen.garbage
-			}
-			if seen.referenced.Objects > s.seen.referenced.Objects {
-				s.seen.referenced = seen.referenced
-			}
+		if seen := (sighting{path: share.Path}); isOver && (seen.container() != "" || seen.isInGraph() || isState(share.Category)) {
+			isGarbage = false
+		}
+		entryOf(bySite, s).add(&share, isGarbage)
+		entryOf(byPart, parts[share.Account]).add(&share, isGarbage)
+		key := held{s, share.Path}
+		// An earlier walk may have seen the variable that is gone at the end.
+		if blocks[key] += share.Objects; blocks[key] >= s.seen.blocks && (!isOver || s.seen.container() == "" || share.Path[0] != '[') {
+			s.seen.path, s.seen.blocks = share.Path, blocks[key]
 		}
 	}
+	for s, w := range bySite {
+		s.isState = s.isState || 2*w.state > w.referenced.Objects+w.garbage.Objects
+		if s.seen.alikeParameters = max(s.seen.alikeParameters, alike); w.garbage.Objects > s.seen.garbage.Objects {
+			s.seen.garbage = w.garbage
+		}
+	}
+	return byPart
+}
+
+// parametersOf returns the most parameters that have one layer's name. It also reports whether the program's main function had
+// returned, which leaves a trainer and all that it has gathered as garbage.
+func parametersOf(c *snapshot.Census) (alike int64, isOver bool) {
+	byLayer := map[string]int64{}
+	for i := range c.Shares {
+		if share := &c.Shares[i]; share.Category == stacks.Parameters {
+			byLayer[share.Module] += share.Objects
+			alike, isOver = max(alike, byLayer[share.Module]), isOver || c.Occasion == holders.AtExit && share.Path.Root() == holders.Garbage
+		}
+	}
+	return alike, isOver
+}
+
+// isGarbage reports whether reference cycles were seen to hold the blocks of several steps, and no variable was.
+func (s *series) isGarbage() bool {
+	return s.isSeveralSteps(s.seen.garbageShare) && !s.isSeveralSteps(s.seen.referencedShare)
+}
+
+// isSeveralSteps takes a share of a site's allocations.
+func (s *series) isSeveralSteps(share float64) bool {
+	return share > 0 && share*float64(s.steps()) > stepsInTooth-0.5
 }
 
 // variable returns the start of the path, or "".
-func (s sighting) variable() string { return s.path.Parts()[0] }
+func (s sighting) variable() string { return string(s.path.Root()) }
 
 // container returns the path up to its first list or dictionary, or "" if it has none.
 func (s sighting) container() string {
@@ -75,7 +149,7 @@ func (s sighting) isInGraph() bool { return strings.Contains(s.path.String(), ".
 // owner returns the path up to its first list, dictionary or graph.
 func (s sighting) owner() string {
 	before, _, _ := strings.Cut(cmp.Or(s.container(), s.path.String()), ".grad_fn")
-	return before
+	return strings.TrimPrefix(before, string(holders.Garbage))
 }
 
 // localOf returns the frame of a site's stack that has the holder as a local variable.

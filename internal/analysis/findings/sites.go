@@ -46,10 +46,7 @@ func readSites(r *recording.Recording) *siteReader {
 			s.isState = isState(s.shown.Category) || s.scope.Within&stacks.InLoading != 0
 			bySite[key] = s
 		}
-		if s.sizes[a.Size] == nil {
-			s.sizes[a.Size] = &sized{}
-		}
-		reader.accounts[i] = accountOfSite{series: s, size: s.sizes[a.Size]}
+		reader.accounts[i] = accountOfSite{series: s, size: entryOf(s.sizes, a.Size)}
 		s.held.Add(a.InUse)
 		s.sizes[a.Size].held.Add(a.InUse)
 		s.sizes[a.Size].allocated.Add(a.Allocated)
@@ -69,7 +66,7 @@ func readSites(r *recording.Recording) *siteReader {
 			}
 		}
 	}
-	reader.readCensuses(r.Censuses)
+	reader.readCensuses(r)
 	reader.findLoops(r.Accounts)
 	return reader
 }

@@ -164,9 +164,7 @@ func sumOf(sites []*series) *series {
 				rises = append(rises, r)
 			}
 		}
-		size := s.commonSize()
-		sum.sizes[size] = cmp.Or(sum.sizes[size], &sized{})
-		sum.sizes[size].allocated.Add(before)
+		entryOf(sum.sizes, s.commonSize()).allocated.Add(before)
 		sum.active = stretch{min(sum.active.from, s.active.from), max(sum.active.to, s.active.to)}
 	}
 	slices.SortStableFunc(rises, func(a, b reading) int { return cmp.Compare(a.clock, b.clock) })

@@ -65,10 +65,10 @@ func (s *series) trouble(r *recording.Recording) *trouble {
 	}
 	saw, isLate := s.lateFrees()
 	// A walk that saw no more than one step's blocks saw what holds the latest result, and not what keeps the old ones.
-	if (isLate || g.verdict != level && !g.isBuffer) && s.seen.container() == "" && !s.seen.isInGraph() && s.seen.blocks*s.steps() <= s.allocated.Objects {
+	if (isLate || g.verdict != level && !g.isBuffer) && s.seen.container() == "" && !s.seen.isInGraph() && s.seen.referencedShare+s.seen.garbageShare == 0 {
 		s.seen.path = ""
 	}
-	if isLate && (g.verdict != growing || g.gain.Bytes <= 2*saw.largest.Bytes || s.seen.garbage.Objects > s.seen.referenced.Objects) {
+	if isLate && (g.verdict != growing || g.gain.Bytes <= 2*saw.largest.Bytes || s.isGarbage()) {
 		g.gain = saw.largest
 		return &trouble{verdict: growing, isLate: true, members: []member{{s, g, saw}}}
 	}

@@ -36,11 +36,7 @@ func (reader *siteReader) findLoops(accounts []snapshot.Sample) {
 		process *event.Process
 		callers stacks.Key
 	}
-	type layer struct {
-		*series
-		module string
-	}
-	loops, byLayer, beats := map[line]*loop{}, map[layer]*beat{}, map[*loop][]*beat{}
+	loops, byLayer, beats := map[line]*loop{}, map[siteInLayer]*beat{}, map[*loop][]*beat{}
 	for i := range accounts {
 		s := reader.accounts[i].series
 		if s == nil || s.scope.Outermost&(stacks.InModel|stacks.InGeneration) == 0 {
@@ -57,7 +53,7 @@ func (reader *siteReader) findLoops(accounts []snapshot.Sample) {
 		if s.space != event.DeviceSpace || s.shown.Category == stacks.Workspace || s.scope.Outermost == stacks.InGeneration && s.isInModel() {
 			continue
 		}
-		key := layer{s, accounts[i].Labels.Get(event.ModuleLabel)}
+		key := siteInLayer{s, accounts[i].Labels.Get(event.ModuleLabel)}
 		if byLayer[key] == nil {
 			byLayer[key] = &beat{series: s}
 			beats[s.loop] = append(beats[s.loop], byLayer[key])

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"regexp"
 	"slices"
 	"sort"
 
@@ -15,6 +16,7 @@ var excuses = []func(s *series, g growth) bool{
 	(*series).isBeingLoaded,
 	(*series).followsInput,
 	(*series).isTokens,
+	(*series).isOnePassOfLayers,
 	(*series).isCapturedOncePerSize,
 	func(s *series, _ growth) bool { return s.diesWithCall() },
 	func(s *series, g growth) bool {
@@ -27,16 +29,24 @@ func (s *series) isStreamsWorkspace(growth) bool {
 	return s.shown.Category == stacks.Workspace && s.allocator == allocators.PyTorch
 }
 
+// Layers that are called one by one from a plain list have one name, so each call looks like a step.
+func (s *series) isOnePassOfLayers(growth) bool {
+	const ofOneLayer = 2
+	return s.loop != nil && s.seen.isInGraph() && s.seen.container() == "" && s.seen.alikeParameters >= max(s.loop.steps, ofOneLayer+1)
+}
+
 // sizesOfAModel is how many sizes tell a model's tensors from the results of a loop, where nothing is computed in between.
 const sizesOfAModel = 3
 
+// What stopped growing before a model's last call, and outside its loop, is data that was loaded for it.
 // A model's state is made layer by layer. It leaks only if a model runs between the layers, so that there are many copies.
 func (s *series) isBeingLoaded(g growth) bool {
 	if s.loop != nil {
 		return false
 	}
 	if !s.isState {
-		return g.isAlone && s.allocator != allocators.CUDA && len(s.sizes) >= sizesOfAModel && s.allocated.Objects >= 2*int64(len(s.sizes))
+		isBeforeAModel := slices.ContainsFunc(s.life.loops, func(l *loop) bool { return l.active.to > s.active.to })
+		return isBeforeAModel || g.isAlone && s.allocator != allocators.CUDA && len(s.sizes) >= sizesOfAModel && s.allocated.Objects >= 2*int64(len(s.sizes))
 	}
 	return s.language == stacks.Python && !slices.ContainsFunc(s.beside(), func(other *series) bool {
 		return other.shown.Category == stacks.Activations && other.steps() >= stepsToLeak
@@ -90,6 +100,8 @@ func (s *series) swellingAround() (typical float64, inModel bool) {
 	return typical, inModel
 }
 
+var namesACache = regexp.MustCompile(`(?i)past|kv|cache|key`)
+
 // A result that replaces the last one grows if the inputs do, and a cache of keys and values grows with each token.
 // A tensor that is joined with each new result grows faster than the inputs.
 func (s *series) followsInput(g growth) bool {
@@ -100,7 +112,7 @@ func (s *series) followsInput(g growth) bool {
 	switch {
 	case s.shown.Category == stacks.KVCache || s.isInModel() && inModel:
 		return true
-	case s.isInModel() && !s.scope.InHook && g.gain.Objects > 1:
+	case g.gain.Objects > 1 && (s.isInModel() && !s.scope.InHook || namesACache.MatchString(s.seen.owner())):
 		return true // keys and values, for each layer
 	case s.whole.Concatenates():
 		return typical > leastSwelling && s.swelling() <= 1.5*typical
