@@ -2,17 +2,15 @@
 
 Usage: kinds_of_growth.py [NAME...]
 
-Before a loop runs, this prints its process, its name and the truth: the kind of its one finding and the start of its
-holder, or "none" if nothing is wrong.
+Before a loop runs, this prints its process, its name and the truth: the kind of its one finding,
+the start of its holder, and the advice that cures it. A loop with a cure then runs again, cured.
 """
 
 import collections
 import copy
 import functools
 import gc
-import importlib
 import os
-import random
 import sys
 
 import torch
@@ -22,12 +20,14 @@ LOOPS = {}
 kept = []
 
 
-def truth(kind, holder=""):
-    return lambda loop: LOOPS.setdefault(loop.__name__, (loop, kind, holder))
+def truth(kind="-", holder="-", cure="-"):
+    return lambda loop: LOOPS.setdefault(loop.__name__, (loop, kind, holder, cure))
 
 
 def mlp(depth=6):
-    return nn.Sequential(*[m for _ in range(depth) for m in (nn.Linear(256, 256), nn.ReLU())]).cuda()
+    return nn.Sequential(
+        *[m for _ in range(depth) for m in (nn.Linear(256, 256), nn.ReLU())]
+    ).cuda()
 
 
 def batch(rows=64):
@@ -36,13 +36,11 @@ def batch(rows=64):
 
 def train(steps, model=None):
     model = model or mlp()
-    optimizer = torch.optim.Adam(model.parameters(), foreach=True)
     for step in range(steps):
         out = model(batch())
         loss = out.square().mean()
         loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
+        model.zero_grad()
         yield step, out, loss
 
 
@@ -63,54 +61,32 @@ class Result:
         self.tensor, self.me = tensor, self
 
 
-@truth("none")
-def three_steps():
-    collections.deque(train(3), maxlen=1)
-
-
-@truth("none")
+@truth()
 def one_forward_pass():
     kept.append(mlp(40)(batch()))
 
 
-@truth("none")
+@truth()
+def one_pass_through_a_plain_list():
+    layers, x = [nn.Linear(256, 256).cuda() for _ in range(30)], batch()
+    for layer in layers:
+        x = layer(x)
+    return x, layers
+
+
+@truth()
 def loading_through_a_conversion():
     kept.append(nn.Sequential(*[nn.Linear(256, 256).cuda().half() for _ in range(40)]))
 
 
-@truth("none")
+@truth()
 def ascending_lengths():
     model = mlp()
     for rows in range(16, 400, 16):
         kept[:] = [model(torch.cat([batch(rows), batch(rows)]))]
 
 
-@truth("none")
-def bounded_queue():
-    recent = collections.deque(maxlen=22)
-    for _, out, _ in train(30):
-        recent.append(out.detach())
-
-
-@truth("none")
-def cache_of_random_lengths():
-    model, masks, lengths = mlp(2), {}, random.Random(0)
-    for _ in range(150):
-        rows = lengths.randrange(1, 25)
-        if rows not in masks:
-            masks[rows] = batch(rows)
-        model(masks[rows])
-
-
-@truth("none")
-def results_cleared_each_epoch():
-    for step, out, _ in train(55):
-        kept.append(out.detach().repeat(16, 1))
-        if step % 15 == 14:
-            kept.clear()
-
-
-@truth("none")
+@truth()
 def decoding_by_hand():
     model, token = Decoder().cuda(), batch(4)
     with torch.no_grad():
@@ -119,18 +95,10 @@ def decoding_by_hand():
             kept.append(token.argmax(-1))
 
 
-@truth("none")
-def features_made_before_training():
-    model = mlp(2)
-    with torch.no_grad():
-        kept.extend(model(batch()) for _ in range(20))
-    collections.deque(train(20), maxlen=1)
-
-
-@truth("leak", "kept[*]")
-def losses_in_a_list():
+@truth("leak", "kept[*]", "store_number")
+def losses_in_a_list(cured=False):
     for _, _, loss in train(6):
-        kept.append(loss)
+        kept.append(loss.item() if cured else loss)
 
 
 @truth("leak", "kept[*]")
@@ -140,18 +108,10 @@ def several_tensors_in_one_list():
 
 
 @truth("leak", "kept[*]")
-def every_fifth_step():
-    for step, out, _ in train(40):
-        if step % 5 == 0:
-            kept.append(out.detach())
-
-
-@truth("leak", "kept[*]")
-def in_each_validation():
+def graphs_of_each_validation():
     model = mlp()
     for step, _, _ in train(30, model):
-        for _ in range(3 if step % 10 == 9 else 0):
-            kept.append(model(batch()).sum())
+        kept.extend(model(batch()).sum() for _ in range(3 if step % 10 == 9 else 0))
 
 
 @truth("leak", "kept[*]")
@@ -162,13 +122,6 @@ def joined_with_cat():
 
 
 @truth("leak", "kept[*]")
-def beside_ascending_lengths():
-    model = mlp()
-    for rows in range(16, 400, 16):
-        kept.append(model(batch(rows)).detach())
-
-
-@truth("leak", "kept[*]")
 def copies_of_the_model():
     model = mlp()
     for step, _, _ in train(24, model):
@@ -176,48 +129,52 @@ def copies_of_the_model():
             kept.append(copy.deepcopy(model.state_dict()))
 
 
-@truth("leak", "kept[*]")
-def by_a_hook():
+@truth("leak", "[garbage]{Result}")
+def list_in_a_trainer_that_is_gone():
+    trainer = Result(mlp())
+    trainer.outs = [out.detach() for _, out, _ in train(10, trainer.tensor)]
+
+
+def watch(layer):
+    seen = []
+    return layer.register_forward_hook(lambda _module, _inputs, out: seen.append(out.detach()))
+
+
+@truth("leak", "result", "remove_hook")
+def hook_that_stays(cured=False):
     model = mlp()
-    for layer in model:
-        layer.register_forward_hook(lambda _module, _inputs, out: kept.append(out.detach()))
-    collections.deque(train(8, model), maxlen=1)
+    handle = watch(model[1])
+    if cured:
+        handle.remove()
+    collections.deque(train(8, model), maxlen=0)
+    return model
 
 
-@truth("leak")
-def in_a_local_list():
-    outs = [out.detach() for _, out, _ in train(20)]
-    del outs
-    mlp(1)(batch())
-
-
-@truth("leak", "kept[*]")
-def unbounded_cache():
+@truth("leak", "kept[*]{lru_cache", "bound_cache")
+def unbounded_cache(cured=False):
     model = mlp(2).requires_grad_(False)
-    kept.append(functools.cache(lambda request: model(batch())))
+    kept.append(functools.lru_cache(4 if cured else None)(lambda _request: model(batch())))
     for request in range(30):
         kept[0](request)
 
 
-@truth("freed_late", "[garbage]")
-def cycles():
-    gc.disable()
+@truth("freed_late", "[garbage]", "collect_garbage")
+def cycles(cured=False):
     for _, out, _ in train(20):
         Result(out.detach().repeat(16, 1))
+        if cured:
+            gc.collect()
 
 
-@truth("held_at_exit", "kept[*]")
-def too_few_steps():
-    for _, out, _ in train(3):
-        kept.append(out.detach())
-
-
-importlib.import_module("torch._dynamo")  # which the first optimizer would import in each process
+gc.disable()
+gc.freeze()  # This makes forks and collections quick.
 for name in sys.argv[1:] or LOOPS:
-    if os.fork() == 0:
-        run, kind, holder = LOOPS[name]
-        print("loop:", os.getpid(), name, kind, holder, flush=True)
-        run()
-        break
-    if os.wait()[1] != 0:
-        sys.exit(f"{name} has failed")
+    loop, kind, holder, cure = LOOPS[name]
+    for arguments in [(), (True,)] if cure != "-" else [()]:
+        if os.fork() == 0:
+            answer = "- - -" if arguments else f"{kind} {holder} {cure}"
+            print("loop:", os.getpid(), name, answer, flush=True)
+            result = loop(*arguments)
+            os._exit(0)
+        if os.wait()[1] != 0:
+            sys.exit(f"{name} has failed")

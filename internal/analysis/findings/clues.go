@@ -27,6 +27,7 @@ const (
 	inDataSet
 	inKerasStep
 	inXLA
+	inCUDABlas
 	// inEagerJAX is one operation of jax.numpy, which JAX also runs as a jitted function.
 	inEagerJAX
 )
@@ -48,6 +49,7 @@ var clueRules = map[clues]*regexp.Regexp{
 		`/jax/.*\.py (batched_)?device_put$|/cupy/_creation/from_data\.py (as)?array$`),
 	inDataSet:   regexp.MustCompile(`/data_adapters/array_\w+\.py |/data/ops/from_tensor(s|_slices)_op\.py `),
 	inKerasStep: regexp.MustCompile(`/keras/.*trainer\.py `),
+	inCUDABlas:  regexp.MustCompile(` at::cuda::\w*CUDABlas`),
 	inXLA:       regexp.MustCompile(` xla::gpu::GpuExecutable`),
 	inEagerJAX:  regexp.MustCompile(`/jax/_src/(numpy|lax|random|nn)\b|/jax/_src/dispatch\.py apply_primitive$`),
 }

@@ -39,6 +39,7 @@ func (u *footprint) notes() (sentences []string) {
 		say(usedIn(u.uploads().Where(func(e *query.Entry) bool { return u.shows(e, inDataSet) })), "%s of it is the whole data set."),
 		say(usedIn(u.in(stacks.Activations)), "%s of it is activations%s.", u.mainActivations()),
 		u.cacheNote(),
+		say(usedIn(u.streamWorkspaces()), "%s of it is cuBLAS workspaces: PyTorch keeps one for each stream. That is not a leak."),
 	}
 	slices.SortStableFunc(all, func(a, b peakNote) int { return cmp.Compare(b.bytes, a.bytes) })
 	for _, note := range all[:maxPeakNotes] {
@@ -82,5 +83,5 @@ func (u *footprint) isWorth(saving int64) bool {
 
 // peakAdvice has only what costs next to nothing.
 func (u *footprint) peakAdvice() []Advice {
-	return slices.DeleteFunc(advise(freeRemedies, &demand{footprint: u}), func(a Advice) bool { return !u.isWorth(a.SavesBytes) })
+	return slices.DeleteFunc(slices.Concat(advise(freeRemedies, &demand{footprint: u}), advise(workspaceRemedies, u)), func(a Advice) bool { return !u.isWorth(a.SavesBytes) })
 }

@@ -17,6 +17,7 @@ var excuses = []func(s *series, g growth) bool{
 	(*series).followsInput,
 	(*series).isTokens,
 	(*series).isOnePassOfLayers,
+	(*series).isOneForEachWeight,
 	(*series).isCapturedOncePerSize,
 	func(s *series, _ growth) bool { return s.diesWithCall() },
 	func(s *series, g growth) bool {
@@ -51,6 +52,25 @@ func (s *series) isBeingLoaded(g growth) bool {
 	return s.language == stacks.Python && !slices.ContainsFunc(s.beside(), func(other *series) bool {
 		return other.shown.Category == stacks.Activations && other.steps() >= stepsToLeak
 	})
+}
+
+// A loop over a model's parameters, as for their moving average, makes a block of each one's size.
+func (s *series) isOneForEachWeight(g growth) bool {
+	if s.loop != nil && s.loop.steps >= stepsToDoubt || len(s.life.loops) == 0 {
+		return false
+	}
+	alike, weights := map[uint64]bool{}, int64(0)
+	for _, other := range s.life.series {
+		if other.isState && other.shown.Category != stacks.Gradients {
+			weights += other.allocated.Objects
+			for size := range other.sizes {
+				if s.sizes[size] != nil {
+					alike[size] = true
+				}
+			}
+		}
+	}
+	return len(alike) > 1 && 2*len(alike) >= len(s.sizes) && g.gain.Objects <= 3*weights
 }
 
 // beside returns the other sites that were allocating on the GPU for most of the time that a site was.
