@@ -66,7 +66,7 @@ func TestKindsOfGrowthAndTheirCures(t *testing.T) {
 	byProcess := map[string][]finding{}
 	for _, f := range r.document().Findings {
 		if f.Kind != "held_at_exit" || f.Evidence.Uncertain {
-			byProcess[strconv.Itoa(f.PID)] = append(byProcess[strconv.Itoa(f.PID)], f)
+			byProcess[strconv.FormatInt(f.PID, 10)] = append(byProcess[strconv.FormatInt(f.PID, 10)], f)
 		}
 	}
 	var cures []string

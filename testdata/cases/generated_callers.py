@@ -1,4 +1,4 @@
-"""One line leaks 32 MiB a step, 18.75 GiB in all. Its caller is new code each time, as in torch.fx."""
+"""One line leaks 32 MiB a step, 18.75 GiB in all. Its caller is new code each time."""
 
 import ctypes
 import os

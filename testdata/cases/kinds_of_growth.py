@@ -1,4 +1,4 @@
-"""Small loops with known verdicts. Each runs in a process of its own, which shares the import of PyTorch.
+"""Small loops with known verdicts. Each has a process of its own, and they share one import.
 
 Usage: kinds_of_growth.py [NAME...]
 

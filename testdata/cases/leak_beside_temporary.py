@@ -1,4 +1,4 @@
-"""300 MiB leak in 300 blocks. The same line also makes a temporary of 2 GiB, which is always freed."""
+"""300 MiB leak in 300 blocks. The same line makes a temporary of 2 GiB, which is always freed."""
 
 import ctypes
 

@@ -1,4 +1,4 @@
-"""IPython's Out keeps the result of each of 12 cells, 3 GiB in all, after every variable is gone."""
+"""IPython keeps the result of each of 12 cells in Out, 3 GiB in all, after the variables go."""
 
 import os
 
