@@ -87,7 +87,8 @@ func TestFollowingAdviceNamesTheHolder(t *testing.T) {
 	t.Parallel()
 	c := knownCase{command: "kinds_of_growth.py joined_with_cat", capacity: "8G", flags: []string{"--no-holders"}}
 	r := c.run(t, sources[0], "").wantStatus(0)
-	// The test above has the same loop with its holder.
 	r.job.wantEqual("the advice", r.wantFindings("leak")["leak"].Advice[0].Code, "read_holders")
 	wantMatches(t, "the first screen", r.firstScreen(), `holder is not known`)
+	c.flags = nil
+	wantMatches(t, "the first screen with holders", c.run(t, sources[0], "").firstScreen(), `Keep only what you need in kept\[\*\]`)
 }

@@ -33,6 +33,7 @@ type document struct {
 
 type finding struct {
 	Kind, Message, Device, Category, Op string
+	PID                                 int64
 	Bytes                               int64
 	origin
 	Root     origin `json:"root_cause_origin"`
