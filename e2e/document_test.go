@@ -48,6 +48,10 @@ type finding struct {
 		RootBytes         int64  `json:"root_cause_bytes"`
 
 		OtherProcesses []neighbor `json:"other_processes"`
+		Cache          struct {
+			Reason      string
+			ReasonBytes int64 `json:"reason_bytes"`
+		}
 	}
 }
 

@@ -56,9 +56,9 @@ var explanations = map[CacheReason]func(c *cache, size string) string{
 		return size + " was freed but not used again. vramprof cannot tell whether max_split_size_mb is set or record_stream() was called."
 	},
 	wasPassedOver: func(c *cache, size string) string {
-		said := size + " is cached, and a piece that was large enough was not used. vramprof cannot tell why"
+		said := size + " is cached. vramprof cannot tell why a piece that fit was not used"
 		if c.Allocator == allocators.PyTorch {
-			return said + "; torch.cuda.memory_snapshot() shows its stream and pool."
+			return said + ", but torch.cuda.memory_snapshot() can."
 		}
 		return said + "; it may be another stream's."
 	},
@@ -86,8 +86,12 @@ func (c *cache) releasable() int64 {
 
 // isHeldByBlocks reports whether blocks in use keep most of the blamed arenas from being released.
 func (c *cache) isHeldByBlocks() bool {
+	// Such an allocator would release nothing anyway, so its blocks matter only because they divide the cache.
+	if c.Allocator.Descriptor().KeepsArenas && !c.has(inSmallPieces) {
+		return false
+	}
 	return len(c.Pins) > 0 && 2*c.Stranded >= c.Reserved-c.Used && len(c.by(event.PoolLabel)) == 0 &&
-		c.has(inSmallPieces, onOtherStreams, inOtherPool, forOwnUse) && !c.isExpandable()
+		c.has(inSmallPieces, onOtherStreams, inOtherPool, forOwnUse, wasPassedOver) && !c.isExpandable()
 }
 
 // asyncAllocators has, by framework, how to use CUDA's own pool, which can join free pieces.

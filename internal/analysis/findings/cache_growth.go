@@ -35,6 +35,8 @@ type cacheHistory struct {
 	missed, mostMissed int64
 	// rises has the process's clock at each new high of missed.
 	rises []int64
+	// lastMiss is the clock when missed last rose at all.
+	lastMiss, missedBefore int64
 	// allocated is the bytes of all its blocks so far.
 	allocated int64
 }
@@ -78,7 +80,10 @@ func (h *cacheHistory) add(a *snapshot.Sample, change snapshot.Change) {
 
 func (h *cacheHistory) read(clock int64) {
 	h.mostReserved, h.mostUsed = max(h.mostReserved, h.reserved), max(h.mostUsed, h.used)
-	if h.missed > h.mostMissed {
+	if h.missed > h.missedBefore {
+		h.lastMiss = clock
+	}
+	if h.missedBefore = h.missed; h.missed > h.mostMissed {
 		h.mostMissed, h.rises = h.missed, append(h.rises, clock)
 	}
 }
@@ -142,14 +147,14 @@ func (h *cacheHistory) grows(c *cache, work int64) bool {
 	if c.reason == "" || len(h.rises) < leastCacheRises || !h.wastes(c, leastWaste) {
 		return false
 	}
-	// A full card also ends the growth, because the allocator then empties its cache.
+	// On a full card the allocator empties its cache, which then grows again, but to no new high.
 	wasFull := slices.ContainsFunc(c.recording.Devices, func(d snapshot.Device) bool {
 		return d.Device == c.Device && d.Capacity > 0 && 4*h.mostReserved >= 3*d.Capacity
 	})
 	if streams := len(c.by(event.StreamLabel)); c.has(onOtherStreams) && (streams < leastCacheRises || streams >= nearlyAllStreams) {
 		return streams >= nearlyAllStreams
 	}
-	return h.keepsRising(work) || wasFull
+	return h.keepsRising(work) || wasFull && 3*h.lastMiss >= 2*work
 }
 
 // isRiddled reports whether the arenas are mostly small holes at the end. A loop that fills them again and again is healthy.

@@ -11,6 +11,16 @@ import (
 
 // largestCache returns the largest that the process had on the device at a failure, or nil. It may be another allocator's.
 func (f *failure) largestCache() *cache {
+	if f.cache == nil {
+		f.cache = f.readCache()
+	}
+	if f.cache == nil || f.cache.reason == "" {
+		return nil
+	}
+	return f.cache
+}
+
+func (f *failure) readCache() *cache {
 	var largest *snapshot.Layout
 	for i := range f.Layouts {
 		if l := &f.Layouts[i]; l.Device == f.Device && (largest == nil || l.Reserved-l.Used > largest.Reserved-largest.Used) {
@@ -20,10 +30,7 @@ func (f *failure) largestCache() *cache {
 	if largest == nil {
 		return nil
 	}
-	if c := newCache(f.recording, largest, f.job.At(query.OOM), f); c.reason != "" {
-		return c
-	}
-	return nil
+	return newCache(f.recording, largest, f.job.At(query.OOM), f)
 }
 
 // unusableCache is the memory that was cached at a failure, and that could not serve the request.
@@ -81,6 +88,12 @@ func (f *failure) isFragmented() bool {
 	return f.needed > free && cached+free >= request && (cached >= request || cached >= 2*l.LargestGap)
 }
 
+// isStarvedByCache reports whether the request would have fit if another allocator of the process had given its cache back.
+func (f *failure) isStarvedByCache() bool {
+	c := f.largestCache()
+	return c != nil && c.has(forOwnUse) && c.bytes()+orZero(f.split.Free) >= f.needed
+}
+
 // fragmentation has the stack of the blocks that keep the cache from being released, or else the stack that made it grow.
 func (c *cache) fragmentation(j *query.Job) Finding {
 	f := Finding{Kind: Fragmentation, Bytes: c.bytes(), What: c.explain(), Advice: c.advice(), Process: c.Process, Device: c.Device, Stack: c.maker()}
@@ -90,8 +103,15 @@ func (c *cache) fragmentation(j *query.Job) Finding {
 	}
 	pin := c.Pins[0]
 	f.Bytes, f.Stack, f.Evidence.Objects = c.Stranded, c.recording.Stacks.Stack(pin.Stack), pin.Blocks.Objects
-	f.What += fmt.Sprintf(" %s cannot be released because of %s from this line (%s).",
-		quantity.Bytes(pin.Stranded), quantity.Count(pin.Blocks.Objects, "block"), quantity.Bytes(pin.Blocks.Bytes))
+	blocks := fmt.Sprintf("%s from this line (%s)", quantity.Count(pin.Blocks.Objects, "block"), quantity.Bytes(pin.Blocks.Bytes))
+	switch {
+	case c.Allocator.Descriptor().KeepsArenas:
+		f.What += " It is divided by " + blocks + "."
+	case 10*pin.Stranded >= 9*c.bytes():
+		f.What += " It cannot be released because of " + blocks + "."
+	default:
+		f.What += " " + quantity.Bytes(pin.Stranded) + " cannot be released because of " + blocks + "."
+	}
 	f.setHolders(j.HoldersOf(query.Site{Process: c.Process, Device: c.Device, Stack: f.Stack}, query.Latest))
 	return f
 }

@@ -34,6 +34,7 @@ type failure struct {
 	needed int64
 	// others has the recording's other findings.
 	others []Finding
+	cache  *cache // see largestCache
 }
 
 // suspect is a part of the card that may be the root cause of a failure.

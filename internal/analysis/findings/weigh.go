@@ -103,7 +103,7 @@ func (q *inquiry) largestAvoidable(all []suspect, own int, state *stateNeed, cau
 	for i, s := range all {
 		matters := q.isLarge(s.bytes) && (s.bytes*leastOfStep >= rising || s.root != RootLimit && q.hasFitBefore())
 		if s.root == RootFragmentation {
-			matters = (cause == causeFragmentation || s.bytes >= 2*q.request()) && s.bytes*leastCacheOfCard >= q.card() && s.bytes*leastOfStep >= rising
+			matters = (cause == causeFragmentation || q.isStarvedByCache() || s.bytes >= 2*q.request()) && s.bytes*leastCacheOfCard >= q.card() && s.bytes*leastOfStep >= rising
 		}
 		// A higher limit only delays what the program does wrong.
 		if isDelay := s.root == RootLimit && i >= own && root.root != "" && root.root != RootFragmentation; matters && !isDelay && s.bytes > root.bytes {
