@@ -80,9 +80,12 @@ func (c *knownCase) run(t *testing.T, s source, fix string) *result {
 	return j.start(slices.Concat(python, []string{c.script(t)}, strings.Fields(c.command)[1:])...).wait()
 }
 
+// tracingLine comes before the program's own output, such as a traceback.
+var tracingLine = regexp.MustCompile(`(?m)^vramprof: tracing with .*\n`)
+
 // firstScreen returns what vramprof printed after the program, in one line.
 func (r *result) firstScreen() string {
-	_, summary, _ := strings.Cut("\n"+r.stderr, "\nvramprof: ")
+	_, summary, _ := strings.Cut("\n"+tracingLine.ReplaceAllString(r.stderr, ""), "\nvramprof: ")
 	return strings.Join(strings.Fields(summary), " ")
 }
 
@@ -90,7 +93,7 @@ func (r *result) firstScreen() string {
 func (r *result) wantOneScreen() {
 	r.t.Helper()
 	const columns, mostRows = 80, 26
-	screen := regexp.MustCompile(`(?m)^vramprof: tracing with .*\n`).ReplaceAllString(r.stderr, "")
+	screen := tracingLine.ReplaceAllString(r.stderr, "")
 	_, screen, _ = strings.Cut("\n"+screen, "\nvramprof: ")
 	screen = regexp.MustCompile(`\n(vramprof: (note|warning|incomplete): .*\n)+`).ReplaceAllString("vramprof: "+screen, "")
 	rows := 0

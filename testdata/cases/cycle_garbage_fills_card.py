@@ -28,4 +28,4 @@ try:
 finally:
     before = torch.cuda.memory_allocated()
     gc.collect()
-    print("garbage", before - torch.cuda.memory_allocated())
+    print("garbage:", before - torch.cuda.memory_allocated())

@@ -27,7 +27,7 @@ def train(model, rows=64):
 
 def parse():
     table = torch.zeros(1000 * MIB, dtype=torch.uint8, device="cuda")
-    print("kept", table.nbytes, flush=True)
+    print("kept:", table.nbytes, flush=True)
     raise ValueError("the table is empty")
 
 
@@ -57,7 +57,7 @@ def old_model():
     """The second model is built without trouble, and fails only when it is trained."""
     first = build(32)
     train(first)
-    print("kept", 2 * 32 * 16 * MIB, flush=True)
+    print("kept:", 2 * 32 * 16 * MIB, flush=True)
     if FIX == "delete_old_model":
         del first
     second = build(32)
@@ -71,13 +71,13 @@ def checkpoint():
         file.seek(0)
         state = torch.load(file, map_location="cpu" if FIX == "load_checkpoint_to_cpu" else None)
     model.load_state_dict(state)
-    print("kept", 36 * 16 * MIB, flush=True)
+    print("kept:", 36 * 16 * MIB, flush=True)
     train(model)
 
 
 def previous_output():
     model = nn.Sequential(nn.Linear(64, 64), nn.Linear(64, 30000)).cuda()
-    print("kept", 8192 * 30000 * 4, flush=True)
+    print("kept:", 8192 * 30000 * 4, flush=True)
     with torch.no_grad():
         for _ in range(3):
             scores = model(torch.zeros(8192, 64, device="cuda"))

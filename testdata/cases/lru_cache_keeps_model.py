@@ -24,7 +24,7 @@ class Agent:
 agent = Agent()
 for _ in range(agent.examples()):
     agent.net(torch.zeros(32, 4096, device="cuda")).sum().backward()
-print("kept", 2 * sum(weight.nbytes for weight in agent.net.parameters()), flush=True)
+print("kept:", 2 * sum(weight.nbytes for weight in agent.net.parameters()), flush=True)
 del agent
 if os.getenv("FIX") == "clear_lru_cache":
     Agent.examples.cache_clear()

@@ -27,7 +27,7 @@ with torch.device("cuda"):
     model = LlamaForCausalLM(config)
 kind = torch.optim.SGD if FIX == "leaner_optimizer" else torch.optim.AdamW
 optimizer = kind(model.parameters())
-print("weights", sum(weight.nbytes for weight in model.parameters()), flush=True)
+print("weights:", sum(weight.nbytes for weight in model.parameters()), flush=True)
 
 
 def train_step(size):

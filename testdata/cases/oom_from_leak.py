@@ -31,4 +31,4 @@ try:
         optimizer.zero_grad()
         history.append(out.loss.cpu().detach() if FIX else out.logits.detach())
 finally:
-    print("kept", sum(kept.nbytes for kept in history))
+    print("kept:", sum(kept.nbytes for kept in history))

@@ -29,4 +29,4 @@ try:
         loss = nn.functional.cross_entropy(net(x), y)  # ALLOCATES
         total += loss.item() if FIX else loss
 finally:
-    print("kept", torch.cuda.memory_allocated() - before)
+    print("kept:", torch.cuda.memory_allocated() - before)

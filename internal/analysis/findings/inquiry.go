@@ -37,6 +37,12 @@ func newInquiry(f *failure, past *runUp) *inquiry {
 	return q
 }
 
+// lacksHolders reports whether the failure was in Python, where a walk would have told more, and none was made.
+func (q *inquiry) lacksHolders() bool {
+	return slices.ContainsFunc(q.asked.Locations, func(l *stacks.Location) bool { return l.Language == stacks.Python }) &&
+		!slices.ContainsFunc(q.own, func(e query.Entry) bool { return pathOf(&e) != holders.Unread })
+}
+
 // claim takes the entries that pass a test away from the other suspects.
 func (q *inquiry) claim(test func(*query.Entry) bool) query.View {
 	return q.claimBytes(func(e *query.Entry) int64 {

@@ -138,14 +138,18 @@ func (q *inquiry) doubtfulGrowth() *openQuestion {
 	if step := usedBytes(q.left, func(e *query.Entry) bool { return !isModelState(e) }) + q.request(); 2*growing <= step || !q.isLarge(growing) {
 		return nil
 	}
-	return &openQuestion{
+	question := &openQuestion{
 		fmt.Sprintf("%s was still growing, but it is too early to tell a leak from the needs of one step.", quantity.Bytes(growing)),
 		advise(shortRunRemedies, q),
 	}
+	if q.lacksHolders() {
+		question.advice = append([]Advice{readHolders}, question.advice...)
+	}
+	return question
 }
 
-// keptOfRequest returns the bytes of the few earlier requests of the same op, if none was freed while other work came and went.
-// It is for code without layers, whose passes cannot be counted.
+// keptOfRequest returns the bytes of the earlier requests of the same op, if none was freed and they may be a leak that the rules
+// of growth have missed. It is for code without layers, whose passes cannot be counted.
 func (q *inquiry) keptOfRequest() int64 {
 	var own snapshot.Sample
 	var otherFrees int64
@@ -157,7 +161,9 @@ func (q *inquiry) keptOfRequest() int64 {
 			otherFrees = max(otherFrees, a.Allocated.Objects-a.InUse.Objects)
 		}
 	}
-	if n := own.InUse.Objects; q.asked.Category != stacks.Other || own.Allocated != own.InUse || n < 2 || n > manyPasses || otherFrees < n {
+	// Other work between them is a sign of steps. In Python, they may also be garbage.
+	n := own.InUse.Objects
+	if isOpen := n <= manyPasses && otherFrees >= n || q.lacksHolders(); !isOpen || n < 2 || q.asked.Category != stacks.Other || own.Allocated != own.InUse {
 		return 0
 	}
 	return own.InUse.Bytes

@@ -172,7 +172,7 @@ func (q *inquiry) loadedCheckpoint() suspect {
 	isLoaded := func(e *query.Entry) bool { return !isModelState(e) && inTorchLoad(e.Path) }
 	isLikeWeights := q.sizesOfWeights()
 	loaded := q.left.Where(isLoaded)
-	if inTorchLoad(q.asked) || 2*usedBytes(loaded, isLikeWeights) <= usedIn(loaded) {
+	if inTorchLoad(q.asked) || 2*usedBytes(loaded, func(e *query.Entry) bool { return isLikeWeights(e.Size) }) <= usedIn(loaded) {
 		return suspect{}
 	}
 	return q.stale(loadedCheckpoint, q.claim(isLoaded), "A checkpoint that was loaded onto the GPU has %s beside the model's own copy.")

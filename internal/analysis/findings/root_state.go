@@ -19,6 +19,8 @@ type stateNeed struct {
 	blocks query.View
 	// isLoading says that the request was for weights. How many more would have followed is not known.
 	isLoading bool
+	// isPartial says that the request was for a gradient, and that it is not known which other weights get one.
+	isPartial bool
 }
 
 func (n *stateNeed) bytes() int64 { return n.weights + n.gradients + n.optimizer + n.temporaries }
@@ -32,19 +34,19 @@ var optimizerSlots = map[string]int64{
 const blockSlack = 1 << 20
 
 // sizesOfWeights returns a test for blocks that are as large as some weight.
-func (q *inquiry) sizesOfWeights() func(*query.Entry) bool {
+func (q *inquiry) sizesOfWeights() func(size uint64) bool {
 	var sizes []uint64
 	for _, e := range q.left.Where(inCategory(stacks.Parameters)) {
 		sizes = append(sizes, e.Size)
 	}
 	slices.Sort(sizes)
-	return func(e *query.Entry) bool {
+	return func(size uint64) bool {
 		var slack uint64
-		if e.Size > blockSlack {
+		if size > blockSlack {
 			slack = blockSlack
 		}
-		i, _ := slices.BinarySearch(sizes, e.Size-slack)
-		return i < len(sizes) && sizes[i] <= e.Size+slack
+		i, _ := slices.BinarySearch(sizes, size-slack)
+		return i < len(sizes) && sizes[i] <= size+slack
 	}
 }
 
@@ -60,7 +62,7 @@ func (q *inquiry) claimState() *stateNeed {
 	n.weights = take(func(e *query.Entry) bool { return e.Path.Category == stacks.Parameters || makesWeights(e.Path) })
 	// Without holders, all of a backward pass has the category of gradients.
 	n.gradients = take(func(e *query.Entry) bool {
-		return e.Path.Category == stacks.Gradients && (q.hasHolders || isLikeWeights(e))
+		return e.Path.Category == stacks.Gradients && (q.hasHolders || isLikeWeights(e.Size))
 	})
 	n.optimizer = take(inCategory(stacks.Optimizer))
 	n.temporaries = take(func(e *query.Entry) bool { return q.recording.Stacks.Of(e.Origin).Category == stacks.Optimizer })
@@ -73,8 +75,11 @@ func (q *inquiry) claimState() *stateNeed {
 	case n.optimizer > 0: // a whole step has fit
 	case optimized > 0:
 		n.gradients, n.optimizer = max(n.gradients, optimized), state
-	case q.asked.Category == stacks.Gradients:
+	case q.asked.Category != stacks.Gradients:
+	case trainable > 0:
 		n.gradients = max(n.gradients, trainable)
+	case isLikeWeights(q.Size):
+		n.gradients, n.isPartial = n.gradients+q.request(), true
 	}
 	return n
 }
@@ -132,6 +137,8 @@ func (q *inquiry) modelState(n *stateNeed) suspect {
 	s.what = fmt.Sprintf("About %s is needed at any batch size: %s.", roughly(s.bytes), strings.Join(parts, ", "))
 	if n.isLoading && len(parts) == 1 {
 		s.what = fmt.Sprintf("The weights alone do not fit, at any batch size: they need at least %s, and were still being loaded.", quantity.Bytes(s.bytes))
+	} else if n.isLoading || n.isPartial {
+		s.what = strings.Replace(s.what, "About", "At least", 1)
 	}
 	return s
 }
@@ -164,6 +171,10 @@ func (q *inquiry) workingSet(n *stateNeed) suspect {
 	}
 	if c, _ := q.mainGraph(); c != nil && len(c.backward) == 0 && !q.hasOptimizer() {
 		s.advice = append(s.advice, advise(noGradRemedies, 0)...)
+	}
+	if held >= q.request() && q.lacksHolders() {
+		s.what += " Without holders, vramprof cannot tell whether all of that is still needed."
+		s.advice = append(s.advice, readHolders)
 	}
 	return s
 }

@@ -139,6 +139,17 @@ var rootCases = []struct {
 	{"state_without_holders", findings.RootModelState, `About 12 GiB`, "", withoutHolders(func(s *script) {
 		s.build("model", 3*gib).withAdam().trainFor(1, 8*mib)
 	})},
+	{"gradients_without_holders", findings.RootModelState, `At least 8.\d GiB`, "", withoutHolders(func(s *script) {
+		s.build("model", 5*gib).trainFor(1, 8*mib)
+	})},
+	{"garbage_without_holders", "", `cannot tell`, "", withoutHolders(func(s *script) {
+		for {
+			s.tensor(s.at("", "step"), 64*mib, holders.Holding{})
+		}
+	})},
+	{"large_batch_without_holders", findings.RootWorkingSet, `Without holders`, "", withoutHolders(func(s *script) {
+		s.build("model", 64*mib).trainFor(3, gib).trainFor(1, 12*gib)
+	})},
 	{"state_beside_a_neighbour", findings.RootModelState, ``, "", func(s *script) {
 		s.others = 2 * gib
 		s.build("model", 3*gib).withAdam().trainFor(1, 8*mib)

@@ -103,7 +103,7 @@ func (q *inquiry) largestAvoidable(all []suspect, own int, state *stateNeed, cau
 	for i, s := range all {
 		matters := q.isLarge(s.bytes) && (s.bytes*leastOfStep >= rising || s.root != RootLimit && q.hasFitBefore())
 		if s.root == RootFragmentation {
-			matters = (cause == causeFragmentation || q.isStarvedByCache() || s.bytes >= 2*q.request()) && s.bytes*leastCacheOfCard >= q.card() && s.bytes*leastOfStep >= rising
+			matters = (cause == causeFragmentation || q.isStarvedByCache() || s.bytes >= q.request()) && s.bytes*leastCacheOfCard >= q.card() && s.bytes*leastOfStep >= rising
 		}
 		// A higher limit only delays what the program does wrong.
 		if isDelay := s.root == RootLimit && i >= own && root.root != "" && root.root != RootFragmentation; matters && !isDelay && s.bytes > root.bytes {
@@ -163,8 +163,10 @@ func (q *inquiry) isStateTooLarge(state *stateNeed) bool {
 	switch {
 	case q.Capacity > 0 && state.bytes() > q.usable():
 		return true
-	case state.isLoading || q.asked.Category == stacks.Optimizer:
-		return state.bytes() > step && (state.isLoading || !q.isLarge(step))
+	case state.isLoading:
+		return state.bytes() > step
+	case state.isPartial || q.asked.Category == stacks.Optimizer:
+		return state.bytes() > step && !q.isLarge(step)
 	default:
 		return state.bytes() > q.card()/2 && !q.isLarge(step+q.request())
 	}
