@@ -1,9 +1,6 @@
 package e2e
 
-import (
-	"slices"
-	"testing"
-)
+import "testing"
 
 const mib int64 = 1 << 20
 
@@ -100,12 +97,7 @@ func TestObjects(t *testing.T) {
 			r.wantFindings()
 			return
 		}
-		kinds := []string{"object_leak"}
-		// If the run is slow enough for several readings of NVML, the contexts' memory shows too.
-		if kept == "context" && slices.ContainsFunc(r.document().Findings, func(f finding) bool { return f.Kind == "unexplained_growth" }) {
-			kinds = append(kinds, "unexplained_growth")
-		}
-		leak := r.wantFindings(kinds...)["object_leak"]
+		leak := r.wantFindings("object_leak")["object_leak"]
 		j.wantEqual("the leak", []string{leak.Evidence.Object, leak.leaf()}, []string{kept, "make_" + kept})
 	})
 }

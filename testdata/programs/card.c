@@ -44,6 +44,25 @@ SCENARIO(fail) {
     CHECK(CU(cuMemFree_v2)(weights));
 }
 
+// Asks for as many MiB as the argument says, and exits with CUDA's answer.
+SCENARIO(take) {
+    use_primary(0);
+    CUdeviceptr address;
+    exit(CU(cuMemAlloc_v2)(&address, atol(arguments[0]) * MIB));
+}
+
+FRAME static void print_free_memory(void) {
+    use_primary(0);
+    printf("free: %zu\n", free_bytes());
+}
+
+// It works on the second device, but first asks the default one for its free memory.
+SCENARIO(stray) {
+    print_free_memory();
+    use_primary(1);
+    take_linear(1, 100 * MIB);
+}
+
 SCENARIO(fail_often) {
     use_primary(0);
     for (int i = atoi(arguments[0]); i > 0; i--)
@@ -119,8 +138,8 @@ SCENARIO(before_first_retain) {
 int main(int argc, char **argv) {
     (void)argc;
     static const struct scenario table[] = {
-        ROW(fail),        ROW(fail_often), ROW(busy),
-        ROW(last_moment), ROW(refused),    ROW(before_first_retain),
+        ROW(fail),    ROW(fail_often),          ROW(busy), ROW(last_moment),
+        ROW(refused), ROW(before_first_retain), ROW(take), ROW(stray),
     };
     return run_scenario(table, COUNT(table), argv);
 }
