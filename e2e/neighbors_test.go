@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -19,7 +20,7 @@ func TestUntracedNeighborIsNamed(t *testing.T) {
 		hog := j.spawn(j.command(program("answers"), "hog", "--token=secret"))
 		hog.awaitOutput("holding")
 		r := j.run(program("card"), "take", "3000")
-		oom, pid := r.wantFindings("oom")["oom"], int64(hog.Process.Pid)
+		oom, pid := r.wantFindings("oom")["oom"], int64(hog.pid)
 		j.wantEqual("the neighbors", oom.Evidence.OtherProcesses, []neighbor{{PID: pid, Process: "answers", Bytes: j.printed(hog.stdout(), "footprint")}})
 		wantMatches(t, "the message", oom.Message, fmt.Sprintf(`Process %d \(answers\), which is not traced`, pid))
 		j.wantEqual("the advice", oom.adviceCodes(), []string{"choose_another_gpu", "stop_other_process"})
@@ -32,8 +33,8 @@ func TestUntracedNeighborIsNamed(t *testing.T) {
 
 		j.out = "after-its-end"
 		j.unsetenv("CUDA_VISIBLE_DEVICES")
-		must(t, hog.Process.Kill())
-		hog.awaitExit()
+		hog.signal(syscall.SIGKILL)
+		hog.exit()
 		j.run(program("card"), "take", "3000").wantStatus(0).wantFindings()
 	})
 }
