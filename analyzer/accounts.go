@@ -50,7 +50,7 @@ func (l *ledger) credit(c charge) {
 // change is the one place where an amount in use changes, apart from changeCache.
 func (l *ledger) change(number uint32, by snapshot.Amount) {
 	a := &l.accounts[number]
-	a.device.change(a, number, by.Bytes, l.now)
+	a.device.change(a, number, l.thread, by.Bytes, l.now)
 	a.InUse.Add(by)
 	l.liveCount += by.Objects
 	if a.counts[snapshot.Used] {

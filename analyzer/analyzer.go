@@ -24,6 +24,7 @@ type Analyzer struct {
 	latest   *ledger // of the last event
 	accounts []account
 	devices  []*device
+	thread   uint32 // of the event that is being applied
 
 	liveCount  int64 // the objects in use in all accounts
 	exceeded   [limits]bool
@@ -73,6 +74,7 @@ func (a *Analyzer) Apply(e *event.Event) {
 	case event.Occupy:
 		a.applyOccupancy(e)
 	default:
+		a.thread = e.Thread
 		a.ledgerOf(e.Process).apply(e)
 	}
 }

@@ -55,11 +55,11 @@ func (c *card) minMaxOf(p *event.Process) *minMax {
 	return s
 }
 
-func (c *card) move(p *event.Process, bytes int64) {
-	s := c.minMaxOf(p)
+func (c *card) move(by caller, bytes int64) {
+	s := c.minMaxOf(by.process)
 	s.move(bytes)
-	s.rises.move(bytes)
-	c.unlistedRises.move(bytes)
+	s.rises.move(by, bytes)
+	c.unlistedRises.move(by, bytes)
 }
 
 func (a *Analyzer) beginReading() {

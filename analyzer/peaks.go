@@ -74,7 +74,7 @@ func (d *device) save(a *account) {
 	}
 }
 
-func (d *device) change(a *account, number uint32, bytes int64, now time.Duration) {
+func (d *device) change(a *account, number, thread uint32, bytes int64, now time.Duration) {
 	if d == nil {
 		return
 	}
@@ -87,7 +87,7 @@ func (d *device) change(a *account, number uint32, bytes int64, now time.Duratio
 		}
 	}
 	if a.counts[snapshot.Driver] && a.Kind != event.Managed {
-		d.move(a.Process, bytes)
+		d.move(caller{a.Process, thread}, bytes)
 	}
 	if a.counts[snapshot.Used] {
 		d.allocators[a.Allocator].bytes += bytes

@@ -1,8 +1,10 @@
 package analyzer
 
 import (
+	"slices"
 	"time"
 
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
@@ -25,19 +27,36 @@ type rise struct {
 	level, highest int64 // of the ledger, from the level that bytes assumes
 	// fitting sums the later allocations of up to limit bytes. A larger one cannot be the rise.
 	limit, fitting int64
+	// Only the next allocation of each thread can have been unfinished. These threads have made theirs.
+	finished []caller
 }
+
+// caller is a thread.
+type caller struct {
+	process *event.Process
+	thread  uint32
+}
+
+// maxFinished bounds the work for each allocation. All allocations of further threads count as unfinished.
+const maxFinished = 16
 
 // sure returns the figure without the allocations that may have been unfinished.
 func (r *rise) sure() int64 { return min(r.bytes-min(r.highest, r.fitting), r.most) }
 
 // move takes a change of the bytes in the ledger.
-func (r *rises) move(bytes int64) {
+func (r *rises) move(by caller, bytes int64) {
 	for i := range r.pending {
 		p := &r.pending[i]
 		p.level += bytes
 		p.highest = max(p.highest, p.level)
-		if bytes > 0 && bytes <= p.limit {
+		if bytes <= 0 || slices.Contains(p.finished, by) {
+			continue
+		}
+		if bytes <= p.limit {
 			p.fitting += bytes
+		}
+		if len(p.finished) < maxFinished {
+			p.finished = append(p.finished, by)
 		}
 	}
 }

@@ -120,3 +120,30 @@ func TestAllocationInFlightIsNoNeighbour(t *testing.T) {
 		t.Errorf("other processes hold %d bytes, and %d at the failure; want %d", s.Devices[0].Others, s.OOM.Others, largeBuffer)
 	}
 }
+
+func TestGrowthShowsBesideAllocationsThatNeverPause(t *testing.T) {
+	const grown = firstContext + 100*cardMiB
+	w := newWatched()
+	var s *snapshot.Snapshot
+	for range 20 {
+		s = w.read(1, grown)
+		// The first could have been unfinished during the reading, but not the second.
+		w.useBuffer(cardMiB)
+		w.useBuffer(150 * cardMiB)
+	}
+	wantRemainder(t, s, grown-cardMiB, grown-cardMiB)
+}
+
+func TestAllocationsInFlightOnSeveralThreadsAreNoContext(t *testing.T) {
+	w := newWatched()
+	for range 20 {
+		w.read(1, firstContext+200*cardMiB)
+		for thread := range uint32(2) {
+			replay(&w.Analyzer, event.Event{Op: event.Alloc, Origin: plain, Thread: thread, Address: uint64(thread+1) << 40, Size: 100 * cardMiB})
+		}
+		for thread := range uint64(2) {
+			replay(&w.Analyzer, event.Event{Op: event.Free, Address: (thread + 1) << 40}, event.Event{Op: event.Done})
+		}
+		wantRemainder(t, w.Snapshot(), firstContext, firstContext)
+	}
+}
