@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"sync"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -15,8 +16,16 @@ import (
 func currentOrder() uint64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
-	return uint64(now.Nano())
+	return uint64(now.Nano() - clockOffset())
 }
+
+// clockOffset returns how far our time namespace is ahead of the probes' clock, in nanoseconds.
+var clockOffset = sync.OnceValue(func() int64 {
+	var seconds, nanoseconds int64
+	offsets, _ := os.ReadFile("/proc/self/timens_offsets")
+	_, _ = fmt.Sscanf(string(offsets), "monotonic %d %d", &seconds, &nanoseconds) // an older kernel has no such file
+	return seconds*1e9 + nanoseconds
+})
 
 // adopt starts to follow a running process that has been registered. It must run in that process's queue.
 func (t *tracer) adopt(order uint64, pid uint32, preexisting bool, carried placed) *process {

@@ -189,6 +189,8 @@ func (t *tracer) Poll(sink source.Sink) error {
 
 func (t *tracer) Wake() { _ = t.records.Flush() }
 
+func (t *tracer) Interject(do func()) { t.backlog.Add(currentOrder(), func(source.Sink) { do() }) }
+
 func (t *tracer) readRecords(sink source.Sink, limit int) (drained bool, err error) {
 	for range limit {
 		err := t.records.ReadInto(&t.record)

@@ -38,6 +38,8 @@ func (t *tracer) Wake() {
 	incrementAndWake(&t.header.records_futex)
 }
 
+func (t *tracer) Interject(do func()) { t.backlog.Add(t.nextOrder(), func(source.Sink) { do() }) }
+
 // deliver merges what all rings hold up to this moment. In the last round no
 // unfinished record is waited for.
 func (t *tracer) deliver(sink source.Sink, last bool) {

@@ -126,13 +126,13 @@ func (e *engine) halt() {
 
 // readCalls is the only goroutine that uses the decoders and analyzers.
 func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
-	sampler := sampler{gpus: &e.gpus, answers: make(chan answer, 1)}
+	sampler := &sampler{gpus: &e.gpus, pipelines: all, source: e.source}
+	defer sampler.stop()
 	var clients waitingClients
 	walks := &background{allowance: allowance{share: backgroundShare}}
 	started := time.Now()
 	readAt, updatedAt := started, started
 	for !e.stopping.Load() {
-		sampler.collect()
 		clients.accept(e.requests)
 		if err := e.source.Poll(all); err != nil {
 			return err
@@ -143,8 +143,6 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 		var users []*pipeline
 		for _, p := range running {
 			p.setClock()
-			// By now every call that overlapped the reading has been seen.
-			sampler.deliver(p)
 			if read && p.readResident() {
 				readAt, users = now, append(users, p)
 				p.PollPinned()

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/target/gpu"
 )
@@ -71,43 +72,23 @@ func (g *gpus) read(devices []*event.Device) gpu.Usage {
 	return g.monitor.Read(func() []*event.Device { return devices })
 }
 
-// sampler reads NVML in another goroutine, while the traced processes keep running.
+// sampler reads NVML in another goroutine, while the traced processes keep running. It puts the start and
+// the end of a reading among their calls, because each call in between makes the reading less exact.
 type sampler struct {
 	gpus      *gpus
-	answers   chan answer
-	arrived   *answer
+	pipelines pipelines
 	asking    bool
 	notBefore time.Time
 	// recent has how long the last readings took.
 	recent []time.Duration
+
+	mu     sync.Mutex
+	source source.Source // nil once it may be closed
 }
 
 // recentReadings is how many decide the pause. On a loaded machine, a slow reading has mostly waited for a CPU,
 // and so the quickest shows what a reading costs the driver.
 const recentReadings = 4
-
-type answer struct {
-	askers []*pipeline
-	usage  gpu.Usage
-	took   time.Duration
-}
-
-// collect takes a reading that has finished. It is called before a poll.
-func (s *sampler) collect() {
-	s.arrived = nil
-	select {
-	case a := <-s.answers:
-		s.recent = append(s.recent[max(len(s.recent)-recentReadings+1, 0):], a.took)
-		s.arrived, s.asking, s.notBefore = &a, false, time.Now().Add(gpu.PauseAfter(slices.Min(s.recent)))
-	default:
-	}
-}
-
-func (s *sampler) deliver(p *pipeline) {
-	if s.arrived != nil && slices.Contains(s.arrived.askers, p) {
-		p.EndReading(s.arrived.usage)
-	}
-}
 
 func (s *sampler) ask(askers []*pipeline, now time.Time) {
 	if len(askers) == 0 || s.asking || now.Before(s.notBefore) {
@@ -115,7 +96,7 @@ func (s *sampler) ask(askers []*pipeline, now time.Time) {
 	}
 	var devices []*event.Device
 	for _, p := range askers {
-		for _, device := range p.BeginReading() {
+		for _, device := range p.DevicesToRead() {
 			if !slices.Contains(devices, device) {
 				devices = append(devices, device)
 			}
@@ -123,8 +104,39 @@ func (s *sampler) ask(askers []*pipeline, now time.Time) {
 	}
 	s.asking = true
 	go func() {
+		s.interject(func() { s.each(askers, (*pipeline).BeginReading) })
 		began := time.Now()
 		usage := s.gpus.read(devices)
-		s.answers <- answer{askers, usage, time.Since(began)}
+		took := time.Since(began)
+		s.interject(func() {
+			s.each(askers, func(p *pipeline) { p.EndReading(usage) })
+			s.recent = append(s.recent[max(len(s.recent)-recentReadings+1, 0):], took)
+			s.asking, s.notBefore = false, time.Now().Add(gpu.PauseAfter(slices.Min(s.recent)))
+		})
 	}()
+}
+
+// each leaves out the pipelines that have ended since they asked.
+func (s *sampler) each(askers []*pipeline, do func(*pipeline)) {
+	for _, p := range s.pipelines.running() {
+		if slices.Contains(askers, p) {
+			p.setClock()
+			do(p)
+		}
+	}
+}
+
+func (s *sampler) interject(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.source != nil {
+		s.source.Interject(do)
+	}
+}
+
+// stop drops a reading that is under way.
+func (s *sampler) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.source = nil
 }

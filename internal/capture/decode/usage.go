@@ -76,14 +76,17 @@ func (p *process) measureWaiting(usage gpu.Usage, waited event.Event) {
 	}
 }
 
-// BeginReading says that NVML is about to be read while the processes keep running. It returns the devices to
-// read.
-func (d *Decoder) BeginReading() []*event.Device {
+// BeginReading says that NVML is about to be read while the processes keep running.
+func (d *Decoder) BeginReading() {
 	d.superseded = false
 	d.apply(&event.Event{Op: event.BeginReading})
 	for _, p := range d.processes {
 		p.hadContextOn = slices.DeleteFunc(d.inventory().Memories(), func(device *event.Device) bool { return !p.hasContextOn(device) })
 	}
+}
+
+// DevicesToRead returns those that the next periodic reading needs.
+func (d *Decoder) DevicesToRead() []*event.Device {
 	return slices.DeleteFunc(d.inventory().Memories(), func(device *event.Device) bool { return d.readAll && !d.isInUse(device) })
 }
 

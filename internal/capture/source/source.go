@@ -28,6 +28,8 @@ type Source interface {
 	Poll(Sink) error
 	// Wake makes a waiting Poll return. Any goroutine may call it.
 	Wake()
+	// Interject makes Poll run a function after the calls so far, and before later ones. Any goroutine may call it.
+	Interject(func())
 	// Finish stops capturing and delivers all that is left.
 	Finish(Sink) error
 	Close() error
