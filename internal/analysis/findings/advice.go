@@ -44,6 +44,3 @@ func advise[S any](table []remedy[S], situation S) (all []Advice) {
 
 // says is the text of a row that is the same in every situation.
 func says[S any](text string) func(S) string { return func(S) string { return text } }
-
-// oldAdvice stands for advice that has no row yet.
-func oldAdvice(text string) []Advice { return []Advice{{Code: "other", Text: text}} }

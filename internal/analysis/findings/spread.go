@@ -39,7 +39,9 @@ var spreadings = []struct {
 	},
 	{
 		func(s *series, p *place) bool {
-			p.line = s.stack.Frames()[max(s.stack.Own(), 0)]
+			if frames := s.stack.Frames(); len(frames) > 0 {
+				p.line = frames[max(s.stack.Own(), 0)]
+			}
 			return s.seen.path == "" && p.line.Line > 0
 		},
 		func(sum *series, members []*series, g growth) verdict {

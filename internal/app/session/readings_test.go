@@ -29,7 +29,7 @@ func TestAgentFindsNewInstances(t *testing.T) {
 	// start returns the devices that are read for a new process.
 	start := func(pid uint32) []*event.Device {
 		m.Start(source.Process{PID: pid})
-		return m.byPID[pid].BeginReading()
+		return m.byPID[pid].DevicesToRead()
 	}
 	answers <- partitioned()
 	m.engine.gpus.inventory()

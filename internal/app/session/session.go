@@ -101,7 +101,8 @@ func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 	var usage gpu.Usage
 	if s.err == nil && s.tree.Status().Attached {
 		s.err = s.source.Poll(s.tree)
-		usage = s.gpus.read(s.tree.BeginReading())
+		s.tree.BeginReading()
+		usage = s.gpus.read(s.tree.DevicesToRead())
 	}
 	if err := errors.Join(s.err, s.source.Finish(s.tree)); err != nil {
 		s.tree.Warn(source.AnyProcess, warnings.MissedCalls.New("capturing failed: %v", err))
