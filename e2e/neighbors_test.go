@@ -20,7 +20,7 @@ func (j *job) failToTake(mebibytes string) *result {
 	return j.start(program("card"), "take", mebibytes).wait().wantStatus(outOfMemory)
 }
 
-func TestUntracedNeighborIsNamed(t *testing.T) {
+func TestFollowingAdviceOnAnUntracedNeighbor(t *testing.T) {
 	onEachSource(t, func(t *testing.T, j *job) {
 		j.useCard()
 		hog := j.spawn(j.command(program("answers"), "hog", "--token=secret"))

@@ -56,6 +56,10 @@ func TestEachCodeOfAdviceIsFollowed(t *testing.T) {
 				if key, isName := n.Key.(*ast.Ident); isName && key.Name == "cures" {
 					ast.Inspect(n.Value, addStrings)
 				}
+			case *ast.CallExpr:
+				if function, isName := n.Fun.(*ast.Ident); isName && function.Name == "staleCase" {
+					ast.Inspect(n, addStrings)
+				}
 			case *ast.FuncDecl:
 				if followsAdvice.MatchString(n.Name.Name) {
 					ast.Inspect(n, addStrings)

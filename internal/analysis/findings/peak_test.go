@@ -135,8 +135,8 @@ func TestAdviceForALargeStepFitsTheProgram(t *testing.T) {
 		want      []string
 	}{
 		"native code": {want: []string{"smaller_pieces"}},
-		"a forward pass of which nothing more is known": {place: forwardPlace, want: []string{"smaller_batch"}},
-		"the first result of a jitted function":         {jitPlace, "jit_advance", []string{"donate_arguments", "smaller_pieces"}},
+		"a forward pass of which nothing more is known": {place: forwardPlace, want: []string{"smaller_batch", "read_holders"}},
+		"the first result of a jitted function":         {jitPlace, "jit_advance", []string{"donate_arguments", "smaller_pieces", "read_holders"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

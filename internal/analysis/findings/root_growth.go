@@ -34,6 +34,9 @@ func (q *inquiry) leak() suspect {
 	s, found := q.ofGrowth(RootLeak, func(f *Finding) bool { return f.Kind == Leak })
 	if found != nil {
 		s.what = fmt.Sprintf("%s grew step after step, to %s.", s.grower(), quantity.Bytes(s.bytes))
+		if q.lacksHolders() {
+			s.what += " Its holder is not known, so it may also be garbage that was never collected."
+		}
 	}
 	return s
 }

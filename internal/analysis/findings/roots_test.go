@@ -142,7 +142,7 @@ var rootCases = []struct {
 	{"gradients_without_holders", findings.RootModelState, `At least 8.\d GiB`, "", withoutHolders(func(s *script) {
 		s.build("model", 5*gib).trainFor(1, 8*mib)
 	})},
-	{"garbage_without_holders", "", `cannot tell`, "", withoutHolders(func(s *script) {
+	{"growth_without_holders", findings.RootLeak, `may also be garbage`, "", withoutHolders(func(s *script) {
 		for {
 			s.tensor(s.at("", "step"), 64*mib, holders.Holding{})
 		}

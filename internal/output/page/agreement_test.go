@@ -82,7 +82,12 @@ func stateOf(p *pprof.Profile) state {
 	s := newState()
 	for _, sample := range p.Sample {
 		rank, _ := strconv.Atoi(sample.Label["device"][0])
-		s[rank].add(sample.Location[len(sample.Location)-1].Line[0].Function.Name, sample.Value[3])
+		frame := sample.Location[len(sample.Location)-1]
+		// Cached bytes have their own leaf beneath the stack that made the arena.
+		if sample.Label["state"][0] == "cached" {
+			frame = sample.Location[0]
+		}
+		s[rank].add(frame.Line[0].Function.Name, sample.Value[3])
 	}
 	return s
 }

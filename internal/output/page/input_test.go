@@ -16,6 +16,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
@@ -73,12 +74,12 @@ func TestHostileNamesStayTextInTheTerminal(t *testing.T) {
 		},
 	} {
 		var plain, nasty strings.Builder
-		write(&plain, hostile(t, ""))
+		write(&plain, hostile(t, text.Printable(controls)))
 		write(&nasty, hostile(t, controls))
-		text := nasty.String()
-		if strings.ContainsFunc(text, isControl) || strings.Contains(text, "\xff") || !strings.Contains(text, "[2J") ||
-			strings.Count(text, "\n") != strings.Count(plain.String(), "\n") {
-			t.Errorf("%s writes %q", name, text)
+		got := nasty.String()
+		if strings.ContainsFunc(got, isControl) || strings.Contains(got, "\xff") || !strings.Contains(got, "[2J") ||
+			strings.Count(got, "\n") != strings.Count(plain.String(), "\n") {
+			t.Errorf("%s writes %q", name, got)
 		}
 	}
 }
