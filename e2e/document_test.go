@@ -17,7 +17,7 @@ type document struct {
 	Peak              struct {
 		Message string
 		Advice  []advice
-	}
+	} `json:"peak_explanation"`
 	Findings []finding
 	Devices  []struct {
 		Device, Name   string

@@ -3,8 +3,6 @@ package findings
 import (
 	"math"
 	"slices"
-
-	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 const (
@@ -160,21 +158,11 @@ func (s *series) verdictOfPhase(g growth, from int64, isReleased bool) verdict {
 		return growing
 	case after > finalShare:
 		return level
-	case !isReleased && (s.life.failed || largeShare*g.gain.Bytes >= s.life.heldOn(s.site).Bytes):
+	case !isReleased && (s.life.failed || largeShare*g.gain.Bytes >= s.life.held[s.place()].Bytes):
 		return growing
 	case share >= finalShare && !isReleased:
 		return uncertain
 	default:
 		return level
 	}
-}
-
-// heldOn returns what a process held at its end, in the same device and space as a site.
-func (l *life) heldOn(at site) (all snapshot.Amount) {
-	for _, s := range l.series {
-		if s.device == at.device && s.space == at.space {
-			all.Add(s.held)
-		}
-	}
-	return all
 }

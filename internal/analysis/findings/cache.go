@@ -201,11 +201,11 @@ func (c *cache) captures() (n int64) {
 	return n
 }
 
-// framework names the allocator's owner. TensorFlow and JAX have the same allocator, so the stack of an arena decides.
+// framework goes by the stack of an arena.
 func (c *cache) framework() string {
 	for i := range c.recording.Accounts {
 		if a := &c.recording.Accounts[i]; a.Process == c.Process && a.Allocator == c.Allocator && a.Arena {
-			return cmp.Or(frameworkOf(c.recording.Stacks.Whole(a.Stack), c.Allocator), c.Allocator.Owners())
+			return frameworkOf(c.recording.Stacks.Whole(a.Stack), c.Allocator)
 		}
 	}
 	return c.Allocator.Owners()

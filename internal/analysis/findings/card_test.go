@@ -164,7 +164,7 @@ func TestNeighborsOfAFailure(t *testing.T) {
 		what, advice string
 	}{
 		"cache that one small block keeps": {reserving(mib), "Process 2 (server) had 6.25 GiB: it used 1.0 MiB of the 6.0 GiB that PyTorch reserved, plus 256 MiB of context.", "stop_other_process"},
-		"no cache":   {reserving(6 * gib), "it used 6.0 GiB of the 6.0 GiB", "stop_other_process"},
+		"no cache":                         {reserving(6 * gib), "it used 6.0 GiB of the 6.0 GiB", "stop_other_process"},
 		"contexts of other ranks": {func(p *program) {
 			for _, rank := range []int{1, 2, 3, 5} {
 				other := p.start("main")

@@ -108,9 +108,7 @@ func (d *demand) trains() bool {
 }
 
 func (d *demand) isSavedForBackward() bool {
-	return slices.ContainsFunc(d.blocks, func(e query.Entry) bool {
-		return e.Holding != nil && strings.Contains(string(e.Holding.Path), "{saved for backward}")
-	})
+	return slices.ContainsFunc(d.blocks, func(e query.Entry) bool { return isSaved(&e) })
 }
 
 func (d *demand) isTorchTraining() bool { return d.last.Allocator == allocators.PyTorch && d.trains() }

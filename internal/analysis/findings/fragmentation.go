@@ -40,7 +40,7 @@ func (f *failure) unusableCache() suspect {
 		return suspect{}
 	}
 	found := c.fragmentation(f.job)
-	return suspect{RootFragmentation, c.entries.Totals().Cached, found.What, Origin{c.Process, found.Stack, found.Holders}, found.Advice}
+	return suspect{RootFragmentation, c.entries.Totals().Cached, found.What, Origin{Process: c.Process, Stack: found.Stack, Holders: found.Holders}, found.Advice}
 }
 
 // fragmentation is the finding for a failure whose root cause is its unusableCache.

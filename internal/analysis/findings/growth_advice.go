@@ -61,7 +61,7 @@ var leakRemedies = remedies(
 		text: says[*buildUp]("A module's hook keeps these tensors. Remove it with the handle's .remove(), or do not let it store them."),
 	},
 	remedy[*buildUp]{
-		code: "bound_cache", when: func(b *buildUp) bool { return strings.Contains(b.seen.path.String(), "{lru_cache of ") },
+		code: "bound_cache", when: func(b *buildUp) bool { return strings.Contains(b.seen.path.String(), lruCachePart) },
 		text: says[*buildUp]("This cache keeps meeting new arguments. Give it a small maxsize, or do not cache tensors."),
 	},
 	remedy[*buildUp]{
@@ -81,7 +81,7 @@ var leakRemedies = remedies(
 	},
 	remedy[*buildUp]{
 		code: "read_holders", when: func(b *buildUp) bool { return b.isUnread },
-		text: says[*buildUp]("Look for a list, dictionary or sum that keeps these tensors. A run with holders, without --no-holders, names it."),
+		text: says[*buildUp]("Look for a list, dictionary or sum that keeps these tensors. " + howToReadHolders),
 	},
 	remedy[*buildUp]{
 		code: "reuse_pinned_buffer", when: func(b *buildUp) bool { return b.space == event.PinnedSpace }, saves: (*buildUp).all,
@@ -146,7 +146,7 @@ var lateRemedies = remedies(
 )
 
 var doubtRemedies = remedies(
-	remedy[*buildUp]{code: "run_lossless", when: func(b *buildUp) bool { return b.lost }, text: says[*buildUp]("Run again with --lossless.")},
+	remedy[*buildUp]{code: "run_lossless", when: func(b *buildUp) bool { return b.lost }, text: says[*buildUp](runLossless.Text)},
 	remedy[*buildUp]{code: "profile_less", when: func(b *buildUp) bool { return b.pastLimit }, text: says[*buildUp]("Profile a smaller part of it.")},
 	remedy[*buildUp]{
 		code: "stay_attached", when: func(b *buildUp) bool { return b.life.mayReplace(b.total) }, text: says[*buildUp]("Stay attached for longer."),

@@ -29,7 +29,7 @@ type buildUp struct {
 }
 
 func (s *series) finding() Finding {
-	f := Finding{Process: s.process, Device: s.device, Stack: s.stack, born: s.readings[0].time}
+	f := Finding{Process: s.process, Device: s.device, Stack: s.shown, born: s.readings[0].time}
 	f.Evidence = Evidence{CommonSize: s.commonSize(), Pinned: s.space == event.PinnedSpace, AgeSeconds: max(s.life.Ended-f.born, 0).Seconds()}
 	return f
 }

@@ -95,7 +95,7 @@ func addNeighbors(all []Finding, r *recording.Recording, j *query.Job) {
 	if oom.Evidence.RootCause != RootOtherProcess || oom.Root.Process == nil {
 		return
 	}
-	isRoot := func(s Stray) bool { return s.PID == oom.Root.Process.PID && s.Device == oom.Device.Index }
+	isRoot := func(s Stray) bool { return s.PID == oom.Root.Process.PID && s.Device == oom.Device.Label() }
 	for k := range all {
 		all[k].IsRoot = all[k].IsRoot || slices.ContainsFunc(all[k].Evidence.Contexts, isRoot)
 	}

@@ -53,8 +53,8 @@ func (c *crowding) cached() (bytes int64) {
 
 // preallocates reports whether a framework has taken one large arena in advance. A setting
 // in the program's code shows in no variable, so this also asks what the arena looks like.
-func (c *crowding) preallocates(framework, variable string, cures ...string) bool {
-	if c.framework() != framework || slices.Contains(cures, strings.ToLower(c.at.recording.Settings[c.Origin.Process][variable])) {
+func (c *crowding) preallocates(framework string) bool {
+	if setting := onDemand[framework]; c.framework() != framework || strings.EqualFold(c.at.recording.Settings[c.Origin.Process][setting.name], setting.value) {
 		return false
 	}
 	largestBlock := c.uses.on(c.Origin.Process, c.at.Device).largest
@@ -99,18 +99,14 @@ func (c *crowding) isStranger() bool { return c.crowd == nil || c.visit == nil &
 
 var neighborRemedies = remedies(
 	remedy[*crowding]{
-		code: "jax_no_preallocation",
-		when: func(c *crowding) bool {
-			return c.preallocates(allocators.JAX, "XLA_PYTHON_CLIENT_PREALLOCATE", "false", "0")
-		},
+		code:  "jax_no_preallocation",
+		when:  func(c *crowding) bool { return c.preallocates(allocators.JAX) },
 		text:  says[*crowding]("Start that process with XLA_PYTHON_CLIENT_PREALLOCATE=false. By default JAX reserves 75% of the GPU."),
 		saves: (*crowding).cached,
 	},
 	remedy[*crowding]{
-		code: "tensorflow_memory_growth",
-		when: func(c *crowding) bool {
-			return c.preallocates(allocators.TensorFlow, "TF_FORCE_GPU_ALLOW_GROWTH", "true")
-		},
+		code:  "tensorflow_memory_growth",
+		when:  func(c *crowding) bool { return c.preallocates(allocators.TensorFlow) },
 		text:  says[*crowding]("Start that process with TF_FORCE_GPU_ALLOW_GROWTH=true. By default TensorFlow reserves nearly all of the GPU."),
 		saves: (*crowding).cached,
 	},

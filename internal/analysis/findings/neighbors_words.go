@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/vramprof/vramprof/internal/base/quantity"
@@ -72,5 +71,5 @@ func (c *crowding) framework() string {
 	if c.crowd == nil || c.arenas == nil {
 		return ""
 	}
-	return cmp.Or(frameworkOf(c.at.recording.Stacks.Whole(c.arenas.Stack), c.arenas.Allocator), c.arenas.Allocator.Owners())
+	return frameworkOf(c.at.recording.Stacks.Whole(c.arenas.Stack), c.arenas.Allocator)
 }

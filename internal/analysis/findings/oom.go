@@ -14,6 +14,12 @@ import (
 // maxRequest keeps sums of sizes from overflowing.
 const maxRequest = 1 << 61
 
+// moreThanCleanUp is a number of blocks that a program does not allocate while an error ends it.
+const moreThanCleanUp = 50
+
+// interruptions has the exit statuses after SIGHUP, SIGINT and SIGTERM.
+var interruptions = []int{129, 130, 143}
+
 // ofOOM explains a recording's last failure. It marks the one of the other findings that is the root cause.
 func ofOOM(r *recording.Recording, j *query.Job, others []Finding) []Finding {
 	o := r.OOM
@@ -25,8 +31,9 @@ func ofOOM(r *recording.Recording, j *query.Job, others []Finding) []Finding {
 	past := f.readPast()
 	found := Finding{Kind: OOM, Bytes: int64(min(o.Size, 1<<62)), Process: o.Process, Stack: r.Stacks.Stack(o.Stack)}
 	found.Evidence = Evidence{Cause: causeCapacity, Count: o.Count, Pinned: o.Space == event.PinnedSpace}
-	found.Evidence.Survived = (o.WentOn || past.wentOn) && (r.Exit == nil || r.Exit.Status == 0)
-	found.Evidence.Fatal = !past.wentOn && r.Exit != nil && r.Exit.Status != 0
+	hasFailed := r.Exit != nil && r.Exit.Status != 0
+	found.Evidence.Survived = past.later >= moreThanCleanUp || !hasFailed && (o.WentOn || past.later > 0)
+	found.Evidence.Fatal = past.later == 0 && hasFailed && !slices.Contains(interruptions, r.Exit.Status)
 	if found.Evidence.Pinned {
 		found.What, found.Advice = f.describe(&found, "The memory that ran out is pinned host memory."), advise(pinnedRemedies, f)
 		return []Finding{found}
@@ -39,7 +46,7 @@ func ofOOM(r *recording.Recording, j *query.Job, others []Finding) []Finding {
 	found.Evidence.Cause = cause
 	var root suspect
 	if unknown == nil {
-		root, unknown = newInquiry(f, past).weigh(cause)
+		root, unknown = newDiagnosis(f, past).weigh(cause)
 	}
 	if unknown != nil {
 		found.What, found.Advice = f.describe(&found, "vramprof cannot tell the cause. "+unknown.reason), unknown.advice

@@ -2,6 +2,7 @@ package findings
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -15,8 +16,8 @@ type runUp struct {
 	accounts []snapshot.Sample
 	// usedWeights has the bytes of the weights that had already run when the process last began to make more.
 	usedWeights map[weightKind]int64
-	// wentOn says that the process allocated more after the failure.
-	wentOn bool
+	// later is how many blocks the process allocated after the failure.
+	later int64
 }
 
 // weightKind is the blocks of one stack and size.
@@ -45,9 +46,11 @@ func (f *failure) readPast() *runUp {
 		var allocates [workBlock + 1]bool
 		for _, c := range tick.Changes {
 			allocates[roles[c.Account]] = allocates[roles[c.Account]] || c.Allocated.Objects > 0
+			if isAfter && roles[c.Account] != notOwnBlock {
+				past.later += c.Allocated.Objects
+			}
 		}
 		if isAfter {
-			past.wentOn = past.wentOn || slices.Contains(allocates[plainBlock:], true)
 			continue
 		}
 		// A tick does not tell the order of its events. If it has both, its weights count as new.
@@ -71,7 +74,7 @@ func (f *failure) readPast() *runUp {
 		switch {
 		case roles[i] == notOwnBlock:
 		case i >= len(f.InUse):
-			past.wentOn = true
+			past.later += max(a.Allocated.Objects, 1)
 		default:
 			a.InUse = f.InUse[i]
 			if past.accounts = append(past.accounts, a); newWeights != nil && roles[i] == weightBlock {
@@ -111,5 +114,5 @@ func (f *failure) blockRoles() []blockRole {
 // forward pass, as by a lazy layer, belong to the model that is running.
 func makesWeights(s *stacks.Stack) bool {
 	return s.ModelCallers() == nil && (s.Category == stacks.Parameters ||
-		slices.ContainsFunc(s.Frames(), func(frame stacks.Frame) bool { return loadsModel.MatchString(frame.Function) }))
+		slices.ContainsFunc(s.Frames(), func(frame stacks.Frame) bool { return strings.HasSuffix(frame.Function, "from_pretrained") }))
 }

@@ -30,7 +30,7 @@ type layerOp struct {
 }
 
 // opOf leaves out the frames of the interpreter, which change as Python specializes the code, and those of the allocator.
-func (q *inquiry) opOf(o event.Origin) layerOp {
+func (q *diagnosis) opOf(o event.Origin) layerOp {
 	native, known := q.natives[o.Stack]
 	if !known {
 		own := q.Allocator.Descriptor()
@@ -45,7 +45,7 @@ func (q *inquiry) opOf(o event.Origin) layerOp {
 	return layerOp{q.recording.Stacks.Stack(o.Stack), native, o.Labels.Get(event.ModuleLabel)}
 }
 
-func (q *inquiry) addOp(ops map[layerOp]*snapshot.Sample, a *snapshot.Sample) {
+func (q *diagnosis) addOp(ops map[layerOp]*snapshot.Sample, a *snapshot.Sample) {
 	op := q.opOf(a.Origin)
 	if ops[op] == nil {
 		ops[op] = &snapshot.Sample{Origin: a.Origin}
@@ -57,7 +57,7 @@ func (q *inquiry) addOp(ops map[layerOp]*snapshot.Sample, a *snapshot.Sample) {
 // maxCalls bounds the work for a program that calls its models from very many places.
 const maxCalls = 256
 
-func (q *inquiry) findCalls() {
+func (q *diagnosis) findCalls() {
 	q.calls, q.natives = map[*stacks.Stack]*modelCall{}, map[event.StackID]uint64{}
 	var all []*modelCall
 	callOf := func(s *stacks.Stack) *modelCall {
@@ -124,7 +124,9 @@ func (c *modelCall) passes() int64 {
 	return lowerMedian(counts)
 }
 
-func (q *inquiry) callOf(e *query.Entry) *modelCall { return q.calls[q.recording.Stacks.Of(e.Origin)] }
+func (q *diagnosis) callOf(e *query.Entry) *modelCall {
+	return q.calls[q.recording.Stacks.Of(e.Origin)]
+}
 
 // outlivesCall reports whether a block's holder is a variable that is still there after the model has returned.
 func (c *modelCall) outlivesCall(e *query.Entry) bool {
@@ -137,7 +139,7 @@ func (c *modelCall) outlivesCall(e *query.Entry) bool {
 const manyPasses = 8
 
 // finishedPasses returns, for each op, how many of its blocks are certainly of passes that have ended.
-func (q *inquiry) finishedPasses() map[layerOp]int64 {
+func (q *diagnosis) finishedPasses() map[layerOp]int64 {
 	kept, finished := map[layerOp]int64{}, map[layerOp]int64{}
 	calls := map[layerOp]*modelCall{}
 	for i := range q.left {
@@ -179,14 +181,14 @@ func (q *inquiry) finishedPasses() map[layerOp]int64 {
 }
 
 // layersAlike reports whether several layers may have the same label, because they are called one by one from a plain list.
-func (q *inquiry) layersAlike() bool {
+func (q *diagnosis) layersAlike() bool {
 	return slices.ContainsFunc(q.left, func(e query.Entry) bool {
 		return e.Path.Category == stacks.Parameters && e.Labels.Get(event.ModuleLabel) == "" && e.InUse.Objects > 1
 	})
 }
 
 // claimPasses takes the blocks of the ops that have at least so many finished passes alive. It also returns the usual number of those.
-func (q *inquiry) claimPasses(least int64) (taken query.View, passes int64) {
+func (q *diagnosis) claimPasses(least int64) (taken query.View, passes int64) {
 	finished := q.finishedPasses()
 	maps.DeleteFunc(finished, func(_ layerOp, n int64) bool { return n < least })
 	passes = lowerMedian(slices.Collect(maps.Values(finished)))

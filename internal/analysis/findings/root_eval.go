@@ -23,26 +23,27 @@ var noGradRemedies = remedies(remedy[int64]{
 
 // tellingNames are weak evidence. They only decide between cases that look the same in every other way.
 var tellingNames = []*regexp.Regexp{
-	toEvaluate: regexp.MustCompile(`(?i)eval|valid|predict|infer|generate|(^|[._])(test|val)($|_)`),
-	toTrain:    regexp.MustCompile(`(?i)train(_|ing|$)|(^|[._])fit($|_)|fine_?tune`),
+	toEvaluate: regexp.MustCompile(`(?i)(^|[._])(eval(uate|uation)?|val(id|idate|idation)?|predict(ions?)?|infer(ence)?|generate|test)($|_)`),
+	toTrain:    regexp.MustCompile(`(?i)(^|[._])(train(ing)?|fit|fine_?tune)($|_)`),
 }
 
 // intentByName goes by the innermost caller that has a telling name.
 func (c *modelCall) intentByName() intent {
 	for _, frame := range c.callers {
-		for _, i := range []intent{toEvaluate, toTrain} {
-			if tellingNames[i].MatchString(frame.Function) {
-				return i
-			}
+		switch evaluates, trains := tellingNames[toEvaluate].MatchString(frame.Function), tellingNames[toTrain].MatchString(frame.Function); {
+		case evaluates && trains:
+			return unclear
+		case evaluates:
+			return toEvaluate
+		case trains:
+			return toTrain
 		}
 	}
 	return unclear
 }
 
-func isSaved(e *query.Entry) bool { return pathHas(e, savedPart) }
-
 // graphCall returns the call of a model that has the most of a step's memory, and that memory.
-func (q *inquiry) graphCall() (*modelCall, query.View) {
+func (q *diagnosis) graphCall() (*modelCall, query.View) {
 	for _, g := range query.GroupBy(q.left.Where(inCategory(stacks.Activations)), q.callOf) {
 		if g.Key != nil {
 			return g.Key, q.left.Where(func(e *query.Entry) bool { return e.Path.Category == stacks.Activations && q.callOf(e) == g.Key })
@@ -52,7 +53,7 @@ func (q *inquiry) graphCall() (*modelCall, query.View) {
 }
 
 // noBackward is what autograd saved in a model that is only being evaluated.
-func (q *inquiry) noBackward() suspect {
+func (q *diagnosis) noBackward() suspect {
 	c, blocks := q.graphCall()
 	if c == nil || !q.isInEvalMode(blocks) || q.intentOf(c) != toEvaluate {
 		return suspect{}
@@ -65,7 +66,7 @@ func (q *inquiry) noBackward() suspect {
 
 // isInEvalMode reports whether all that can be trained of the model that made some activations is in evaluation mode.
 // If several models have layers of the same names, it must hold for all of them.
-func (q *inquiry) isInEvalMode(activations query.View) bool {
+func (q *diagnosis) isInEvalMode(activations query.View) bool {
 	type layer struct{ module, class string }
 	ran, models := map[layer]bool{}, map[holders.Path]bool{}
 	for _, e := range activations {
@@ -92,7 +93,7 @@ const (
 )
 
 // intentOf is for a call of a model that is in evaluation mode. A model from from_pretrained is in that mode, and some programs train it so.
-func (q *inquiry) intentOf(c *modelCall) intent {
+func (q *diagnosis) intentOf(c *modelCall) intent {
 	switch {
 	case q.asked.Category == stacks.Gradients:
 		return toTrain
@@ -122,14 +123,14 @@ func (c *modelCall) hasOpIn(text string) bool {
 	return false
 }
 
-func (q *inquiry) hasRunBackward() bool {
+func (q *diagnosis) hasRunBackward() bool {
 	return slices.ContainsFunc(q.accounts, func(a snapshot.Sample) bool {
 		return a.Allocated.Objects > 0 && q.recording.Stacks.Of(a.Origin).Category == stacks.Gradients
 	})
 }
 
 // intentByEarlierMode goes by the walks that saw gradients or an optimizer's state. Any model is in training mode when it has just been built.
-func (q *inquiry) intentByEarlierMode() (found intent) {
+func (q *diagnosis) intentByEarlierMode() (found intent) {
 	for _, c := range q.recording.Censuses {
 		has := func(test func(snapshot.Share) bool) bool { return slices.ContainsFunc(c.Shares, test) }
 		switch {
@@ -144,7 +145,7 @@ func (q *inquiry) intentByEarlierMode() (found intent) {
 	return found
 }
 
-func (q *inquiry) hasOptimizer() bool {
+func (q *diagnosis) hasOptimizer() bool {
 	return slices.ContainsFunc(q.own, func(e query.Entry) bool { return e.Holding != nil && e.Holding.Optimizer != "" })
 }
 
@@ -152,7 +153,7 @@ func (q *inquiry) hasOptimizer() bool {
 const graphLayers = 6
 
 // mainGraph returns the call whose graph has most of a step's memory, or nil, and the activations of that call.
-func (q *inquiry) mainGraph() (*modelCall, query.View) {
+func (q *diagnosis) mainGraph() (*modelCall, query.View) {
 	c, blocks := q.graphCall()
 	if c == nil || q.asked.Category == stacks.Gradients {
 		return nil, nil
@@ -176,7 +177,7 @@ func (q *inquiry) mainGraph() (*modelCall, query.View) {
 }
 
 // doubtfulGraph returns a question if a step may be either training or an evaluation that has autograd on.
-func (q *inquiry) doubtfulGraph(state *stateNeed) *openQuestion {
+func (q *diagnosis) doubtfulGraph(state *stateNeed) *openQuestion {
 	c, blocks := q.mainGraph()
 	switch size := quantity.Bytes(usedIn(blocks)); {
 	case c == nil:
@@ -194,4 +195,6 @@ func (q *inquiry) doubtfulGraph(state *stateNeed) *openQuestion {
 	return nil
 }
 
-var readHolders = Advice{Code: "read_holders", Text: "Run it again without --no-holders, or give the agent --holders."}
+var readHolders = Advice{Code: "read_holders", Text: howToReadHolders}
+
+const howToReadHolders = "A run that reads the Python heap would tell more. Leave out --no-holders, or see the note that says why it was not read."

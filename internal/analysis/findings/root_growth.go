@@ -13,7 +13,7 @@ import (
 )
 
 // garbage is what a walk found unreachable. Without a walk, it is what the collector was seen to free earlier in the run.
-func (q *inquiry) garbage() suspect {
+func (q *diagnosis) garbage() suspect {
 	if q.hasHolders || slices.ContainsFunc(q.left, func(e query.Entry) bool { return isGarbage(&e) }) {
 		s := q.suspectOf(RootGarbage, q.claim(isGarbage))
 		s.what = fmt.Sprintf("Only reference cycles hold %s, and Python's collector has not freed it yet.", quantity.Bytes(s.bytes))
@@ -27,10 +27,8 @@ func (q *inquiry) garbage() suspect {
 	return s
 }
 
-func isGarbage(e *query.Entry) bool { return pathOf(e).Root() == holders.Garbage }
-
 // leak is what grew from step to step.
-func (q *inquiry) leak() suspect {
+func (q *diagnosis) leak() suspect {
 	s, found := q.ofGrowth(RootLeak, func(f *Finding) bool { return f.Kind == Leak })
 	if found != nil {
 		s.what = fmt.Sprintf("%s grew step after step, to %s.", s.grower(), quantity.Bytes(s.bytes))
@@ -42,7 +40,7 @@ func (q *inquiry) leak() suspect {
 }
 
 // driverLeak is growth that no allocation explains, as of graphs or modules.
-func (q *inquiry) driverLeak() suspect {
+func (q *diagnosis) driverLeak() suspect {
 	for i := range q.others {
 		if f := &q.others[i]; q.isBeside(f) && f.inDriver > 0 {
 			s := suspect{root: RootLeak, bytes: min(f.inDriver, orZero(q.split.Context)), what: f.What, advice: f.Advice}
@@ -63,7 +61,7 @@ func (s *suspect) grower() string {
 }
 
 // shortLeak is a leak that filled the card in too few steps for the rules of growth.
-func (q *inquiry) shortLeak() suspect {
+func (q *diagnosis) shortLeak() suspect {
 	blocks, passes := q.claimPasses(2)
 	s := q.suspectOf(RootLeak, blocks)
 	s.what = fmt.Sprintf("%s is %s, from %d earlier passes of the model.", s.grower(), quantity.Bytes(s.bytes), passes)
@@ -80,7 +78,7 @@ var keptPassRemedies = remedies(remedy[*suspect]{
 })
 
 // ofGrowth claims the blocks of the other findings that pass a test. It also returns the finding that has the most, which gives the advice.
-func (q *inquiry) ofGrowth(root RootCause, test func(*Finding) bool) (s suspect, largest *Finding) {
+func (q *diagnosis) ofGrowth(root RootCause, test func(*Finding) bool) (s suspect, largest *Finding) {
 	var sum int64
 	for i := range q.others {
 		f := &q.others[i]
@@ -93,12 +91,12 @@ func (q *inquiry) ofGrowth(root RootCause, test func(*Finding) bool) (s suspect,
 			s.Stack, s.advice = f.Stack, f.Advice
 		}
 	}
-	s.bytes = sum
+	s.bytes, s.Allocated = sum, sum
 	return s, largest
 }
 
 // claimOf takes a finding's blocks, first those under its holders.
-func (q *inquiry) claimOf(f *Finding) (taken query.View) {
+func (q *diagnosis) claimOf(f *Finding) (taken query.View) {
 	own := map[stacks.Key]bool{f.Stack.KeyOfFrames(): true}
 	for _, m := range f.Members {
 		own[m.Stack.KeyOfFrames()] = true
@@ -128,7 +126,7 @@ func (q *inquiry) claimOf(f *Finding) (taken query.View) {
 const largeContext = 2 << 30
 
 // doubtfulGrowth returns a question if memory that may be a leak, but is too early to judge, has most of a step or of the card.
-func (q *inquiry) doubtfulGrowth() *openQuestion {
+func (q *diagnosis) doubtfulGrowth() *openQuestion {
 	growing := q.keptOfRequest()
 	for i := range q.others {
 		if f := &q.others[i]; q.isBeside(f) && f.Evidence.Uncertain {
@@ -153,7 +151,7 @@ func (q *inquiry) doubtfulGrowth() *openQuestion {
 
 // keptOfRequest returns the bytes of the earlier requests of the same op, if none was freed and they may be a leak that the rules
 // of growth have missed. It is for code without layers, whose passes cannot be counted.
-func (q *inquiry) keptOfRequest() int64 {
+func (q *diagnosis) keptOfRequest() int64 {
 	var own snapshot.Sample
 	var otherFrees int64
 	for _, a := range q.accounts {
@@ -172,6 +170,6 @@ func (q *inquiry) keptOfRequest() int64 {
 	return own.InUse.Bytes
 }
 
-var shortRunRemedies = remedies(remedy[*inquiry]{
-	code: "run_with_smaller_steps", text: says[*inquiry]("Run it with smaller inputs, so that it lasts for more steps. A leak then shows as one."),
+var shortRunRemedies = remedies(remedy[*diagnosis]{
+	code: "run_with_smaller_steps", text: says[*diagnosis]("Run it with smaller inputs, so that it lasts for more steps. A leak then shows as one."),
 })

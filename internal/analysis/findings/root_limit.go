@@ -3,7 +3,6 @@ package findings
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/model/allocators"
@@ -65,15 +64,6 @@ func (f *failure) ownLimit() suspect {
 	return suspect{root: RootLimit, bytes: *f.Free, what: what, advice: advise(limitRemedies, f)}
 }
 
-// frameworkName names the framework whose allocator failed. TensorFlow and JAX have the same one, so the stack decides.
 func (f *failure) frameworkName() string {
-	for _, l := range f.recording.Stacks.Whole(f.Stack).Locations {
-		for _, framework := range f.Allocator.Descriptor().Frameworks {
-			if l.File != nil && framework.Files.MatchString(l.File.Path) ||
-				strings.Contains(l.Frames[0].File, "-packages/"+strings.ToLower(framework.Name)+"/") {
-				return framework.Name
-			}
-		}
-	}
-	return f.Allocator.Owners()
+	return frameworkOf(f.recording.Stacks.Whole(f.Stack), f.Allocator)
 }

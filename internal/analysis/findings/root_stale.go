@@ -63,7 +63,7 @@ var staleRemedies = remedies(
 func (l *leftover) isBeingHandled() bool { return l.isUnder(handledPart) }
 
 // stale makes a suspect. The sentence has a place for the size.
-func (q *inquiry) stale(sort leftoverSort, blocks query.View, sentence string) suspect {
+func (q *diagnosis) stale(sort leftoverSort, blocks query.View, sentence string) suspect {
 	l := &leftover{q.suspectOf(RootStale, blocks), sort}
 	l.what, l.advice = fmt.Sprintf(sentence, quantity.Bytes(l.bytes)), advise(staleRemedies, l)
 	if holder := l.holderName(""); l.isUnder(lruCachePart) {
@@ -78,7 +78,7 @@ func (q *inquiry) stale(sort leftoverSort, blocks query.View, sentence string) s
 const walkedFailures = 3
 
 // savedException is what the frames of a traceback hold.
-func (q *inquiry) savedException() suspect {
+func (q *diagnosis) savedException() suspect {
 	// If the holders were read only as the program ended, the failure's own exception has the running step.
 	mayBeOwn := len(q.recording.FailedCalls) > walkedFailures &&
 		!slices.ContainsFunc(q.left, func(e query.Entry) bool { return runningRoot.MatchString(string(pathOf(&e).Root())) })
@@ -89,7 +89,7 @@ func (q *inquiry) savedException() suspect {
 
 // oldModel is a model that had already run when another was made. Models that are made together, such as a teacher
 // and its student, are all in use. Once the new model runs, the old one counts only if the new one is of the same kind.
-func (q *inquiry) oldModel() suspect {
+func (q *diagnosis) oldModel() suspect {
 	budgets, roots := maps.Clone(q.usedWeights), map[holders.Path]bool{}
 	// A copy, as for an average or the best weights so far, is made of a model that is in use.
 	isLoading := makesWeights(q.asked) && !slices.ContainsFunc(q.asked.Frames(), func(f stacks.Frame) bool { return f.Function == "deepcopy" })
@@ -138,7 +138,7 @@ func spendOn(budgets map[weightKind]int64, e *query.Entry) int64 {
 }
 
 // isRunning reports whether a root is a variable of a model that is being made or called.
-func (q *inquiry) isRunning(root holders.Path) bool {
+func (q *diagnosis) isRunning(root holders.Path) bool {
 	return root == holders.Native || strings.HasPrefix(string(root), "{local self in Module.")
 }
 
@@ -168,7 +168,7 @@ func isSameKind(weights, others query.View) bool {
 }
 
 // loadedCheckpoint is tensors from torch.load that no model has taken, and that are a second copy of a model's state.
-func (q *inquiry) loadedCheckpoint() suspect {
+func (q *diagnosis) loadedCheckpoint() suspect {
 	isLoaded := func(e *query.Entry) bool { return !isModelState(e) && inTorchLoad(e.Path) }
 	isLikeWeights := q.sizesOfWeights()
 	loaded := q.left.Where(isLoaded)
@@ -179,11 +179,11 @@ func (q *inquiry) loadedCheckpoint() suspect {
 }
 
 func inTorchLoad(s *stacks.Stack) bool {
-	return slices.ContainsFunc(s.Frames(), func(f stacks.Frame) bool { return strings.HasSuffix(f.File, "/torch/serialization.py") })
+	return slices.ContainsFunc(s.Frames(), loadsCheckpoint)
 }
 
 // previousStep is the output of the last pass, which its variable holds until the running pass returns.
-func (q *inquiry) previousStep() suspect {
+func (q *diagnosis) previousStep() suspect {
 	blocks, _ := q.claimPasses(1)
 	return q.stale(previousStep, blocks, "The output of the previous step still has %s while the next one runs.")
 }

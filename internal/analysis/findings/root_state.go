@@ -34,7 +34,7 @@ var optimizerSlots = map[string]int64{
 const blockSlack = 1 << 20
 
 // sizesOfWeights returns a test for blocks that are as large as some weight.
-func (q *inquiry) sizesOfWeights() func(size uint64) bool {
+func (q *diagnosis) sizesOfWeights() func(size uint64) bool {
 	var sizes []uint64
 	for _, e := range q.left.Where(inCategory(stacks.Parameters)) {
 		sizes = append(sizes, e.Size)
@@ -51,7 +51,7 @@ func (q *inquiry) sizesOfWeights() func(size uint64) bool {
 }
 
 // claimState takes the weights, their gradients and what an optimizer has made.
-func (q *inquiry) claimState() *stateNeed {
+func (q *diagnosis) claimState() *stateNeed {
 	n, isLikeWeights := &stateNeed{isLoading: q.asked.Category == stacks.Parameters || makesWeights(q.asked)}, q.sizesOfWeights()
 	take := func(test func(*query.Entry) bool) int64 {
 		blocks := q.claim(test)
@@ -86,7 +86,7 @@ func (q *inquiry) claimState() *stateNeed {
 
 // foreseeTraining returns the size of the weights that get a gradient, of those that an optimizer has, and of the state that it will make.
 // For the first, it takes the largest model, since the others may not be trained.
-func (q *inquiry) foreseeTraining() (trainable, optimized, state int64) {
+func (q *diagnosis) foreseeTraining() (trainable, optimized, state int64) {
 	byModel := map[holders.Path]int64{}
 	for _, e := range q.left {
 		if h := e.Holding; h != nil && h.Trainable {
@@ -119,7 +119,7 @@ func (n *stateNeed) foreseeStep(asked *stacks.Stack, request int64) {
 	}
 }
 
-func (q *inquiry) modelState(n *stateNeed) suspect {
+func (q *diagnosis) modelState(n *stateNeed) suspect {
 	s := q.suspectOf(RootModelState, n.blocks)
 	if weights := n.blocks.Where(inCategory(stacks.Parameters)); len(weights) > 0 {
 		s.Stack = mainStack(weights)
@@ -157,7 +157,7 @@ func roughly(size int64) string {
 }
 
 // workingSet is all that no other suspect has claimed, with the request.
-func (q *inquiry) workingSet(n *stateNeed) suspect {
+func (q *diagnosis) workingSet(n *stateNeed) suspect {
 	s := q.suspectOf(RootWorkingSet, q.left)
 	held := s.bytes
 	s.bytes, s.advice = held+q.request(), q.stepAdvice(n)

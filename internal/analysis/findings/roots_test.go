@@ -119,6 +119,12 @@ var rootCases = []struct {
 	{"first_step_of_training_in_eval_mode", findings.RootWorkingSet, ``, "", func(s *script) {
 		s.build("model", 64*mib).eval().withAdam().train("train_epoch", 12*gib)
 	}},
+	{"training_whose_name_has_eval_inside_a_word", findings.RootWorkingSet, ``, "", func(s *script) {
+		s.build("model", 64*mib).eval().withAdam().train("train_retrieval", 12*gib)
+	}},
+	{"function_that_trains_and_evaluates", "", `may or may not follow`, "", func(s *script) {
+		s.build("model", 64*mib).eval().withAdam().train("train_and_evaluate", 12*gib)
+	}},
 	{"first_pass_in_eval_mode_with_an_optimizer", "", `cannot tell.*may or may not follow`, "", func(s *script) {
 		s.build("model", 64*mib).eval().withAdam().train("main", 12*gib)
 	}},
@@ -221,6 +227,32 @@ func TestFailureThatWasCaught(t *testing.T) {
 	}))
 	if !f.Evidence.Survived || !strings.Contains(f.What, "caught the error and went on") {
 		t.Errorf("got %+v: %s", f.Evidence, f.What)
+	}
+}
+
+func TestHowARunEndedAfterAFailure(t *testing.T) {
+	for name, c := range map[string]struct {
+		laterBlocks, status int
+		survived, fatal     bool
+	}{
+		"died":                     {0, 1, false, true},
+		"was interrupted":          {0, 130, false, false},
+		"cleaned up and died":      {3, 1, false, false},
+		"failed for another cause": {200, 1, true, false},
+		"succeeded":                {3, 0, true, false},
+	} {
+		r := record(t, time.Minute, 0, func(p *program) {
+			p.work()
+			p.fail(allocators.CUDA, "probe", 64*gib)
+			p.wait(0.1)
+			for range c.laterBlocks {
+				p.free(p.alloc("later", mib))
+			}
+		})
+		r.Exit = &recording.Exit{Status: c.status}
+		if e := failureOf(t, r).Evidence; e.Survived != c.survived || e.Fatal != c.fatal {
+			t.Errorf("a program that %s has the evidence %+v", name, e)
+		}
 	}
 }
 

@@ -46,7 +46,9 @@ type series struct {
 	isSampled bool
 	// loop is the one whose steps make the blocks, or nil if that is not known.
 	loop *loop
-	seen sighting
+	// typicalSteps keeps the result of steps, for a site without a loop.
+	typicalSteps int64
+	seen         sighting
 
 	readings []reading
 	active   stretch

@@ -87,7 +87,7 @@ func readCensus(c *snapshot.Census, parts []siteInLayer) map[siteInLayer]*walked
 	alike, isOver := parametersOf(c)
 	for _, share := range slices.Concat(c.Shares, c.Pinned) {
 		s, isGarbage := parts[share.Account].series, share.Path.Root() == holders.Garbage
-		if s == nil || share.Path == "" || share.Path[0] == '[' && !isGarbage {
+		if s == nil || share.Path == "" || !hasVariable(share.Path) && !isGarbage {
 			continue
 		}
 		if seen := (sighting{path: share.Path}); isOver && (seen.container() != "" || seen.isInGraph() || isState(share.Category)) {
@@ -97,7 +97,7 @@ func readCensus(c *snapshot.Census, parts []siteInLayer) map[siteInLayer]*walked
 		entryOf(byPart, parts[share.Account]).add(&share, isGarbage)
 		key := held{s, share.Path}
 		// An earlier walk may have seen the variable that is gone at the end.
-		if blocks[key] += share.Objects; blocks[key] >= s.seen.blocks && (!isOver || s.seen.container() == "" || share.Path[0] != '[') {
+		if blocks[key] += share.Objects; blocks[key] >= s.seen.blocks && (!isOver || s.seen.container() == "" || hasVariable(share.Path)) {
 			s.seen.path, s.seen.blocks = share.Path, blocks[key]
 		}
 	}
@@ -138,29 +138,28 @@ func (s sighting) variable() string { return string(s.path.Root()) }
 
 // container returns the path up to its first list or dictionary, or "" if it has none.
 func (s sighting) container() string {
-	if before, _, found := strings.Cut(s.path.String(), "[*]"); found && !strings.Contains(before, ".grad_fn") {
+	if before, _, found := strings.Cut(s.path.String(), "[*]"); found && !strings.Contains(before, graphPart) {
 		return before + "[*]"
 	}
 	return ""
 }
 
-func (s sighting) isInGraph() bool { return strings.Contains(s.path.String(), ".grad_fn") }
+func (s sighting) isInGraph() bool { return strings.Contains(s.path.String(), graphPart) }
 
 // owner returns the path up to its first list, dictionary or graph.
 func (s sighting) owner() string {
-	before, _, _ := strings.Cut(cmp.Or(s.container(), s.path.String()), ".grad_fn")
+	before, _, _ := strings.Cut(cmp.Or(s.container(), s.path.String()), graphPart)
 	return strings.TrimPrefix(before, string(holders.Garbage))
 }
 
 // localOf returns the frame of a site's stack that has the holder as a local variable.
 func (s *series) localOf() (position int, frame stacks.Frame, ok bool) {
-	local, isLocal := strings.CutPrefix(s.seen.variable(), "{local ")
-	name, function, _ := strings.Cut(strings.TrimSuffix(local, "}"), " in ")
-	if !isLocal || name == "self" {
+	local := localPath.FindStringSubmatch(s.seen.variable())
+	if local == nil || local[1] == "self" {
 		return 0, frame, false
 	}
 	frames := s.stack.Frames()
-	if position = slices.IndexFunc(frames, func(f stacks.Frame) bool { return f.Function == function }); position < 0 {
+	if position = slices.IndexFunc(frames, func(f stacks.Frame) bool { return f.Function == local[2] }); position < 0 {
 		return 0, frame, false
 	}
 	return position, frames[position], true

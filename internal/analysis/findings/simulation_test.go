@@ -87,12 +87,12 @@ func (s *simulation) stack(function string) event.StackID {
 }
 
 // record runs a scenario, and reads its recording back from the bytes.
-func record(t *testing.T, length time.Duration, seed uint64, run func(*program)) *recording.Recording {
+func record(t testing.TB, length time.Duration, seed uint64, run func(*program)) *recording.Recording {
 	t.Helper()
 	return recordUnder(t, nil, length, seed, run)
 }
 
-func recordUnder(t *testing.T, l *load, length time.Duration, seed uint64, run func(*program)) *recording.Recording {
+func recordUnder(t testing.TB, l *load, length time.Duration, seed uint64, run func(*program)) *recording.Recording {
 	t.Helper()
 	s := &simulation{
 		load: l,

@@ -9,10 +9,13 @@ import (
 
 	"github.com/vramprof/vramprof/analyzer"
 	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
+	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
 // In a program without debug information, only the address tells two calls in one function apart.
@@ -65,5 +68,33 @@ func TestLabelsDoNotChangeFindings(t *testing.T) {
 		if got := found(label, values); !slices.Equal(got, want) {
 			t.Errorf("with %d values of %s, the findings are %q, want %q", values, label, got, want)
 		}
+	}
+}
+
+func TestRunWithTooFewStepsSaysSo(t *testing.T) {
+	for steps, want := range map[int]string{0: "", 1: "in 1 step ", 2: "in 2 steps ", 3: ""} {
+		r := runScript(t, time.Minute, func(s *script) { s.build("model", 64*mib).trainFor(steps, 8*mib) })
+		if got := findings.TooFewSteps([]*recording.Recording{r}); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("after %d steps, the remark is %q", steps, got)
+		}
+	}
+}
+
+// The time for each stack must not grow with their number.
+func BenchmarkFindAmongManyStacks(b *testing.B) {
+	for _, count := range []int{2_000, 32_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			r := record(b, time.Minute, 0, func(p *program) {
+				p.train(12, 1, func(int) {
+					for i := range count {
+						p.alloc(fmt.Sprint("keep", i), kib)
+					}
+				})
+			})
+			for b.Loop() {
+				summary.Brief(report.New(query.Merge(r)))
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*count), "µs/stack")
+		})
 	}
 }

@@ -200,5 +200,5 @@ func (s *series) isInALoop(members []*series) bool {
 // isLargeOutput reports whether a site's group is IPython's history of results, and a notable part of the memory.
 // Cells are steps however little of the work they do.
 func (s *series) isLargeOutput(sum *series) bool {
-	return s.seen.container() == "Out[*]" && largeShare*sum.held.Bytes >= s.life.heldOn(s.site).Bytes
+	return s.seen.container() == "Out[*]" && largeShare*sum.held.Bytes >= s.life.held[s.place()].Bytes
 }

@@ -118,26 +118,32 @@ func oneForEachBug(all []*trouble) (joined []*trouble) {
 		}
 		return p
 	}) {
-		for _, t := range group[1:] {
-			group[0].take(t)
-		}
+		group[0].take(group[1:]...)
 		joined = append(joined, group[0])
 	}
 	// A graph that is kept also keeps its inputs, which other lines make.
 	for _, graph := range slices.Clone(joined) {
 		if graph.members[0].seen.path == "" && graph.members[0].isInModel() {
-			joined = slices.DeleteFunc(joined, func(t *trouble) bool { return t.isInputOf(graph) && graph.take(t) })
+			var inputs []*trouble
+			joined = slices.DeleteFunc(joined, func(t *trouble) bool {
+				isInput := t.isInputOf(graph)
+				if isInput {
+					inputs = append(inputs, t)
+				}
+				return isInput
+			})
+			graph.take(inputs...)
 		}
 	}
 	return joined
 }
 
-func (t *trouble) take(other *trouble) bool {
-	t.verdict, t.members = max(t.verdict, other.verdict), append(t.members, other.members...)
-	other.members = other.members[:1:1]
-	other.verdict = level
+func (t *trouble) take(others ...*trouble) {
+	for _, other := range others {
+		t.verdict, t.members = max(t.verdict, other.verdict), append(t.members, other.members...)
+		other.verdict, other.members = level, other.members[:1:1]
+	}
 	t.sort()
-	return true
 }
 
 func (t *trouble) sort() {

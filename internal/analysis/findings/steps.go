@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
@@ -167,12 +169,33 @@ func (s *series) steps() int64 {
 	if s.loop != nil {
 		return s.loop.stepAt(s.active.to) - max(s.loop.stepAt(s.active.from), 1) + 1
 	}
+	if s.typicalSteps > 0 {
+		return s.typicalSteps
+	}
 	counts := []int64{s.allocated.Objects}
-	for _, other := range s.life.series {
+	for _, other := range s.life.peers {
 		shared := other.active.overlap(s.active)
-		if other != s && !other.isState && other.loop == nil && other.allocated.Objects > 1 && shared > 0 && 2*shared >= s.active.length() {
+		if other != s && !other.isState && other.loop == nil && shared > 0 && 2*shared >= s.active.length() {
 			counts = append(counts, int64(float64(other.allocated.Objects)*float64(shared)/float64(other.active.length())+0.5))
 		}
 	}
-	return max(lowerMedian(counts), 1)
+	s.typicalSteps = max(lowerMedian(counts), 1)
+	return s.typicalSteps
+}
+
+// TooFewSteps says so if no process called a model often enough for a leak to show. Otherwise it returns nothing.
+func TooFewSteps(all []*recording.Recording) string {
+	steps, most := map[*event.Process]int64{}, int64(0)
+	for _, r := range all {
+		for i, a := range readSites(r).accounts {
+			if a.counts != nil {
+				steps[a.process] += r.Accounts[i].Allocated.Objects
+				most = max(most, steps[a.process])
+			}
+		}
+	}
+	if most == 0 || most >= stepsToDoubt {
+		return ""
+	}
+	return "A leak cannot show in " + quantity.Count(most, "step") + " of the model. To rule one out, run at least 10."
 }

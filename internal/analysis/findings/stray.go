@@ -15,8 +15,8 @@ import (
 type Stray struct {
 	Who
 	Host    string `json:"host,omitempty"`
-	Device  int    `json:"device"`
-	WorksOn int    `json:"works_on"`
+	Device  string `json:"device"`
+	WorksOn string `json:"works_on"`
 	// Bytes is the context's own size, or 0 if NVML did not show it.
 	Bytes int64 `json:"bytes"`
 	// AllocatedBytes is all that the process ever allocated on the device.
@@ -47,7 +47,7 @@ func ofStrayContexts(r *recording.Recording, known []Finding) (all []Finding) {
 			continue
 		}
 		f := Finding{Kind: StrayContext, Process: p, Device: v.device, Stack: v.stack, Advice: advise(visitRemedies, v)}
-		f.Evidence.Contexts = []Stray{{Who{p.PID, p.Name, p.Rank}, p.Host, v.device.Index, v.home.device.Index, stay.bytes, v.work.Bytes + v.checkpoint}}
+		f.Evidence.Contexts = []Stray{{Who{p.PID, p.Name, p.Rank}, p.Host, v.device.Label(), v.home.device.Label(), stay.bytes, v.work.Bytes + v.checkpoint}}
 		all = append(all, f)
 	}
 	return Join(all)
@@ -134,7 +134,7 @@ func (f *Finding) describeStrays() {
 		if owner := (Stray{Who: s.Who, Host: s.Host}); !seen[owner] {
 			seen[owner], owners = true, append(owners, s.Who)
 		}
-		devices, homes = append(devices, fmt.Sprint(s.Device)), append(homes, fmt.Sprint(s.WorksOn))
+		devices, homes = append(devices, s.Device), append(homes, s.WorksOn)
 		f.Bytes, allocated = f.Bytes+s.Bytes, allocated+s.AllocatedBytes
 	}
 	subject, pronoun, contexts, take := "This process works", "It", "a context", "which takes "+quantity.Bytes(f.Bytes)

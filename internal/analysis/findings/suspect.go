@@ -52,4 +52,6 @@ type Origin struct {
 	Process *event.Process
 	Stack   *stacks.Stack
 	Holders []query.Holder
+	// Allocated is how much of it was in use, which leaves out what did not fit.
+	Allocated int64
 }

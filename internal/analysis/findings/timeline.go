@@ -20,7 +20,11 @@ type life struct {
 	// before is its clock at the tick before the one that is being read.
 	before int64
 	series []*series
-	loops  []*loop
+	// peers has the series that allocated more than once, or an even sample of them. graphs has those that made CUDA graphs.
+	peers, graphs []*series
+	loops         []*loop
+	// held is what it had at its end, in each device and space.
+	held map[place]snapshot.Amount
 	// failed says that it had the recording's out-of-memory failure.
 	failed bool
 }
@@ -56,8 +60,31 @@ func readTimeline(r *recording.Recording) *timeline {
 		}
 		l.failed = r.OOM != nil && r.OOM.Process == l.Process
 		l.matchLoops()
+		l.index()
 	}
 	return t
+}
+
+// maxPeers bounds the work of comparing each site with the others.
+const maxPeers = 1024
+
+func (l *life) index() {
+	var repeated []*series
+	l.held = map[place]snapshot.Amount{}
+	for _, s := range l.series {
+		held := l.held[s.place()]
+		held.Add(s.held)
+		l.held[s.place()] = held
+		if s.allocated.Objects > 1 {
+			repeated = append(repeated, s)
+		}
+		if s.class == event.Graph && len(l.graphs) < maxPeers {
+			l.graphs = append(l.graphs, s)
+		}
+	}
+	for i := 0; i < len(repeated); i += 1 + len(repeated)/maxPeers {
+		l.peers = append(l.peers, repeated[i])
+	}
 }
 
 func pointInTime(t time.Duration, value int64) point {

@@ -3,7 +3,6 @@ package findings
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/model/allocators"
@@ -131,78 +130,6 @@ func (uses deviceUses) visitOf(r *recording.Recording, p *event.Process, d *even
 	v.isEverywhere = slices.ContainsFunc(uses[p], func(other *deviceUse) bool {
 		return other != u && len(other.contexts) > 0 && r.Stacks.Stack(r.Accounts[other.contexts[0]].Stack).KeyOfFrames() == v.stack.KeyOfFrames()
 	})
-	v.isByDesign = hasFrame(r.Stacks.Whole(id), startsAllGPUs) || frameworkOf(r.Stacks.Whole(id), allocators.BFC) != ""
+	v.isByDesign = hasFrame(r.Stacks.Whole(id), startsAllGPUs) || frameworkIn(r.Stacks.Whole(id), allocators.BFC) != ""
 	return v
 }
-
-func loadsCheckpoint(f stacks.Frame) bool {
-	return f.Function == "load" && strings.HasSuffix(f.File, "/torch/serialization.py")
-}
-
-func startsThread(f stacks.Frame) bool {
-	return f.Function == "start_thread" || f.Function == "Thread._bootstrap_inner" || f.Function == "_bootstrap_inner"
-}
-
-// XLA and TensorFlow start on every visible GPU. PyTorch fills a pool of events for each at its first copy between two.
-func startsAllGPUs(f stacks.Frame) bool {
-	return strings.HasPrefix(f.Function, "stream_executor::") || strings.HasSuffix(f.Function, "::copy_device_to_device")
-}
-
-func hasFrame(w stacks.Whole, test func(stacks.Frame) bool) bool {
-	return slices.ContainsFunc(w.Locations, func(l *stacks.Location) bool { return slices.ContainsFunc(l.Frames, test) })
-}
-
-// frameworkOf names the innermost framework in a stack that has an allocator, or returns "".
-func frameworkOf(w stacks.Whole, allocator allocators.ID) string {
-	for _, l := range w.Locations {
-		if l.File == nil {
-			continue
-		}
-		if f := allocators.FrameworkIn(l.File.Path); f != nil && f.Allocator == allocator {
-			return f.Name
-		}
-	}
-	return ""
-}
-
-// isMistake is false where no choice of a device would avoid the context.
-func (v *visit) isMistake() bool { return v.loadedBy == nil && !v.isEverywhere && !v.isByDesign }
-
-// setDevice names the call that chooses a device, in the language of the stack.
-func (v *visit) setDevice() string {
-	if slices.ContainsFunc(v.stack.Locations, func(l *stacks.Location) bool { return l.Language == stacks.Python }) {
-		return "torch.cuda.set_device() or cudaSetDevice()"
-	}
-	return "cudaSetDevice()"
-}
-
-var visitRemedies = remedies(
-	remedy[*visit]{
-		code: "map_location",
-		when: func(v *visit) bool { return v.loadedBy != nil },
-		text: says[*visit](`Pass map_location="cpu" to torch.load(). By default it puts each tensor on the GPU that it was saved from.`),
-	},
-	remedy[*visit]{
-		code: "set_device_in_thread",
-		when: func(v *visit) bool { return v.isMistake() && v.inThread },
-		text: func(v *visit) string {
-			return "Call " + v.setDevice() + " at the start of this thread. Each new thread starts on the first GPU."
-		},
-	},
-	remedy[*visit]{
-		code: "set_device_first",
-		when: func(v *visit) bool { return v.isMistake() && !v.inThread && v.isFirst },
-		text: func(v *visit) string {
-			return "Choose the process's own GPU with " + v.setDevice() + " before this line runs."
-		},
-	},
-	remedy[*visit]{
-		code: "use_own_device",
-		when: func(v *visit) bool { return v.isMistake() && !v.inThread && !v.isFirst },
-		text: says[*visit]("Make this line use the process's own GPU: pass that device to it, and not a fixed number or the default."),
-	},
-	remedy[*visit]{
-		code: "hide_other_gpus",
-		text: says[*visit]("Set CUDA_VISIBLE_DEVICES for each process to only the GPUs that it works on."),
-	},
-)

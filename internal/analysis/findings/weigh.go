@@ -11,9 +11,9 @@ import (
 )
 
 // ownSuspects are the parts of a process's memory that it could do without. Each claims its blocks in this order.
-var ownSuspects = []func(*inquiry) suspect{
-	(*inquiry).garbage, (*inquiry).leak, (*inquiry).savedException, (*inquiry).oldModel, (*inquiry).loadedCheckpoint,
-	(*inquiry).shortLeak, (*inquiry).noBackward, (*inquiry).previousStep, (*inquiry).driverLeak,
+var ownSuspects = []func(*diagnosis) suspect{
+	(*diagnosis).garbage, (*diagnosis).leak, (*diagnosis).savedException, (*diagnosis).oldModel, (*diagnosis).loadedCheckpoint,
+	(*diagnosis).shortLeak, (*diagnosis).noBackward, (*diagnosis).previousStep, (*diagnosis).driverLeak,
 }
 
 // These shares are divisors.
@@ -28,7 +28,7 @@ const (
 
 // weigh finds the root cause: the largest avoidable part of the card without which the run would have gone on.
 // If there is none, the program itself needs too much.
-func (q *inquiry) weigh(cause string) (suspect, *openQuestion) {
+func (q *diagnosis) weigh(cause string) (suspect, *openQuestion) {
 	if q.Size == 0 && cause == causeOtherProcess {
 		return q.otherProcesses(), nil
 	}
@@ -78,16 +78,16 @@ func addSuspect(all []suspect, s suspect) []suspect {
 	case i < 0:
 		return append(all, s)
 	case s.bytes > all[i].bytes:
-		s.bytes += all[i].bytes
+		s.bytes, s.Allocated = s.bytes+all[i].bytes, s.Allocated+all[i].Allocated
 		all[i] = s
 	default:
-		all[i].bytes += s.bytes
+		all[i].bytes, all[i].Allocated = all[i].bytes+s.bytes, all[i].Allocated+s.Allocated
 	}
 	return all
 }
 
 // largestAvoidable returns no suspect if none is large enough. The first so many are the process's own.
-func (q *inquiry) largestAvoidable(all []suspect, own int, state *stateNeed, cause string) (root suspect) {
+func (q *diagnosis) largestAvoidable(all []suspect, own int, state *stateNeed, cause string) (root suspect) {
 	missing := max(q.request(), state.bytes()-usedIn(state.blocks)-usedIn(q.left))
 	gain := orZero(q.split.Free)
 	if hitOwnLimit(q.OOM) {
@@ -114,17 +114,17 @@ func (q *inquiry) largestAvoidable(all []suspect, own int, state *stateNeed, cau
 }
 
 // card is the memory that the suspects share: the whole card, or what an allocator's limit leaves of it.
-func (q *inquiry) card() int64 {
+func (q *diagnosis) card() int64 {
 	if q.Capacity == 0 || hitOwnLimit(q.OOM) {
 		return q.split.Used + q.split.Cached
 	}
 	return q.Capacity
 }
 
-func (q *inquiry) isLarge(size int64) bool { return size >= q.card()/leastOfCard }
+func (q *diagnosis) isLarge(size int64) bool { return size >= q.card()/leastOfCard }
 
 // risingBytes is what the process was building up when it failed. Data that was placed once, at another line, is not part of that.
-func (q *inquiry) risingBytes(state *stateNeed) int64 {
+func (q *diagnosis) risingBytes(state *stateNeed) int64 {
 	if state.isLoading {
 		return state.weights
 	}
@@ -141,7 +141,7 @@ func (q *inquiry) risingBytes(state *stateNeed) int64 {
 
 // hasFitBefore reports whether the same request has been made and freed in several earlier steps. So the step does fit,
 // and even a part that is small beside it can be what has changed.
-func (q *inquiry) hasFitBefore() bool {
+func (q *diagnosis) hasFitBefore() bool {
 	var freed snapshot.Amount
 	for _, a := range q.accounts {
 		if a.Size >= q.Size && q.opOf(a.Origin) == q.opOf(q.Origin) {
@@ -152,13 +152,13 @@ func (q *inquiry) hasFitBefore() bool {
 }
 
 // hadRoom reports whether a reading of NVML from another moment leaves room for the request of an allocator that did not ask CUDA.
-func (q *inquiry) hadRoom() bool {
+func (q *diagnosis) hadRoom() bool {
 	return q.Free == nil && q.split.Free != nil && q.request() <= *q.split.Free && q.Allocator != allocators.CUDA && q.ArenaSize == 0 &&
 		*q.split.Free*nearlyFull > q.Capacity
 }
 
 // isStateTooLarge also holds if the state fits, but leaves next to nothing for a step.
-func (q *inquiry) isStateTooLarge(state *stateNeed) bool {
+func (q *diagnosis) isStateTooLarge(state *stateNeed) bool {
 	step := usedIn(q.left)
 	switch {
 	case q.Capacity > 0 && state.bytes() > q.usable():

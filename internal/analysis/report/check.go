@@ -140,6 +140,8 @@ func (r *Report) checkLeaks(g *Gate) (results []Result) {
 	var remark string
 	if slices.ContainsFunc(all, func(f findings.Finding) bool { return f.IsGrowth() }) {
 		remark = "; that leaves out a leak that is ignored"
+	} else if r.TooFewSteps() != "" {
+		remark = ". " + r.TooFewSteps()
 	}
 	return r.passUnlessIncomplete(results, "no leak found", remark)
 }

@@ -15,16 +15,31 @@ type Report struct {
 	// found reads the timelines once, however many outputs ask.
 	found func() []findings.Finding
 	peak  func() *findings.Peak
+	// notable has the most urgent first.
+	notable func() []findings.Finding
+	// TooFewSteps returns a sentence if the run was too short to show a leak.
+	TooFewSteps func() string
 }
 
 // New returns the report of a job.
 func New(j *query.Job) *Report {
-	return &Report{j, sync.OnceValue(func() (all []findings.Finding) {
-		for _, r := range j.Recordings {
-			all = append(all, findings.Find(r)...)
+	r := &Report{Job: j}
+	r.found = sync.OnceValue(func() (all []findings.Finding) {
+		for _, recording := range j.Recordings {
+			all = append(all, findings.Find(recording)...)
 		}
 		return findings.Join(all)
-	}), sync.OnceValue(func() *findings.Peak { return findings.ExplainPeak(j) })}
+	})
+	r.notable = sync.OnceValue(func() []findings.Finding {
+		all := slices.DeleteFunc(slices.Clone(r.found()), func(f findings.Finding) bool {
+			return f.Kind == findings.HeldAtExit && !f.Evidence.Uncertain
+		})
+		findings.ByUrgency(all)
+		return all
+	})
+	r.peak = sync.OnceValue(func() *findings.Peak { return findings.ExplainPeak(j) })
+	r.TooFewSteps = sync.OnceValue(func() string { return findings.TooFewSteps(j.Recordings) })
+	return r
 }
 
 // Open reads recordings, as query.Open does.
@@ -44,13 +59,7 @@ func (r *Report) Findings() []findings.Finding {
 }
 
 // Notable returns the findings that the user should look at, the most urgent first.
-func (r *Report) Notable() []findings.Finding {
-	all := slices.DeleteFunc(slices.Clone(r.found()), func(f findings.Finding) bool {
-		return f.Kind == findings.HeldAtExit && !f.Evidence.Uncertain
-	})
-	findings.ByUrgency(all)
-	return all
-}
+func (r *Report) Notable() []findings.Finding { return slices.Clone(r.notable()) }
 
 // Answer returns the finding to lead with, or nil if nothing is wrong.
 func (r *Report) Answer() *findings.Finding {

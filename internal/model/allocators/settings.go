@@ -1,6 +1,9 @@
 package allocators
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // Settings has the options that a process has set for its allocators, with their values as the user wrote them.
 // An option of PYTORCH_CUDA_ALLOC_CONF goes by its own name, such as expandable_segments. Any other goes by the
@@ -39,19 +42,13 @@ func (s Settings) Set(name, value string) {
 	}
 }
 
+var oneOption = regexp.MustCompile(`(\[[^\]]*\]?|[^,\[])+`)
+
 // ParseOptions splits the value of a variable with options. As in PyTorch, white space does not count, and a value
 // can be a list in brackets.
 func ParseOptions(text string) Settings {
-	options, depth := Settings{}, 0
-	for _, option := range strings.FieldsFunc(strings.Join(strings.Fields(text), ""), func(r rune) bool {
-		switch r {
-		case '[':
-			depth++
-		case ']':
-			depth--
-		}
-		return r == ',' && depth <= 0
-	}) {
+	options := Settings{}
+	for _, option := range oneOption.FindAllString(strings.Join(strings.Fields(text), ""), -1) {
 		// An option in capitals could be taken for a variable.
 		if name, value, ok := strings.Cut(option, ":"); ok && name == strings.ToLower(name) {
 			options.Set(name, value)

@@ -25,7 +25,7 @@ type document struct {
 	Incomplete    []string              `json:"incomplete"`
 	Notes         []string              `json:"notes"`
 	Answer        *findingJSON          `json:"answer"`
-	Peak          *peakJSON             `json:"peak,omitempty"`
+	Peak          *peakJSON             `json:"peak_explanation,omitempty"`
 	Findings      []findingJSON         `json:"findings"`
 	Devices       []deviceJSON          `json:"devices"`
 	Pinned        []pinnedJSON          `json:"pinned,omitempty"`
@@ -57,6 +57,7 @@ type findingJSON struct {
 }
 
 type rootJSON struct {
+	Host    string         `json:"host,omitempty"`
 	PID     uint32         `json:"pid,omitempty"`
 	Stack   []frameJSON    `json:"stack,omitempty"`
 	Holders []query.Holder `json:"holders,omitempty"`
@@ -64,6 +65,7 @@ type rootJSON struct {
 
 type peakJSON struct {
 	Message string            `json:"message"`
+	Host    string            `json:"host,omitempty"`
 	PID     uint32            `json:"pid"`
 	Device  string            `json:"device"`
 	Stack   []frameJSON       `json:"stack,omitempty"`
@@ -138,7 +140,7 @@ func Write(w io.Writer, r *report.Report) error {
 		d.Answer = new(jsonOf(answer))
 	}
 	if p := r.Peak(); p != nil {
-		d.Peak = &peakJSON{p.What, p.Process.PID, p.Device.Label(), framesOf(p.Stack), p.Advice}
+		d.Peak = &peakJSON{p.What, p.Process.Host, p.Process.PID, p.Device.Label(), framesOf(p.Stack), p.Advice}
 	}
 	for _, f := range r.Findings() {
 		d.Findings = append(d.Findings, jsonOf(&f))
@@ -167,7 +169,7 @@ func jsonOf(f *findings.Finding) findingJSON {
 		j.Category, j.Op = f.Stack.Category, f.Stack.Op
 	}
 	if root := f.Root; root.Process != nil {
-		j.Root = &rootJSON{root.Process.PID, framesOf(root.Stack), root.Holders}
+		j.Root = &rootJSON{root.Process.Host, root.Process.PID, framesOf(root.Stack), root.Holders}
 	}
 	return j
 }

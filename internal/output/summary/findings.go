@@ -37,6 +37,7 @@ func writeFindings(w io.Writer, r *report.Report, prefix string, room length) {
 			verdict += peakInBrief(r)
 		}
 		fmt.Fprintf(w, "%s%s\n", prefix, verdict)
+		writeWrapped(w, r.TooFewSteps())
 	}
 }
 

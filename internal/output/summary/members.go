@@ -49,7 +49,7 @@ func writeRoot(w io.Writer, r *report.Report, f *findings.Finding, room length) 
 		atLine := r.At(query.OOM).On(f.Device).Where(func(e *query.Entry) bool {
 			return e.Process == f.Process && e.InUse.Bytes > 0 && e.Path.OwnLine() == line && (line != 0 || e.Path.Place() == place)
 		})
-		if atLine.Totals().Used.Bytes < f.Evidence.RootBytes/4*3 {
+		if atLine.Totals().Used.Bytes < root.Allocated/4*3 {
 			note = otherLines
 		}
 	}

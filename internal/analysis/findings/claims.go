@@ -2,9 +2,7 @@ package findings
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -13,8 +11,8 @@ import (
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
-// inquiry divides the blocks that a process had at a failure among the suspects. No byte goes to two of them.
-type inquiry struct {
+// diagnosis divides the blocks that a process had at a failure among the suspects. No byte goes to two of them.
+type diagnosis struct {
 	*failure
 	*runUp
 	held query.Holders
@@ -28,8 +26,8 @@ type inquiry struct {
 	natives    map[event.StackID]uint64
 }
 
-func newInquiry(f *failure, past *runUp) *inquiry {
-	q := &inquiry{failure: f, runUp: past, held: f.job.HoldersAt(query.OOM), asked: f.recording.Stacks.Of(f.Origin)}
+func newDiagnosis(f *failure, past *runUp) *diagnosis {
+	q := &diagnosis{failure: f, runUp: past, held: f.job.HoldersAt(query.OOM), asked: f.recording.Stacks.Of(f.Origin)}
 	q.left = q.held.On(f.Device).Blocks().Where(func(e *query.Entry) bool { return e.Process == f.Process && e.Kind != event.Managed })
 	q.own = slices.Clone(q.left)
 	q.hasHolders = slices.ContainsFunc(q.left, func(e query.Entry) bool { return hasVariable(pathOf(&e)) })
@@ -38,13 +36,13 @@ func newInquiry(f *failure, past *runUp) *inquiry {
 }
 
 // lacksHolders reports whether the failure was in Python, where a walk would have told more, and none was made.
-func (q *inquiry) lacksHolders() bool {
+func (q *diagnosis) lacksHolders() bool {
 	return slices.ContainsFunc(q.asked.Locations, func(l *stacks.Location) bool { return l.Language == stacks.Python }) &&
 		!slices.ContainsFunc(q.own, func(e query.Entry) bool { return pathOf(&e) != holders.Unread })
 }
 
 // claim takes the entries that pass a test away from the other suspects.
-func (q *inquiry) claim(test func(*query.Entry) bool) query.View {
+func (q *diagnosis) claim(test func(*query.Entry) bool) query.View {
 	return q.claimBytes(func(e *query.Entry) int64 {
 		if test(e) {
 			return e.InUse.Bytes
@@ -54,7 +52,7 @@ func (q *inquiry) claim(test func(*query.Entry) bool) query.View {
 }
 
 // claimBytes takes up to so many bytes of each entry.
-func (q *inquiry) claimBytes(wanted func(*query.Entry) int64) (taken query.View) {
+func (q *diagnosis) claimBytes(wanted func(*query.Entry) int64) (taken query.View) {
 	for i := range q.left {
 		e := &q.left[i]
 		if size := min(wanted(e), e.InUse.Bytes); size > 0 {
@@ -75,12 +73,12 @@ func spend(budget *int64, e *query.Entry) int64 {
 }
 
 // suspectOf begins a suspect for some blocks. Its stack is the largest at the user's line that made the most of them.
-func (q *inquiry) suspectOf(root RootCause, blocks query.View) suspect {
+func (q *diagnosis) suspectOf(root RootCause, blocks query.View) suspect {
 	s := suspect{root: root, bytes: usedIn(blocks)}
 	if s.bytes == 0 {
 		return s
 	}
-	s.Origin = Origin{Process: q.Process, Stack: mainStack(blocks)}
+	s.Origin = Origin{Process: q.Process, Stack: mainStack(blocks), Allocated: s.bytes}
 	if q.hasHolders || root == RootGarbage && isGarbage(&blocks[0]) {
 		s.Holders = q.held.LargestOf(blocks)
 	}
@@ -109,17 +107,6 @@ func (s *suspect) holderName(standIn string) string {
 	return cmp.Or(insides.ReplaceAllString(name, ""), standIn)
 }
 
-func pathOf(e *query.Entry) holders.Path {
-	if e.Holding == nil {
-		return holders.Unread
-	}
-	return cmp.Or(e.Holding.Path, holders.Unread)
-}
-
-func hasVariable(p holders.Path) bool { return !strings.HasPrefix(string(p), "[") }
-
-func pathHas(e *query.Entry, part string) bool { return strings.Contains(string(pathOf(e)), part) }
-
 func inCategory(categories ...string) func(*query.Entry) bool {
 	return func(e *query.Entry) bool { return slices.Contains(categories, e.Path.Category) }
 }
@@ -129,20 +116,3 @@ var isModelState = inCategory(stacks.Parameters, stacks.Gradients, stacks.Optimi
 func usedBytes(v query.View, test func(*query.Entry) bool) int64 {
 	return usedIn(v.Where(test))
 }
-
-// The parts of a path that say something about why memory is kept.
-const (
-	savedPart     = "{saved for backward}"
-	tracebackPart = ".__traceback__"
-	handledPart   = "{exception being handled}"
-	lruCachePart  = "{lru_cache of "
-)
-
-var (
-	// runningRoot matches the start of a path in a running function, and has the function's name.
-	runningRoot = regexp.MustCompile(`^\{(?:local \S+ in|temporary value in|locals of) (.*)\}$`)
-	localPath   = regexp.MustCompile(`^\{local (\S+) in ([^}]*)\}(.*)`)
-	// insides matches the end of a path that leads into a container, a graph or an exception.
-	insides    = regexp.MustCompile(`(\[\*\]|\{|\.grad_fn|\.__traceback__).*`)
-	loadsModel = regexp.MustCompile(`\bfrom_pretrained$`)
-)

@@ -75,7 +75,7 @@ func (s *series) isOneForEachWeight(g growth) bool {
 
 // beside returns the other sites that were allocating on the GPU for most of the time that a site was.
 func (s *series) beside() (all []*series) {
-	for _, other := range s.life.series {
+	for _, other := range s.life.peers {
 		if other != s && other.space == event.DeviceSpace && other.allocated.Objects >= stepsToDoubt && 4*other.active.overlap(s.active) >= 3*s.active.length() {
 			all = append(all, other)
 		}
@@ -169,8 +169,8 @@ func (s *series) isCapturedOncePerSize(growth) bool {
 	if s.space == event.ObjectSpace && s.class != event.Graph {
 		return false
 	}
-	return slices.ContainsFunc(s.life.series, func(graphs *series) bool {
-		if graphs.class != event.Graph || graphs.allocated.Objects < stepsToDoubt || 4*graphs.active.overlap(s.active) < 3*s.active.length() {
+	return slices.ContainsFunc(s.life.graphs, func(graphs *series) bool {
+		if graphs.allocated.Objects < stepsToDoubt || 4*graphs.active.overlap(s.active) < 3*s.active.length() {
 			return false
 		}
 		// Each graph keeps a few blocks, so more than that is something else's.

@@ -1,0 +1,42 @@
+package findings
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/holders"
+)
+
+// The parts of a path that say something about why memory is kept.
+const (
+	graphPart     = ".grad_fn"
+	savedPart     = "{saved for backward}"
+	tracebackPart = ".__traceback__"
+	handledPart   = "{exception being handled}"
+	lruCachePart  = "{lru_cache of "
+)
+
+var (
+	// runningRoot matches the start of a path in a running function, and has the function's name.
+	runningRoot = regexp.MustCompile(`^\{(?:local \S+ in|temporary value in|locals of) (.*)\}$`)
+	localPath   = regexp.MustCompile(`^\{local (\S+) in ([^}]*)\}(.*)`)
+	// insides matches the end of a path that leads into a container, a graph or an exception.
+	insides = regexp.MustCompile(`(\[\*\]|\{|\.grad_fn|\.__traceback__).*`)
+)
+
+func pathOf(e *query.Entry) holders.Path {
+	if e.Holding == nil {
+		return holders.Unread
+	}
+	return cmp.Or(e.Holding.Path, holders.Unread)
+}
+
+func hasVariable(p holders.Path) bool { return !strings.HasPrefix(string(p), "[") }
+
+func pathHas(e *query.Entry, part string) bool { return strings.Contains(string(pathOf(e)), part) }
+
+func isSaved(e *query.Entry) bool { return pathHas(e, savedPart) }
+
+func isGarbage(e *query.Entry) bool { return pathOf(e).Root() == holders.Garbage }
