@@ -43,6 +43,9 @@ declare -A wheels=(
     [cupy136]="python312 cupy-cuda12x==13.6.0"
 )
 
+# A later release of a dependency can break a framework, as NumPy 2.6 does TensorFlow 2.22.
+newest_wheels=2026-12-27
+
 # GiB that creating an environment takes, with its downloads. The others need 1.
 declare -A sizes=(
     [torch216]=7 [torch211]=3 [torch25]=10 [tensorflow222]=6 [tensorflow218]=6 [jax012]=5 [cupy143]=4
@@ -116,7 +119,7 @@ if ! is_made "$name"; then
         # Files are linked from the cache, so it must be on the same disk.
         export UV_CACHE_DIR=$envs/.wheels
         "$uv" venv -q --python "$python" "$prefix"
-        "$uv" pip install -q --python "$prefix" \
+        "$uv" pip install -q --python "$prefix" --exclude-newer "$newest_wheels" \
             --overrides "$(dirname "$0")/wheel-overrides.txt" "${packages[@]:1}"
         echo "${wheels[$name]}" >"$envs/.$name.wheels"
     else

@@ -22,8 +22,10 @@ type diagnosis struct {
 	asked *stacks.Stack
 	// hasHolders says that a walk found a variable for some of the blocks.
 	hasHolders bool
-	calls      map[*stacks.Stack]*modelCall
-	natives    map[event.StackID]uint64
+	// hasSummedGraphs says that the step is several passes, so a request that fit in one says nothing of the step.
+	hasSummedGraphs bool
+	calls           map[*stacks.Stack]*modelCall
+	natives         map[event.StackID]uint64
 }
 
 func newDiagnosis(f *failure, past *runUp) *diagnosis {

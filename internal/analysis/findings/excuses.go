@@ -19,6 +19,9 @@ var excuses = []func(s *series, g growth) bool{
 	(*series).isOnePassOfLayers,
 	(*series).isOneForEachWeight,
 	(*series).isCapturedOncePerSize,
+	(*series).isBoundedByWeights,
+	(*series).isUsedUp,
+	(*series).replacesOlderBlocks,
 	func(s *series, _ growth) bool { return s.diesWithCall() },
 	func(s *series, g growth) bool {
 		return 2*max(s.held.Bytes, s.atFailure) < g.gain.Bytes && s.isLibrarysResult()
@@ -71,6 +74,58 @@ func (s *series) isOneForEachWeight(g growth) bool {
 		}
 	}
 	return len(alike) > 1 && 2*len(alike) >= len(s.sizes) && g.gain.Objects <= 3*weights
+}
+
+// mostStates is the most tensors that a common optimizer keeps for one weight.
+const mostStates = 3
+
+// An optimizer makes its state for a weight when that is first trained, as when layers are unfrozen one by one.
+// A model's state that is replaced by a larger one belongs to the next trial of a search.
+func (s *series) isBoundedByWeights(g growth) bool {
+	if s.isState && g.isBuffer {
+		return true
+	}
+	isMadeForWeights := func(s *series) bool {
+		return s.shown.Category == stacks.Optimizer || s.shown.Category == stacks.Gradients
+	}
+	if !s.isState || !isMadeForWeights(s) {
+		return false
+	}
+	var weights int64
+	for _, other := range s.life.peers {
+		if other.isState && !isMadeForWeights(other) {
+			if other.active.from > s.active.from || other.active.to > s.active.from+s.active.length()/2 {
+				return false
+			}
+			weights += other.allocated.Bytes
+		}
+	}
+	return g.gain.Bytes <= mostStates*weights
+}
+
+// Results that are joined into one tensor after the loop, or that wait for its first backward pass, are freed once they have served.
+func (s *series) isUsedUp(g growth) bool {
+	if 2*max(s.held.Bytes, s.atFailure) >= g.gain.Bytes {
+		return false
+	}
+	isAfter := func(other *series) bool {
+		return other.active.from >= s.active.to-s.active.length()/max(int64(g.steps), stepsToLeak)
+	}
+	return s.life.firstBackward != nil && isAfter(s.life.firstBackward) || slices.ContainsFunc(s.life.joins, func(join *series) bool {
+		return isAfter(join) && 2*join.allocated.Bytes >= g.gain.Bytes
+	})
+}
+
+// A loop that converts the items of a list frees an old block for each new one, so the total does not grow.
+func (s *series) replacesOlderBlocks(g growth) bool {
+	return slices.ContainsFunc(s.life.peers, func(old *series) bool {
+		if old.place() != s.place() || old.active.to > s.readings[0].clock {
+			return false
+		}
+		middle := old.heldAt(s.active.from + s.active.length()/2)
+		early, late := old.heldAt(old.active.to).Minus(middle), middle.Minus(old.heldAt(s.active.to))
+		return 4*min(early.Objects, late.Objects) >= g.gain.Objects && 10*(early.Bytes+late.Bytes) >= 9*g.gain.Bytes
+	})
 }
 
 // beside returns the other sites that were allocating on the GPU for most of the time that a site was.

@@ -66,6 +66,8 @@ type Finding struct {
 	atFailure int64
 	// inDriver is by how much the driver's figure for the process grew because of this, beyond all allocations.
 	inDriver int64
+	// isWithdrawn says that the failure has shown the growth to be no leak.
+	isWithdrawn bool
 	// born is when its stack first allocated.
 	born time.Duration
 }
@@ -142,6 +144,7 @@ func Find(r *recording.Recording) []Finding {
 	all := ofStacks(r, j, t)
 	all = append(all, ofRemainders(r, t, all)...)
 	failed := ofOOM(r, j, all)
+	all = slices.DeleteFunc(all, func(f Finding) bool { return f.isWithdrawn })
 	all = slices.Concat(all, ofHost(t, slices.Clone(all)), failed, ofCaches(r, j, t, failed), ofRefusals(r))
 	all = append(all, ofStrayContexts(r, all)...)
 	addNeighbors(all, r, j)

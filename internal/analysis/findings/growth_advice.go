@@ -23,6 +23,11 @@ func (b *buildUp) where() string { return cmp.Or(b.holder(), "its holder") }
 
 func (b *buildUp) keepsGraphs() bool { return 2*b.graphBytes >= b.all() }
 
+// A backward pass would have freed what the graphs have saved.
+func (b *buildUp) needsNoGraphs() bool {
+	return b.keepsGraphs() && b.seen.inEvalMode && strings.Contains(b.seen.path.String(), savedPart)
+}
+
 // viewBytes returns the size of the data, if the largest holder has only small views of larger storages.
 func (b *buildUp) viewBytes() int64 {
 	if len(b.holders) > 0 && b.holders[0].ViewBytes <= b.holders[0].Bytes/2 {
@@ -46,8 +51,18 @@ var leakRemedies = remedies(
 		text: says[*buildUp]("IPython keeps each cell's result in Out. Run `%reset -f out`, and end such cells with a semicolon."),
 	},
 	remedy[*buildUp]{
+		code: "no_grad", saves: func(b *buildUp) int64 { return b.graphBytes },
+		when: (*buildUp).needsNoGraphs,
+		text: func(b *buildUp) string {
+			return "The model is in eval mode, but each step's autograd graph stays alive in " + b.where() + ". Run the loop inside `with torch.no_grad():`."
+		},
+	},
+	remedy[*buildUp]{
 		code: "detach_graph", when: (*buildUp).keepsGraphs, saves: func(b *buildUp) int64 { return b.graphBytes },
 		text: func(b *buildUp) string {
+			if b.needsNoGraphs() {
+				return "Store only the .item() or .detach() of each result that outlives its step."
+			}
 			return "Each step's autograd graph stays alive in " + b.where() + ". Store the result's .item() or .detach() instead."
 		},
 	},

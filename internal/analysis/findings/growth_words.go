@@ -142,7 +142,12 @@ func (b *buildUp) holder() string {
 func (b *buildUp) leak(f Finding) Finding {
 	gain, rate := b.total.gain, pace(&f.Evidence, b.total)
 	if b.loop != nil && b.total.steps > 0 {
-		rate = ", over " + quantity.Count(int64(b.total.steps), "step")
+		steps := int64(b.total.steps)
+		// Blocks that are kept only now and then are fewer than the steps in which they were.
+		if steps == b.growth.gain.Objects && steps == b.allocated.Objects {
+			steps = max(steps, b.steps())
+		}
+		rate = ", over " + quantity.Count(steps, "step")
 	}
 	f.Kind, f.Bytes, f.Advice = Leak, gain.Bytes, advise(leakRemedies, b)
 	f.What = fmt.Sprintf("%s keeps growing: by %s in %s%s.", b.subject(), b.describe(gain.Bytes), quantity.Count(gain.Objects, "block"), rate)

@@ -67,7 +67,7 @@ func (f *failure) neighbors(uses deviceUses) (all []*neighbor) {
 		case n.visit != nil && t.Used.Bytes+t.Cached < t.Context && n.visit.loadedBy == nil:
 			n.Stack = n.visit.stack
 		case t.Cached > t.Used.Bytes && n.arenas != nil:
-			n.Stack = f.recording.Stacks.Of(n.arenas.Origin)
+			n.Stack = f.recording.Stacks.Stack(n.arenas.Stack)
 		case len(places) > 0:
 			n.Stack = places[0].Largest.Path
 		case len(contexts) > 0:

@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,7 +56,7 @@ func (q *diagnosis) graphCall() (*modelCall, query.View) {
 // noBackward is what autograd saved in a model that is only being evaluated.
 func (q *diagnosis) noBackward() suspect {
 	c, blocks := q.graphCall()
-	if c == nil || !q.isInEvalMode(blocks) || q.intentOf(c) != toEvaluate {
+	if c == nil || !q.isInEvalMode(blocks) || q.intentOf(c, blocks) != toEvaluate {
 		return suspect{}
 	}
 	s := q.suspectOf(RootNoBackward, q.claim(func(e *query.Entry) bool { return isSaved(e) && (q.callOf(e) == c || q.callOf(e) == nil) }))
@@ -64,23 +65,49 @@ func (q *diagnosis) noBackward() suspect {
 	return s
 }
 
-// isInEvalMode reports whether all that can be trained of the model that made some activations is in evaluation mode.
-// If several models have layers of the same names, it must hold for all of them.
-func (q *diagnosis) isInEvalMode(activations query.View) bool {
+// weightsBehind returns the trainable weights of the model that made some activations. That is the one that has the most of
+// their layers. If several have as many, as a model and its copy do, it returns the weights of all of them.
+func (q *diagnosis) weightsBehind(activations query.View) query.View {
 	type layer struct{ module, class string }
-	ran, models := map[layer]bool{}, map[holders.Path]bool{}
+	ran, layersOf, most := map[layer]bool{}, map[holders.Path]map[layer]bool{}, 0
 	for _, e := range activations {
 		ran[layer{e.Labels.Get(event.ModuleLabel), e.Labels.Get(event.ModuleClassLabel)}] = true
 	}
 	trainable := q.own.Where(func(e *query.Entry) bool { return e.Holding != nil && e.Holding.Trainable })
 	for _, e := range trainable {
-		if ran[layer{e.Holding.Module, e.Holding.ModuleClass}] {
-			models[pathOf(&e).Root()] = true
+		if l, model := (layer{e.Holding.Module, e.Holding.ModuleClass}), pathOf(&e).Root(); ran[l] {
+			if layersOf[model] == nil {
+				layersOf[model] = map[layer]bool{}
+			}
+			layersOf[model][l] = true
+			most = max(most, len(layersOf[model]))
 		}
 	}
-	return len(trainable) > 0 && !slices.ContainsFunc(trainable, func(e query.Entry) bool {
-		return !e.Holding.Eval && (len(models) == 0 || models[pathOf(&e).Root()])
-	})
+	return trainable.Where(func(e *query.Entry) bool { return len(layersOf[pathOf(e).Root()]) == most })
+}
+
+// isInEvalMode reports whether all that can be trained of the model that made some activations is in evaluation mode.
+func (q *diagnosis) isInEvalMode(activations query.View) bool {
+	weights := q.weightsBehind(activations)
+	return len(weights) > 0 && !slices.ContainsFunc(weights, func(e query.Entry) bool { return !e.Holding.Eval })
+}
+
+func isOptimized(e query.Entry) bool { return e.Holding != nil && e.Holding.Optimizer != "" }
+
+// hasEvaluatedCopy reports whether some activations may be from a whole model that is in evaluation mode and in no optimizer.
+func (q *diagnosis) hasEvaluatedCopy(activations query.View) bool {
+	isTrained := map[holders.Path]bool{}
+	for _, e := range q.weightsBehind(activations) {
+		model := pathOf(&e).Root()
+		isTrained[model] = isTrained[model] || !e.Holding.Eval || isOptimized(e)
+	}
+	return slices.Contains(slices.Collect(maps.Values(isTrained)), false)
+}
+
+// isTeacher reports whether a model is in no optimizer, and no gradient needs to pass through it to a model that has run before it.
+func (q *diagnosis) isTeacher(c *modelCall, activations query.View) bool {
+	return !slices.ContainsFunc(q.weightsBehind(activations), isOptimized) &&
+		!slices.ContainsFunc(q.own, func(e query.Entry) bool { return isSaved(&e) && q.callOf(&e) != nil && q.callOf(&e) != c })
 }
 
 // intent says whether a backward pass was going to follow a forward pass.
@@ -93,7 +120,7 @@ const (
 )
 
 // intentOf is for a call of a model that is in evaluation mode. A model from from_pretrained is in that mode, and some programs train it so.
-func (q *diagnosis) intentOf(c *modelCall) intent {
+func (q *diagnosis) intentOf(c *modelCall, activations query.View) intent {
 	switch {
 	case q.asked.Category == stacks.Gradients:
 		return toTrain
@@ -101,6 +128,8 @@ func (q *diagnosis) intentOf(c *modelCall) intent {
 		return toEvaluate
 	case len(c.backward) == 0 && !q.hasOptimizer():
 		return cmp.Or(c.intentByName(), toEvaluate)
+	case len(c.backward) == 0 && q.isTeacher(c, activations):
+		return toEvaluate
 	case len(c.backward) == 0:
 		return c.intentByName()
 	// The same line trains. If it did that in training mode, the program has changed the mode on purpose.
@@ -145,9 +174,7 @@ func (q *diagnosis) intentByEarlierMode() (found intent) {
 	return found
 }
 
-func (q *diagnosis) hasOptimizer() bool {
-	return slices.ContainsFunc(q.own, func(e query.Entry) bool { return e.Holding != nil && e.Holding.Optimizer != "" })
-}
+func (q *diagnosis) hasOptimizer() bool { return slices.ContainsFunc(q.own, isOptimized) }
 
 // graphLayers is from how many layers activations must be alive at once to show that autograd is on.
 const graphLayers = 6
@@ -181,9 +208,14 @@ func (q *diagnosis) doubtfulGraph(state *stateNeed) *openQuestion {
 	c, blocks := q.mainGraph()
 	switch size := quantity.Bytes(usedIn(blocks)); {
 	case c == nil:
-	case q.isInEvalMode(blocks) && q.intentOf(c) == unclear:
+	case q.isInEvalMode(blocks) && q.intentOf(c, blocks) == unclear:
 		return &openQuestion{
 			"Autograd has saved " + size + " for a model that is in eval mode but has an optimizer, so a backward pass may or may not follow.",
+			slices.Concat(advise(noGradRemedies, 0), q.stepAdvice(state)),
+		}
+	case len(c.backward) == 0 && !q.isInEvalMode(blocks) && q.hasEvaluatedCopy(blocks):
+		return &openQuestion{
+			"Autograd has saved " + size + " for one of two models with the same layers. One is in eval mode and has no optimizer, so it may need no backward pass.",
 			slices.Concat(advise(noGradRemedies, 0), q.stepAdvice(state)),
 		}
 	case !q.hasHolders && len(c.backward) == 0 && c.intentByName() != toTrain && (q.hasRunBackward() || c.intentByName() == toEvaluate):

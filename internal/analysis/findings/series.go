@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"sort"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
@@ -107,6 +108,14 @@ func curveOf(readings []reading, end int64, measure func(snapshot.Amount) int64)
 		points[i] = point{float64(r.clock), r.time, r.frees, measure(r.Low), measure(r.High), measure(r.Last)}
 	}
 	return newCurve(points, float64(end))
+}
+
+// heldAt returns what a site held at its last reading that is not after a clock.
+func (s *series) heldAt(clock int64) snapshot.Amount {
+	if i := sort.Search(len(s.readings), func(i int) bool { return s.readings[i].clock > clock }); i > 0 {
+		return s.readings[i-1].Last
+	}
+	return snapshot.Amount{}
 }
 
 func (s *series) commonSize() (common uint64) {

@@ -17,6 +17,8 @@ type sighting struct {
 	// path is that of the most blocks in any one walk. It is empty if no variable or cycle was seen to hold one.
 	path   holders.Path
 	blocks int64
+	// inEvalMode says that this walk found all trainable modules in evaluation mode.
+	inEvalMode bool
 	// garbage is the most that one walk found in unreachable cycles.
 	garbage snapshot.Amount
 	// garbageShare and referencedShare are the largest shares of all that the site allocated in one layer that a walk found,
@@ -85,20 +87,23 @@ func readCensus(c *snapshot.Census, parts []siteInLayer) map[siteInLayer]*walked
 	}
 	bySite, byPart, blocks := map[*series]*walked{}, map[siteInLayer]*walked{}, map[held]int64{}
 	alike, isOver := parametersOf(c)
+	inEvalMode := slices.ContainsFunc(c.Shares, func(s snapshot.Share) bool { return s.Trainable }) &&
+		!slices.ContainsFunc(c.Shares, func(s snapshot.Share) bool { return s.Trainable && !s.Eval })
 	for _, share := range slices.Concat(c.Shares, c.Pinned) {
 		s, isGarbage := parts[share.Account].series, share.Path.Root() == holders.Garbage
 		if s == nil || share.Path == "" || !hasVariable(share.Path) && !isGarbage {
 			continue
 		}
-		if seen := (sighting{path: share.Path}); isOver && (seen.container() != "" || seen.isInGraph() || isState(share.Category)) {
+		// At the exit, a container may be garbage only because the function that had it has returned.
+		if seen := (sighting{path: share.Path}); c.Occasion == holders.AtExit && seen.container() != "" || isOver && (seen.isInGraph() || isState(share.Category)) {
 			isGarbage = false
 		}
 		entryOf(bySite, s).add(&share, isGarbage)
 		entryOf(byPart, parts[share.Account]).add(&share, isGarbage)
 		key := held{s, share.Path}
 		// An earlier walk may have seen the variable that is gone at the end.
-		if blocks[key] += share.Objects; blocks[key] >= s.seen.blocks && (!isOver || s.seen.container() == "" || hasVariable(share.Path)) {
-			s.seen.path, s.seen.blocks = share.Path, blocks[key]
+		if blocks[key] += share.Objects; blocks[key] >= s.seen.blocks && (c.Occasion != holders.AtExit || s.seen.container() == "" || hasVariable(share.Path)) {
+			s.seen.path, s.seen.blocks, s.seen.inEvalMode = share.Path, blocks[key], inEvalMode
 		}
 	}
 	for s, w := range bySite {

@@ -7,6 +7,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // life is one process's part of the timeline.
@@ -22,6 +23,9 @@ type life struct {
 	series []*series
 	// peers has the series that allocated more than once, or an even sample of them. graphs has those that made CUDA graphs.
 	peers, graphs []*series
+	// joins has the series that concatenate tensors outside a model, and firstBackward is the earliest of a backward pass, or nil.
+	joins         []*series
+	firstBackward *series
 	loops         []*loop
 	// held is what it had at its end, in each device and space.
 	held map[place]snapshot.Amount
@@ -77,6 +81,12 @@ func (l *life) index() {
 		l.held[s.place()] = held
 		if s.allocated.Objects > 1 {
 			repeated = append(repeated, s)
+		}
+		if l.firstBackward == nil && s.shown.Category == stacks.Gradients {
+			l.firstBackward = s
+		}
+		if !s.isInModel() && len(l.joins) < maxPeers && s.whole.Concatenates() {
+			l.joins = append(l.joins, s)
 		}
 		if s.class == event.Graph && len(l.graphs) < maxPeers {
 			l.graphs = append(l.graphs, s)

@@ -40,7 +40,9 @@ var visitRemedies = remedies(
 	remedy[*visit]{
 		code: "use_own_device",
 		when: func(v *visit) bool { return v.isMistake() && !v.inThread && !v.isFirst },
-		text: says[*visit]("Make this line use the process's own GPU: pass that device to it, and not a fixed number or the default."),
+		text: func(v *visit) string {
+			return "Make this line use the process's own GPU: pass that device to it, or make it the default with " + v.setDevice() + "."
+		},
 	},
 	remedy[*visit]{
 		code: "hide_other_gpus",

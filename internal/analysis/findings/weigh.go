@@ -33,8 +33,12 @@ func (q *diagnosis) weigh(cause string) (suspect, *openQuestion) {
 		return q.otherProcesses(), nil
 	}
 	var all []suspect
+	graphs := q.claimSummedGraphs()
 	for _, find := range ownSuspects {
 		all = addSuspect(all, find(q))
+	}
+	if q.hasSummedGraphs = graphs != nil; q.hasSummedGraphs {
+		q.left = append(q.left, graphs.blocks...)
 	}
 	isOwn := len(all)
 	all = addSuspect(addSuspect(all, q.unusableCache()), q.ownLimit())
@@ -63,6 +67,8 @@ func (q *diagnosis) weigh(cause string) (suspect, *openQuestion) {
 			"or something took the memory for a moment.", advise(unseenRemedies, q.failure)}
 	case q.isStateTooLarge(state) && (unknownGrowth == nil || state.bytes() > q.card()/2):
 		return q.modelState(state), nil
+	case graphs != nil && 2*graphs.bytes >= usedIn(q.left):
+		return graphs.explain(q, q.workingSet(state))
 	default:
 		return q.workingSet(state), cmp.Or(unknownGrowth, q.doubtfulGraph(state))
 	}
@@ -101,7 +107,7 @@ func (q *diagnosis) largestAvoidable(all []suspect, own int, state *stateNeed, c
 	}
 	rising := q.risingBytes(state)
 	for i, s := range all {
-		matters := q.isLarge(s.bytes) && (s.bytes*leastOfStep >= rising || s.root != RootLimit && q.hasFitBefore())
+		matters := q.isLarge(s.bytes) && (s.bytes*leastOfStep >= rising || s.root != RootLimit && q.hasFitBefore() && !q.hasSummedGraphs)
 		if s.root == RootFragmentation {
 			matters = (cause == causeFragmentation || q.isStarvedByCache() || s.bytes >= q.request()) && s.bytes*leastCacheOfCard >= q.card() && s.bytes*leastOfStep >= rising
 		}
