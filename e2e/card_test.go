@@ -137,7 +137,8 @@ func TestMemoryOfUnknownOwner(t *testing.T) {
 				r := j.run(program("card"), "fail", c.used, "200", c.unseen)
 				oom := r.wantFindings("oom")["oom"]
 				j.wantEqual("the cause and the free memory", []any{oom.Evidence.Cause, oom.Evidence.Split.Free}, []any{c.cause, new(r.printed("free"))})
-				wantMatches(t, "the message", oom.Message, `context and driver, [\d.]+ .iB of unknown owner`, "NVML does not list this process")
+				wantMatches(t, "the message", oom.Message, "NVML does not list this process")
+				wantMatches(t, "the summary", strings.Join(strings.Fields(r.stderr), " "), `context and driver, [\d.]+ .iB of unknown owner`)
 			})
 		})
 	}

@@ -64,6 +64,16 @@ var _ = addCases(
 		screen: []string{`evaluate oom_cases\.py:\d+`, `torch\.no_grad\(\)`}, notOnScreen: blamesCacheOrBatch, cures: []string{"no_grad"},
 	},
 	knownCase{command: "eval_mode.py phases", capacity: "2G", kind: "oom", root: "no_backward", atLine: true},
+	knownCase{command: "eval_mode.py teacher", capacity: "2G", kind: "oom", root: "no_backward", atLine: true},
+	knownCase{
+		command: "graphs_of_many_passes.py decoding", capacity: "2G", kind: "oom", root: "leak", atLine: true,
+		screen: []string{`What to do: The model is in eval mode`}, cures: []string{"no_grad"},
+	},
+	knownCase{
+		command: "graphs_of_many_passes.py later", capacity: "2G", kind: "oom", root: "working_set", atLine: true,
+		screen: []string{`The autograd graphs of \d+ passes`}, notOnScreen: []string{`leak`}, cures: []string{"backward_sooner"},
+	},
+	knownCase{command: "graphs_of_many_passes.py first", capacity: "2G", kind: "oom", screen: []string{`cannot tell`, `Call backward\(\) after fewer`}},
 	knownCase{command: "eval_mode.py frozen", capacity: "2G", kind: "oom", root: "working_set", atLine: true, notOnScreen: []string{`no_grad`}},
 
 	knownCase{

@@ -2,6 +2,7 @@
 
 phases:  one line both trains and validates, and the validation lacks torch.no_grad().
 frozen:  only a part of the model is in eval mode, and the model is trained.
+teacher: the model is in eval mode, and only gives the targets for a smaller one.
 """
 
 import os
@@ -13,7 +14,8 @@ from torch import nn
 LARGE = 32768
 layers = [layer for _ in range(16) for layer in (nn.Linear(1024, 1024), nn.GELU())]
 model = nn.Sequential(nn.Sequential(*layers), nn.Dropout(), nn.Linear(1024, 10)).cuda()
-optimizer = torch.optim.SGD(model.parameters())
+student = nn.Sequential(nn.Sequential(nn.Linear(1024, 10))).cuda()
+optimizer = torch.optim.SGD((student if sys.argv[1] == "teacher" else model).parameters())
 
 
 def run(rows, learns):
@@ -30,6 +32,9 @@ if sys.argv[1] == "phases":
         model.train(learns)
         for _ in range(3):
             run(rows, learns)
+elif sys.argv[1] == "teacher":
+    model.eval()
+    run(LARGE, False)
 else:
     model[0].eval()
     run(LARGE, True)

@@ -95,6 +95,50 @@ def decoding_by_hand():
             kept.append(token.argmax(-1))
 
 
+@truth()
+def layers_that_are_unfrozen_one_by_one():
+    model = mlp(10).requires_grad_(False)
+    optimizer = torch.optim.AdamW(model.parameters())
+    for layer in reversed(model[::2]):
+        layer.requires_grad_(True)
+        for _ in range(3):
+            model(batch()).sum().backward()
+            optimizer.step()
+    return model, optimizer
+
+
+@truth()
+def search_over_ascending_widths():
+    for width in range(256, 2560, 256):
+        model = nn.Sequential(nn.Linear(256, width), nn.Linear(width, width)).cuda()
+        optimizer = torch.optim.Adam(model.parameters())
+        for _ in range(4):
+            model(batch()).sum().backward()
+            optimizer.step()
+
+
+@truth()
+def results_that_are_joined_at_the_end():
+    model = mlp().requires_grad_(False)
+    kept.append(torch.cat([model(batch()) for _ in range(40)]))
+
+
+@truth()
+def one_backward_pass_for_many_steps():
+    cell, state, loss = mlp(2), batch(), 0
+    for _ in range(40):
+        state = cell(state)
+        loss = loss + state.sum()
+    loss.backward()
+
+
+@truth()
+def list_that_is_converted():
+    old = [batch(1024) for _ in range(20)]
+    while old:
+        kept.append(old.pop().half())
+
+
 @truth("leak", "kept[*]", "store_number")
 def losses_in_a_list(cured=False):
     for _, _, loss in train(6):
@@ -133,6 +177,13 @@ def copies_of_the_model():
 def list_in_a_trainer_that_is_gone():
     trainer = Result(mlp())
     trainer.outs = [out.detach() for _, out, _ in train(10, trainer.tensor)]
+
+
+@truth("leak", "[garbage]{Result}")
+def list_in_a_trainer_whose_model_has_left_the_gpu():
+    trainer = Result(mlp())
+    trainer.outs = [out.detach() for _, out, _ in train(10, trainer.tensor)]
+    trainer.tensor.cpu()
 
 
 def watch(layer):

@@ -43,7 +43,8 @@ func (s *series) growthBetweenSteps() growth {
 	if g.verdict == level && s.loop.steps == stepsToDoubt && s.gainsEquallyInThree(f.byCount) {
 		g, from = growth{verdict: uncertain, gain: s.held, steps: stepsToDoubt, from: readings[0].time, until: readings[len(readings)-1].time}, s.loop.active.from
 	}
-	g.verdict = min(g.verdict, s.verdictOfPhase(g, from, len(readings) < len(s.readings)))
+	isReleased := len(readings) < len(s.readings) || g.verdict == uncertain && s.held.Objects == 0 && s.atFailure == 0
+	g.verdict = min(g.verdict, s.verdictOfPhase(g, from, isReleased))
 	return g
 }
 

@@ -108,12 +108,9 @@ func (s *series) isUsedUp(g growth) bool {
 	if 2*max(s.held.Bytes, s.atFailure) >= g.gain.Bytes {
 		return false
 	}
-	isAfter := func(other *series) bool {
-		return other.active.from >= s.active.to-s.active.length()/max(int64(g.steps), stepsToLeak)
-	}
-	return s.life.firstBackward != nil && isAfter(s.life.firstBackward) || slices.ContainsFunc(s.life.joins, func(join *series) bool {
-		return isAfter(join) && 2*join.allocated.Bytes >= g.gain.Bytes
-	})
+	lastStep := s.active.to - s.active.length()/max(int64(g.steps), stepsToLeak)
+	return s.life.firstBackward != nil && s.life.firstBackward.active.from >= lastStep ||
+		!g.isBuffer && slices.ContainsFunc(s.life.joins(), func(j join) bool { return j.active.to >= s.active.to && 2*j.size >= g.gain.Bytes })
 }
 
 // A loop that converts the items of a list frees an old block for each new one, so the total does not grow.

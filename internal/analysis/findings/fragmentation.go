@@ -88,10 +88,15 @@ func (f *failure) isFragmented() bool {
 	return f.needed > free && cached+free >= request && (cached >= request || cached >= 2*l.LargestGap)
 }
 
-// isStarvedByCache reports whether the request would have fit if another allocator of the process had given its cache back.
+// isStarvedByCache reports whether the request would have fit if a cache had been given back: that of another
+// allocator of the process, or a large one that blocks in use keep from being released.
 func (f *failure) isStarvedByCache() bool {
 	c := f.largestCache()
-	return c != nil && c.has(forOwnUse) && c.bytes()+orZero(f.split.Free) >= f.needed
+	if c == nil {
+		return false
+	}
+	isStranded := !c.Allocator.Descriptor().KeepsArenas && f.Capacity > 0 && 4*c.Stranded >= f.Capacity
+	return (c.has(forOwnUse) || isStranded) && c.bytes()+orZero(f.split.Free) >= f.needed
 }
 
 // fragmentation has the stack of the blocks that keep the cache from being released, or else the stack that made it grow.

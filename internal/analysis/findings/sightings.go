@@ -68,7 +68,7 @@ func (reader *siteReader) readCensuses(r *recording.Recording) {
 		allocated[parts[i]] += r.Accounts[i].Allocated.Objects
 	}
 	for i := range r.Censuses {
-		for part, w := range readCensus(&r.Censuses[i], parts) {
+		for part, w := range readCensus(&r.Censuses[i], parts, allocated) {
 			if w.garbage.Objects >= stepsInTooth {
 				part.seen.garbageShare = max(part.seen.garbageShare, float64(w.garbage.Objects)/float64(allocated[part]))
 			}
@@ -80,7 +80,7 @@ func (reader *siteReader) readCensuses(r *recording.Recording) {
 }
 
 // readCensus adds to the sightings of whole sites, and returns what it saw of their parts.
-func readCensus(c *snapshot.Census, parts []siteInLayer) map[siteInLayer]*walked {
+func readCensus(c *snapshot.Census, parts []siteInLayer, allocated map[siteInLayer]int64) map[siteInLayer]*walked {
 	type held struct {
 		*series
 		path holders.Path
@@ -94,15 +94,16 @@ func readCensus(c *snapshot.Census, parts []siteInLayer) map[siteInLayer]*walked
 		if s == nil || share.Path == "" || !hasVariable(share.Path) && !isGarbage {
 			continue
 		}
-		// At the exit, a container may be garbage only because the function that had it has returned.
-		if seen := (sighting{path: share.Path}); c.Occasion == holders.AtExit && seen.container() != "" || isOver && (seen.isInGraph() || isState(share.Category)) {
+		// A container that has most of what the site ever made may be garbage only because the function that had it has returned.
+		isLeftOver := isOver || c.Occasion == holders.AtExit && 2*share.Objects > allocated[parts[share.Account]]
+		if seen := (sighting{path: share.Path}); isLeftOver && seen.container() != "" || isOver && (seen.isInGraph() || isState(share.Category)) {
 			isGarbage = false
 		}
 		entryOf(bySite, s).add(&share, isGarbage)
 		entryOf(byPart, parts[share.Account]).add(&share, isGarbage)
 		key := held{s, share.Path}
 		// An earlier walk may have seen the variable that is gone at the end.
-		if blocks[key] += share.Objects; blocks[key] >= s.seen.blocks && (c.Occasion != holders.AtExit || s.seen.container() == "" || hasVariable(share.Path)) {
+		if blocks[key] += share.Objects; blocks[key] >= s.seen.blocks && (!isLeftOver || s.seen.container() == "" || hasVariable(share.Path)) {
 			s.seen.path, s.seen.blocks, s.seen.inEvalMode = share.Path, blocks[key], inEvalMode
 		}
 	}

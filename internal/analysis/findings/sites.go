@@ -71,6 +71,29 @@ func readSites(r *recording.Recording) *siteReader {
 	return reader
 }
 
+// join is a tensor that a process made by concatenating others, outside any model.
+type join struct {
+	*series
+	size int64
+}
+
+// joinsOf leaves out the stacks that concatenate in every step.
+func (reader *siteReader) joinsOf(r *recording.Recording, l *life) (all []join) {
+	counts, largest := map[event.StackID]int64{}, map[event.StackID]join{}
+	for i, a := range r.Accounts {
+		if s := reader.accounts[i].series; s != nil && s.life == l && !s.isInModel() {
+			counts[a.Stack] += a.Allocated.Objects
+			largest[a.Stack] = join{s, max(largest[a.Stack].size, int64(a.Size))}
+		}
+	}
+	for id, found := range largest {
+		if counts[id] < stepsToLeak && r.Stacks.Whole(id).Concatenates() {
+			all = append(all, found)
+		}
+	}
+	return all
+}
+
 func isState(category string) bool {
 	return category == stacks.Parameters || category == stacks.Optimizer || category == stacks.Gradients
 }

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"sync"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
@@ -23,9 +24,9 @@ type life struct {
 	series []*series
 	// peers has the series that allocated more than once, or an even sample of them. graphs has those that made CUDA graphs.
 	peers, graphs []*series
-	// joins has the series that concatenate tensors outside a model, and firstBackward is the earliest of a backward pass, or nil.
-	joins         []*series
+	// firstBackward is the earliest series of a backward pass, or nil.
 	firstBackward *series
+	joins         func() []join
 	loops         []*loop
 	// held is what it had at its end, in each device and space.
 	held map[place]snapshot.Amount
@@ -65,6 +66,7 @@ func readTimeline(r *recording.Recording) *timeline {
 		l.failed = r.OOM != nil && r.OOM.Process == l.Process
 		l.matchLoops()
 		l.index()
+		l.joins = sync.OnceValue(func() []join { return sites.joinsOf(r, l) })
 	}
 	return t
 }
@@ -84,9 +86,6 @@ func (l *life) index() {
 		}
 		if l.firstBackward == nil && s.shown.Category == stacks.Gradients {
 			l.firstBackward = s
-		}
-		if !s.isInModel() && len(l.joins) < maxPeers && s.whole.Concatenates() {
-			l.joins = append(l.joins, s)
 		}
 		if s.class == event.Graph && len(l.graphs) < maxPeers {
 			l.graphs = append(l.graphs, s)

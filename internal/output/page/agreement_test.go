@@ -154,18 +154,23 @@ func (a *asker) askText() {
 	for title, want := range map[string]state{"failure": a.failure, "peak": a.peak, "end": a.end()} {
 		_, section, _ := strings.Cut(full.String(), "Largest stacks at the "+title)
 		section, _, _ = strings.Cut(section, "\n\n")
-		for _, function := range functions {
-			// A line has a row for each of its large holders.
-			var sum int64
-			for _, row := range regexp.MustCompile(`(?m)^  (\S+ \S+) in .*\n +`+function+`  train:9`).FindAllStringSubmatch(section, -1) {
+		sumOf := func(pattern string) (sum int64) {
+			for _, row := range regexp.MustCompile(pattern).FindAllStringSubmatch(section, -1) {
 				bytes, err := quantity.ParseSize(row[1])
 				check(a.T, err)
 				sum += bytes
 			}
-			if sum != want.total()[function] {
+			return sum
+		}
+		// A line has a row for each of its large holders, and the smallest rows may be left out.
+		var missing int64
+		for _, function := range functions {
+			sum := sumOf(`(?m)^  (\S+ \S+) in .*\n +` + function + `  train:9`)
+			if missing += want.total()[function] - sum; sum > want.total()[function] {
 				a.Errorf("the rows of %s at the %s have %d bytes, want %d:%s", function, title, sum, want.total()[function], section)
 			}
 		}
+		a.want("what is in no row at the "+title, sumOf(`and (\S+ \S+) in smaller places`), missing)
 	}
 }
 
