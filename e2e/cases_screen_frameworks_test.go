@@ -21,10 +21,7 @@ var _ = addCases(
 		command: "trainer_peak.py lora", capacity: "24G", atLine: true,
 		screen:      []string{`gradients are only 2\.0 MiB`},
 		notOnScreen: []string{`gradients 1000 MiB`},
-		check: func(r *result, d document) {
-			r.wantPeaksOfPyTorch(d)
-			r.job.wantEqual("the gradients", r.printed("gradients"), 2*mib)
-		},
+		check:       (*result).wantPeaksOfPyTorch,
 	},
 	knownCase{
 		command: "teacher_and_student.py", capacity: "4G", atLine: true,

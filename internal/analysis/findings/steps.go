@@ -6,6 +6,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
@@ -188,7 +189,8 @@ func TooFewSteps(all []*recording.Recording) string {
 	steps, most := map[*event.Process]int64{}, int64(0)
 	for _, r := range all {
 		for i, a := range readSites(r).accounts {
-			if a.counts != nil {
+			// TensorFlow and JAX call a model only to compile it.
+			if a.counts != nil && a.allocator != allocators.BFC {
 				steps[a.process] += r.Accounts[i].Allocated.Objects
 				most = max(most, steps[a.process])
 			}
