@@ -52,11 +52,11 @@ var _ = addCases(
 	knownCase{
 		command: "small_results_split_cache.py torch", capacity: "8G", kind: "oom", root: "fragmentation", atLine: true,
 		screen: []string{`pieces of at most 496 MiB`, `because of 11 blocks`, `results\[\*\]`, `expandable_segments:True may help`},
-		check:  adviceIs("expandable_segments", "long_lived_first"), cures: []string{"expandable_segments"}, remains: "leak",
+		check:  adviceIs("expandable_segments", "long_lived_first"), cures: []string{"expandable_segments"},
 	},
 	knownCase{
 		command: "small_results_split_cache.py cupy", environment: "cupy143", capacity: "8G", kind: "oom", root: "fragmentation", atLine: true,
-		screen: []string{`MemoryAsyncPool`}, cures: []string{"async_allocator"}, remains: "leak",
+		screen: []string{`MemoryAsyncPool`}, cures: []string{"async_allocator"},
 	},
 	knownCase{
 		command: "small_results_split_cache.py jax", environment: "jax012", capacity: "8G", kind: "oom", root: "fragmentation", atLine: true,

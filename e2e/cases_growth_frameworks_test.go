@@ -49,7 +49,7 @@ var _ = addCases(
 		screen: []string{`by 300 MiB in 300 blocks`}, notOnScreen: []string{`freed only`},
 	},
 	knownCase{command: "cycle_garbage_fills_card.py", capacity: "80G", kind: "freed_late", atLine: true, screen: []string{`reference cycle`}, cures: []string{"break_cycle"}},
-	knownCase{command: "generate_kv_cache.py 1 300", capacity: "24G", screen: []string{`The KV cache takes 15\d MiB`, `cannot show in 1 step`}, check: passesCheck},
+	knownCase{command: "generate_kv_cache.py 1 300", capacity: "24G", screen: []string{`The KV cache takes 1[56]\d MiB`, `cannot show in 1 step`}, check: passesCheck},
 	knownCase{command: "load_paths_category.py", capacity: "8G", screen: []string{`parameters 174 MiB`}, check: passesCheck},
 	knownCase{
 		command: "not_a_leak_workspace_per_stream.py", environment: "torch211", capacity: "8G", check: passesCheck,

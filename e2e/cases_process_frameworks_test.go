@@ -18,6 +18,7 @@ var _ = addCases(
 			r.job.wantEqual("whether check blames pinned memory", matches(stdout, `pinned (host )?memory`), false)
 		},
 	},
+	// Blocking copies are the fix.
 	knownCase{command: "not_a_leak_pinned_cache.py blocking", capacity: "8G", notOnScreen: []string{`pinned cache`}},
 	knownCase{
 		command: "pinned_loader.py", capacity: "8G",

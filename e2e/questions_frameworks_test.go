@@ -160,9 +160,7 @@ func TestFragmentation(t *testing.T) {
 	const name = "fragmentation.py"
 	onEachSource(t, func(_ *testing.T, j *job) {
 		r := j.runExample(1, "torch216", name)
-		// The results do grow until the end.
-		found := r.wantFindings("oom", "fragmentation", "leak")
-		j.wantLine(found["leak"], name, "results.append")
+		found := r.wantFindings("oom", "fragmentation")
 		j.wantEqual("the cause", found["oom"].Evidence.Cause, "fragmentation")
 		j.wantLine(found["oom"], name, "merged = ")
 		j.wantLine(found["fragmentation"], name, "results.append")

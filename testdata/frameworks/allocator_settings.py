@@ -36,7 +36,9 @@ def torch_calls():
 
 def jax_late():
     import jax
+    from jax._src import hardware_utils
 
+    hardware_utils.has_visible_nvidia_gpu = lambda: True  # The simulator has no device files.
     os.environ["XLA_CLIENT_MEM_FRACTION"] = "0.25"
     device = jax.devices()[0]
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -56,6 +58,7 @@ def tensorflow_late():
 
 
 def cupy_late():
+    import simulated_bindings  # noqa: F401, I001
     import cupy
 
     os.environ["CUPY_GPU_MEMORY_LIMIT"] = "1073741824"

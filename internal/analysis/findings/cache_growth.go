@@ -10,6 +10,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 const (
@@ -122,6 +123,7 @@ func ofCaches(r *recording.Recording, j *query.Job, t *timeline, failed []Findin
 			largest.Used = h.mostReserved - largest.entries.Totals().Cached
 		}
 		switch {
+		case largest.isBesideWorkspaces():
 		case h.grows(largest, t.lifeOf(l.Process, 0).Allocations):
 			all = append(all, h.growth(largest))
 		case last.reason != "" && h.wastes(last, largeWaste) && !last.has(inSmallPieces, wasPassedOver):
@@ -132,6 +134,12 @@ func ofCaches(r *recording.Recording, j *query.Job, t *timeline, failed []Findin
 		}
 	}
 	return all
+}
+
+// The rest of a workspace's arena is a part of that workspace's cost, which the peak explains.
+func (c *cache) isBesideWorkspaces() bool {
+	beside := c.entries.Where(func(e *query.Entry) bool { return c.stackOf(e).Category == stacks.Workspace })
+	return 2*beside.Totals().Cached > c.Reserved-c.Used
 }
 
 // wastes reports whether enough of a cache was never needed, for its own reason.

@@ -36,7 +36,7 @@ func (s *series) isStreamsWorkspace(growth) bool {
 // Layers that are called one by one from a plain list have one name, so each call looks like a step.
 func (s *series) isOnePassOfLayers(growth) bool {
 	const ofOneLayer = 2
-	return s.loop != nil && s.seen.isInGraph() && s.seen.container() == "" && s.seen.alikeParameters >= max(s.loop.steps, ofOneLayer+1)
+	return s.loop != nil && s.seen.isInGraph() && s.seen.alikeParameters >= max(s.loop.steps, ofOneLayer+1)
 }
 
 // sizesOfAModel is how many sizes tell a model's tensors from the results of a loop, where nothing is computed in between.
@@ -186,6 +186,8 @@ func (s *series) followsInput(g growth) bool {
 		return true
 	case g.gain.Objects > 1 && (s.isInModel() && !s.scope.InHook || namesACache.MatchString(s.seen.owner())):
 		return true // keys and values, for each layer
+	case g.gain.Objects > 1 && s.seen.path == "" && s.held.Objects == 0 && s.atFailure == 0:
+		return true // the same, in a function that has returned before any walk
 	case s.whole.Concatenates():
 		return typical > leastSwelling && s.swelling() <= 1.5*typical
 	default:

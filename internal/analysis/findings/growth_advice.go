@@ -2,6 +2,7 @@ package findings
 
 import (
 	"cmp"
+	"math"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
@@ -68,8 +69,10 @@ var leakRemedies = remedies(
 	},
 	remedy[*buildUp]{
 		code: "clone_view", when: func(b *buildUp) bool { return b.viewBytes() > 0 && !b.isScalars() },
-		saves: func(b *buildUp) int64 { return min(b.holders[0].Bytes, b.all()) - b.viewBytes() },
-		text:  says[*buildUp]("A view keeps all of the storage that it is a part of. Store a copy of the view, as with .clone(), or do not keep it."),
+		saves: func(b *buildUp) int64 {
+			return int64(math.Round(float64(b.all()) * (1 - float64(b.viewBytes())/float64(b.holders[0].Bytes))))
+		},
+		text: says[*buildUp]("A view keeps all of the storage that it is a part of. Store a copy of the view, as with .clone(), or do not keep it."),
 	},
 	remedy[*buildUp]{
 		code: "remove_hook", when: func(b *buildUp) bool { return strings.Contains(b.seen.path.String(), "_hooks") }, saves: (*buildUp).all,

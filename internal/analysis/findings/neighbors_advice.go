@@ -84,8 +84,11 @@ func (c *crowding) sharesOneGPU() bool {
 		return false
 	}
 	isOtherRank := c.Rank != "" && c.at.Process.Rank != "" && c.Rank != c.at.Process.Rank
-	hasSameCode := c.Origin.Stack != nil && slices.ContainsFunc(c.at.recording.Accounts, func(a snapshot.Sample) bool {
-		return a.Process == c.at.Process && a.OnDevice() && c.at.recording.Stacks.Of(a.Origin).KeyOfFrames() == c.Origin.Stack.KeyOfFrames()
+	isTheirs := func(o event.Origin) bool {
+		return c.Origin.Stack != nil && c.at.recording.Stacks.Of(o).KeyOfFrames() == c.Origin.Stack.KeyOfFrames()
+	}
+	hasSameCode := isTheirs(c.at.Origin) || slices.ContainsFunc(c.at.recording.Accounts, func(a snapshot.Sample) bool {
+		return a.Process == c.at.Process && a.OnDevice() && isTheirs(a.Origin)
 	})
 	busy := map[*event.Device]bool{c.at.Device: true}
 	for _, all := range c.uses {

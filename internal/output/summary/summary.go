@@ -82,10 +82,12 @@ func BestProfile(r *report.Report) string {
 	usedDevice := slices.ContainsFunc(end, func(e query.Entry) bool { return e.OnDevice() && e.State() == snapshot.StateUsed })
 	notable := r.Notable()
 	switch {
-	case !r.HasMemory():
-		return ""
 	case r.HasFile(query.OOMProfile):
 		return query.OOMProfile.File()
+	case !r.HasMemory() && len(r.OOMs()) > 0:
+		return query.HeapProfile.File()
+	case !r.HasMemory():
+		return ""
 	case len(notable) > 0 && notable[0].Space() == event.PinnedSpace, r.HasFile(query.PinnedProfile) && !usedDevice:
 		return query.PinnedProfile.File()
 	case usedDevice && (len(notable) == 0 || len(deviceBlocks(end)) == 0):
