@@ -40,10 +40,7 @@ type knownCase struct {
 
 var knownCases []knownCase
 
-func addCases(all ...knownCase) bool {
-	knownCases = append(knownCases, all...)
-	return true
-}
+func addCases(all ...knownCase) { knownCases = append(knownCases, all...) }
 
 // The sources take turns, and a fixed program has the other one.
 func TestKnownAnswers(t *testing.T) {

@@ -28,35 +28,37 @@ func passesCheck(r *result, _ document) {
 	r.job.invoke(0, "check", r.job.out)
 }
 
-var _ = addCases(
-	knownCase{
-		command: "slice_keeps_whole_tensor.py", capacity: "8G", kind: "leak", atLine: true, check: leaksExactly,
-		screen: []string{`features\[\*\]`, `Each is 24 MiB`, `the data is only`, `\.clone\(\)`}, notOnScreen: []string{`\.detach\(\)`},
-		// The features themselves still grow, as the program means them to.
-		cures: []string{"clone_view"}, remains: "leak",
-		checkCure: func(before, after *result, followed advice) {
-			after.job.wantEqual("the saving", followed.SavesBytes, before.printed("kept")-after.printed("kept"))
-			leaksExactly(after, after.document())
+func init() {
+	addCases(
+		knownCase{
+			command: "slice_keeps_whole_tensor.py", capacity: "8G", kind: "leak", atLine: true, check: leaksExactly,
+			screen: []string{`features\[\*\]`, `Each is 24 MiB`, `the data is only`, `\.clone\(\)`}, notOnScreen: []string{`\.detach\(\)`},
+			// The features themselves still grow, as the program means them to.
+			cures: []string{"clone_view"}, remains: "leak",
+			checkCure: func(before, after *result, followed advice) {
+				after.job.wantEqual("the saving", followed.SavesBytes, before.printed("kept")-after.printed("kept"))
+				leaksExactly(after, after.document())
+			},
 		},
-	},
-	knownCase{
-		command: "notebook_out_history.py", capacity: "8G", kind: "leak", check: leaksExactly,
-		screen: []string{`Out\[\*\] holds keeps growing: by 3\.0 GiB`}, cures: []string{"clear_output"},
-	},
-	knownCase{command: "generated_callers.py", capacity: "24G", kind: "leak", atLine: true, check: leaksExactly, screen: []string{`by 18\.[78]\d? GiB`}, cures: []string{"free_blocks"}},
-	knownCase{
-		command: "leak_beside_temporary.py", capacity: "8G", kind: "leak", atLine: true, check: leaksExactly,
-		screen: []string{`by 300 MiB in 300 blocks`}, notOnScreen: []string{`freed only`},
-	},
-	knownCase{command: "cycle_garbage_fills_card.py", capacity: "80G", kind: "freed_late", atLine: true, screen: []string{`reference cycle`}, cures: []string{"break_cycle"}},
-	knownCase{command: "generate_kv_cache.py 1 300", capacity: "24G", screen: []string{`The KV cache takes 1[56]\d MiB`, `cannot show in 1 step`}, check: passesCheck},
-	knownCase{command: "load_paths_category.py", capacity: "8G", screen: []string{`parameters 174 MiB`}, check: passesCheck},
-	knownCase{
-		command: "not_a_leak_workspace_per_stream.py", environment: "torch211", capacity: "8G", check: passesCheck,
-		screen: []string{`cuBLAS workspaces: PyTorch keeps one for each stream`, `Use one stream`},
-		cures:  []string{"one_stream"}, checkCure: wantLowerPeak,
-	},
-)
+		knownCase{
+			command: "notebook_out_history.py", capacity: "8G", kind: "leak", check: leaksExactly,
+			screen: []string{`Out\[\*\] holds keeps growing: by 3\.0 GiB`}, cures: []string{"clear_output"},
+		},
+		knownCase{command: "generated_callers.py", capacity: "24G", kind: "leak", atLine: true, check: leaksExactly, screen: []string{`by 18\.[78]\d? GiB`}, cures: []string{"free_blocks"}},
+		knownCase{
+			command: "leak_beside_temporary.py", capacity: "8G", kind: "leak", atLine: true, check: leaksExactly,
+			screen: []string{`by 300 MiB in 300 blocks`}, notOnScreen: []string{`freed only`},
+		},
+		knownCase{command: "cycle_garbage_fills_card.py", capacity: "80G", kind: "freed_late", atLine: true, screen: []string{`reference cycle`}, cures: []string{"break_cycle"}},
+		knownCase{command: "generate_kv_cache.py 1 300", capacity: "24G", screen: []string{`The KV cache takes 1[56]\d MiB`, `cannot show in 1 step`}, check: passesCheck},
+		knownCase{command: "load_paths_category.py", capacity: "8G", screen: []string{`parameters 174 MiB`}, check: passesCheck},
+		knownCase{
+			command: "not_a_leak_workspace_per_stream.py", environment: "torch211", capacity: "8G", check: passesCheck,
+			screen: []string{`cuBLAS workspaces: PyTorch keeps one for each stream`, `Use one stream`},
+			cures:  []string{"one_stream"}, checkCure: wantLowerPeak,
+		},
+	)
+}
 
 // Each loop has its own process, and so has each loop that follows its advice.
 func TestKindsOfGrowthAndTheirCures(t *testing.T) {

@@ -8,29 +8,31 @@ import (
 	"testing"
 )
 
-var _ = addCases(
-	knownCase{
-		command: "not_a_leak_pinned_cache.py", capacity: "8G",
-		screen: []string{`0 B in use, and 1.5 GiB free in PyTorch's pinned cache`},
-		check: func(r *result, d document) {
-			r.wantPinned(d, 0, r.printed("pinned"))
-			stdout, _ := r.job.invoke(1, "check", "--no-unfreed", r.job.out) // for the workspace of cuBLAS
-			r.job.wantEqual("whether check blames pinned memory", matches(stdout, `pinned (host )?memory`), false)
+func init() {
+	addCases(
+		knownCase{
+			command: "not_a_leak_pinned_cache.py", capacity: "8G",
+			screen: []string{`0 B in use, and 1.5 GiB free in PyTorch's pinned cache`},
+			check: func(r *result, d document) {
+				r.wantPinned(d, 0, r.printed("pinned"))
+				stdout, _ := r.job.invoke(1, "check", "--no-unfreed", r.job.out) // for the workspace of cuBLAS
+				r.job.wantEqual("whether check blames pinned memory", matches(stdout, `pinned (host )?memory`), false)
+			},
 		},
-	},
-	// Blocking copies are the fix.
-	knownCase{command: "not_a_leak_pinned_cache.py blocking", capacity: "8G", notOnScreen: []string{`pinned cache`}},
-	knownCase{
-		command: "pinned_loader.py", capacity: "8G",
-		check: func(r *result, d document) { r.wantPinned(d, r.printed("used"), r.printed("pinned")) },
-	},
-	knownCase{
-		command: "pinned_loader.py leak", capacity: "8G", kind: "leak", atLine: true,
-		screen: []string{`seen\[\*\]`, `pinned host memory`}, notOnScreen: []string{`move it to the CPU`},
-		check: func(r *result, d document) { r.wantPinned(d, r.printed("used"), r.printed("pinned")) },
-		cures: []string{"reuse_pinned_buffer"},
-	},
-)
+		// Blocking copies are the fix.
+		knownCase{command: "not_a_leak_pinned_cache.py blocking", capacity: "8G", notOnScreen: []string{`pinned cache`}},
+		knownCase{
+			command: "pinned_loader.py", capacity: "8G",
+			check: func(r *result, d document) { r.wantPinned(d, r.printed("used"), r.printed("pinned")) },
+		},
+		knownCase{
+			command: "pinned_loader.py leak", capacity: "8G", kind: "leak", atLine: true,
+			screen: []string{`seen\[\*\]`, `pinned host memory`}, notOnScreen: []string{`move it to the CPU`},
+			check: func(r *result, d document) { r.wantPinned(d, r.printed("used"), r.printed("pinned")) },
+			cures: []string{"reuse_pinned_buffer"},
+		},
+	)
+}
 
 // wantPinned checks the JSON report and the profile.
 func (r *result) wantPinned(d document, used, all int64) {

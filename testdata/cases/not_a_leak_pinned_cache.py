@@ -9,7 +9,10 @@ import sys
 
 import torch
 
-blocks = [torch.nn.Linear(4096, 4096, bias=False, device="meta").to_empty(device="cuda") for _ in range(24)]
+blocks = [
+    torch.nn.Linear(4096, 4096, bias=False, device="meta").to_empty(device="cuda")
+    for _ in range(24)
+]
 x = torch.zeros(16, 4096, device="cuda")
 with torch.no_grad():
     for _ in range(2):

@@ -1,7 +1,8 @@
 """Trains from a DataLoader that pins its batches, whose lengths vary.
 
-Nothing leaks, and the batches end up in PyTorch's pinned cache. With the argument "leak", the list `seen` keeps
-every batch, and so its pinned memory. FIX=reuse_pinned_buffer copies each batch into one buffer instead.
+Nothing leaks, and the batches end up in PyTorch's pinned cache. With the argument "leak", the list
+`seen` keeps every batch, and so its pinned memory. FIX=reuse_pinned_buffer copies each batch into
+one buffer instead.
 """
 
 import os

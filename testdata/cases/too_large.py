@@ -25,7 +25,9 @@ class Block(nn.Module):
         super().__init__()
         self.is_fused = is_fused
         self.project = nn.Linear(width, width)
-        self.mlp = nn.Sequential(nn.Linear(width, 3 * width), nn.GELU(), nn.Linear(3 * width, width))
+        self.mlp = nn.Sequential(
+            nn.Linear(width, 3 * width), nn.GELU(), nn.Linear(3 * width, width)
+        )
 
     def forward(self, x):
         q = self.project(x).unflatten(-1, (4, -1)).transpose(1, 2)

@@ -12,7 +12,9 @@ os.environ["HF_TOKEN"] = os.environ["PYTORCH_TOKEN"] = "hunter" + "2-secret"
 def torch_late():
     import torch
 
-    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "max_split_size_mb:128, roundup_power2_divisions:[256:1,>:4]"
+    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = (
+        "max_split_size_mb:128, roundup_power2_divisions:[256:1,>:4]"
+    )
     kept = torch.zeros(1 << 20, device="cuda")
     os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
     os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"

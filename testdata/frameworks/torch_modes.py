@@ -2,7 +2,9 @@
 
 import torch
 
-model = torch.nn.ModuleDict({name: torch.nn.Linear(256, 256, bias=False) for name in ["frozen", "tied", "head"]})
+model = torch.nn.ModuleDict(
+    {name: torch.nn.Linear(256, 256, bias=False) for name in ["frozen", "tied", "head"]}
+)
 model.twin = torch.nn.Linear(256, 256, bias=False)
 model.cuda()
 model.twin.weight = model.tied.weight

@@ -1,6 +1,7 @@
 """Leaves pinned blocks in use by a variable, in use by native code alone, and in PyTorch's cache.
 
-It prints the bytes of each kind. With the argument "wait", it waits for a line before and after its work.
+It prints the bytes of each kind. With the argument "wait", it waits for a line before and after
+its work.
 """
 
 import ctypes

@@ -28,7 +28,7 @@ func (c *crowding) advice() []Advice {
 	case c.own != nil:
 		return advise(visitRemedies, c.own)
 	case c.crowd != nil && c.loadsLikeRanks():
-		return append(advise(visitRemedies[:1], &visit{deviceUse: c.uses.on(c.Origin.Process, c.at.Device)}), all...)
+		return append(advise(visitRemedies[:1], &visit{deviceUse: c.uses.on(c.Process, c.at.Device)}), all...)
 	default:
 		return all
 	}
@@ -39,7 +39,7 @@ func (c *crowding) loadsLikeRanks() bool {
 	if !c.Traced {
 		return false
 	}
-	theirs, ours := c.uses.on(c.Origin.Process, c.at.Device), c.uses.on(c.at.Process, c.at.Device)
+	theirs, ours := c.uses.on(c.Process, c.at.Device), c.uses.on(c.at.Process, c.at.Device)
 	return theirs.work.Bytes == 0 && theirs.loadedBy != nil && ours.loadedBy != nil && theirs.loadedBy.Place() == ours.loadedBy.Place()
 }
 
@@ -54,10 +54,10 @@ func (c *crowding) cached() (bytes int64) {
 // preallocates reports whether a framework has taken one large arena in advance. A setting
 // in the program's code shows in no variable, so this also asks what the arena looks like.
 func (c *crowding) preallocates(framework string) bool {
-	if setting := onDemand[framework]; c.framework() != framework || strings.EqualFold(c.at.recording.Settings[c.Origin.Process][setting.name], setting.value) {
+	if setting := onDemand[framework]; c.framework() != framework || strings.EqualFold(c.at.recording.Settings[c.Process][setting.name], setting.value) {
 		return false
 	}
-	largestBlock := c.uses.on(c.Origin.Process, c.at.Device).largest
+	largestBlock := c.uses.on(c.Process, c.at.Device).largest
 	return c.arenas.InUse.Objects == 1 && 4*c.arenas.InUse.Bytes > 3**c.Reserved && c.arenas.Size > 2*largestBlock && *c.Reserved > 2**c.Used
 }
 
@@ -70,7 +70,7 @@ func (c *crowding) releasable() int64 {
 	// Only the last layout of a neighbor is known. It counts if nothing has changed since the failure.
 	for _, l := range c.at.recording.Layouts {
 		if l.Device == c.at.Device && slices.ContainsFunc(c.all, func(n *neighbor) bool {
-			return n.Origin.Process == l.Process && *n.Reserved == l.Reserved && *n.Used == l.Used
+			return n.Process == l.Process && *n.Reserved == l.Reserved && *n.Used == l.Used
 		}) {
 			bytes -= l.Stranded
 		}
@@ -85,7 +85,7 @@ func (c *crowding) sharesOneGPU() bool {
 	}
 	isOtherRank := c.Rank != "" && c.at.Process.Rank != "" && c.Rank != c.at.Process.Rank
 	isTheirs := func(o event.Origin) bool {
-		return c.Origin.Stack != nil && c.at.recording.Stacks.Of(o).KeyOfFrames() == c.Origin.Stack.KeyOfFrames()
+		return c.Stack != nil && c.at.recording.Stacks.Of(o).KeyOfFrames() == c.Stack.KeyOfFrames()
 	}
 	hasSameCode := isTheirs(c.at.Origin) || slices.ContainsFunc(c.at.recording.Accounts, func(a snapshot.Sample) bool {
 		return a.Process == c.at.Process && a.OnDevice() && isTheirs(a.Origin)

@@ -127,7 +127,7 @@ var models = []scenario{
 	}},
 	{"list_cleared_each_epoch", "", func(p *program) {
 		var results []uint64
-		infer(79, sameSize, func(p *program, i int) {
+		infer(79, sameSize, func(p *program, _ int) {
 			if results = append(results, p.tensor("result:11 main:11", 64*mib)); len(results) == 20 {
 				p.free(results...)
 				results = nil

@@ -27,8 +27,9 @@ type card struct {
 	readAt string
 	layers []query.LayerSum
 	// layersOf says whose layers those are, if several processes have blocks.
-	layersOf string
-	frozen   string
+	layersOf   string
+	categories []string
+	frozen     string
 }
 
 // screenRows is the most rows that the first screen has.
@@ -57,7 +58,7 @@ func cardOf(r *report.Report, answer *findings.Finding) *card {
 		c.readAt = holdersReadAt(held, c.rows)
 	}
 	c.layers, c.layersOf = layersOfLargestOwner(c.blocks)
-	c.frozen = frozen(r, c.blocks)
+	c.categories, c.frozen = categories(c.blocks), frozen(r, c.blocks)
 	return c
 }
 
@@ -102,8 +103,8 @@ func (c *card) write(w io.Writer, room length) {
 		fmt.Fprintln(w)
 	}
 	writeIndented(w, "", "  ", c.totals)
-	if parts := categories(c.blocks); parts != nil {
-		writeList(w, "By category:", parts, 1+room.details/3)
+	if c.categories != nil {
+		writeList(w, "By category:", c.categories, 1+room.details/3)
 	}
 	if room.details > 1 {
 		writeWrapped(w, c.frozen)

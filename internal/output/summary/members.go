@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
@@ -23,7 +24,7 @@ func writeMembers(w io.Writer, f *findings.Finding, room length) {
 	var all, atLine int64
 	same := row{Row: query.Row{Stacks: []query.Group[*stacks.Stack]{{Key: f.Stack}}}}
 	first := fmt.Sprint(ownLines(f.Stack, 1))
-	for _, m := range f.Members {
+	for _, m := range sampleOf(f.Members) {
 		if all += m.Bytes; m.Stack != nil && fmt.Sprint(ownLines(m.Stack, 1)) == first {
 			atLine += m.Bytes
 			same.Stacks = append(same.Stacks, query.Group[*stacks.Stack]{Key: m.Stack, Totals: query.Totals{Used: snapshot.Amount{Bytes: m.Bytes}}})
@@ -36,6 +37,21 @@ func writeMembers(w io.Writer, f *findings.Finding, room length) {
 	same.Bytes, room.stackFrames = atLine, room.frames
 	same.findFrames()
 	writeLines(w, same.lines(room))
+}
+
+// sampledMembers bounds the work for a finding of very many stacks.
+const sampledMembers = 500
+
+// sampleOf lets one member stand for those that follow it, which are of a similar size.
+func sampleOf(members []findings.Member) (sample []findings.Member) {
+	for alike := range slices.Chunk(members, 1+len(members)/sampledMembers) {
+		m := findings.Member{Stack: alike[0].Stack}
+		for _, other := range alike {
+			m.Bytes += other.Bytes
+		}
+		sample = append(sample, m)
+	}
+	return sample
 }
 
 // writeRoot writes the frames of a failure's root cause. It never names a library's function, which has only a part of such a total.

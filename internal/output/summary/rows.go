@@ -49,7 +49,7 @@ func rowsFor(v query.View, limit int) (all []row, rest int64) {
 }
 
 func headingOf(r *query.Row) string {
-	heading := r.Amount.String()
+	heading := r.String()
 	if category := r.Stacks[0].Key.Category; category != stacks.Other && category != "" {
 		heading += ", " + category
 	}

@@ -47,14 +47,6 @@ func writeEnd(w io.Writer, r *report.Report, margin string, end query.View) {
 	}
 }
 
-func usedAndCached(t query.Totals) string {
-	words := quantity.Bytes(t.Used.Bytes) + " in use"
-	if t.Cached > 0 {
-		words += ", " + quantity.Bytes(t.Cached) + " cached"
-	}
-	return words
-}
-
 // writeOwners writes a table of what each process had on each device at its end.
 func writeOwners(w io.Writer, r *report.Report, end query.View, room length) {
 	type owner struct {
