@@ -65,6 +65,15 @@ func init() {
 			screen: []string{`evaluate oom_cases\.py:\d+`, `torch\.no_grad\(\)`}, notOnScreen: blamesCacheOrBatch, cures: []string{"no_grad"},
 		},
 		knownCase{command: "eval_mode.py phases", capacity: "2G", kind: "oom", root: "no_backward", atLine: true},
+		knownCase{
+			command: "keras_runs_out.py search", environment: "tensorflow222", capacity: "8G", kind: "oom", root: "stale",
+			screen: []string{`An old model`}, notOnScreen: []string{`memory_limit`},
+		},
+		knownCase{command: "keras_runs_out.py batch", environment: "tensorflow222", capacity: "8G", kind: "oom", root: "working_set", cures: []string{"smaller_batch"}},
+		knownCase{
+			command: "trainer_gathers_logits.py", capacity: "512M", kind: "oom", root: "leak",
+			screen: []string{`eval_accumulation_steps`}, cures: []string{"move_to_cpu"},
+		},
 		knownCase{command: "eval_mode.py teacher", capacity: "2G", kind: "oom", root: "no_backward", atLine: true},
 		knownCase{
 			command: "graphs_of_many_passes.py decoding", capacity: "2G", kind: "oom", root: "leak", atLine: true,

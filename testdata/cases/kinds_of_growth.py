@@ -124,6 +124,20 @@ def results_that_are_joined_at_the_end():
 
 
 @truth()
+def losses_that_are_stacked_at_the_end():
+    return torch.stack([loss.detach() for _, _, loss in train(16)]).mean().item()
+
+
+@truth()
+def batch_that_doubles_beside_a_graph_of_every_other_step():
+    model = mlp()
+    for step in range(30):
+        out = model(batch(64 << (step // 5)))
+        if step % 2 == 0:
+            out.sum().backward()
+
+
+@truth()
 def one_backward_pass_for_many_steps():
     cell, state, loss = mlp(2), batch(), 0
     for _ in range(40):
@@ -171,6 +185,12 @@ def copies_of_the_model():
     for step, _, _ in train(24, model):
         if step % 3 == 0:
             kept.append(copy.deepcopy(model.state_dict()))
+
+
+@truth("leak", "kept[*]")
+def models_that_their_last_losses_keep():
+    for _ in range(8):
+        kept.append(collections.deque(train(3), maxlen=1).pop()[2])
 
 
 @truth("leak", "[garbage]{Result}")

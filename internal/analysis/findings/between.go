@@ -43,8 +43,7 @@ func (s *series) growthBetweenSteps() growth {
 	if g.verdict == level && s.loop.steps == stepsToDoubt && s.gainsEquallyInThree(f.byCount) {
 		g, from = growth{verdict: uncertain, gain: s.held, steps: stepsToDoubt, from: readings[0].time, until: readings[len(readings)-1].time}, s.loop.active.from
 	}
-	isReleased := len(readings) < len(s.readings) || g.verdict == uncertain && s.held.Objects == 0 && s.atFailure == 0
-	g.verdict = min(g.verdict, s.verdictOfPhase(g, from, isReleased))
+	g.verdict = min(g.verdict, s.verdictOfPhase(g, from, len(readings) < len(s.readings)))
 	return g
 }
 
@@ -102,7 +101,7 @@ func (s *series) riseBetweenSteps(whole floors) (best growth, from int64) {
 				continue
 			}
 			best = growth{verdict: v, gain: whole.final(), from: c.points[r.first].time, until: whole.byCount.points[len(whole.byCount.points)-1].time}
-			if best.isBuffer = c == f.bySize && f.byCount.gain(window.from, end) < float64(r.steps)/2; best.isBuffer {
+			if best.isBuffer = c == f.bySize && f.byCount.staysLevel(window.from, r.steps); best.isBuffer {
 				best.gain, best.steps = whole.buffer(), int(steps)
 			} else {
 				best.steps = int(min(s.steps(), best.gain.Objects))
@@ -114,6 +113,11 @@ func (s *series) riseBetweenSteps(whole floors) (best growth, from int64) {
 		}
 	}
 	return best, from
+}
+
+// staysLevel reports whether a number of blocks grows far less often than their bytes do, or never beyond what it has been before.
+func (c *curve) staysLevel(from float64, rises int) bool {
+	return c.gain(from, c.end) < float64(rises)/2 || c.record[len(c.record)-1] <= c.record[c.at(from+(c.end-from)/4)]
 }
 
 // judgeSteps also returns how many steps the rise spans.

@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -103,7 +104,7 @@ func (s *suspect) holderName(standIn string) string {
 	if drop := h.BestDrop(); drop.FreesBytes > 0 {
 		name = drop.Path
 	}
-	if local := localPath.FindStringSubmatch(name); local != nil {
+	if local := localPath.FindStringSubmatch(strings.TrimPrefix(name, lastTraceback)); local != nil {
 		return local[1] + insides.ReplaceAllString(local[3], "") + " in " + local[2] + "()"
 	}
 	return cmp.Or(insides.ReplaceAllString(name, ""), standIn)

@@ -21,6 +21,10 @@ var excuses = []func(s *series, g growth) bool{
 	(*series).isCapturedOncePerSize,
 	(*series).isBoundedByWeights,
 	(*series).isUsedUp,
+	// A doubt is not worth a finding if nothing is left of it.
+	func(s *series, g growth) bool {
+		return g.verdict == uncertain && s.held.Objects == 0 && s.atFailure == 0
+	},
 	(*series).replacesOlderBlocks,
 	func(s *series, _ growth) bool { return s.diesWithCall() },
 	func(s *series, g growth) bool {
@@ -36,7 +40,7 @@ func (s *series) isStreamsWorkspace(growth) bool {
 // Layers that are called one by one from a plain list have one name, so each call looks like a step.
 func (s *series) isOnePassOfLayers(growth) bool {
 	const ofOneLayer = 2
-	return s.loop != nil && s.seen.isInGraph() && s.seen.alikeParameters >= max(s.loop.steps, ofOneLayer+1)
+	return s.loop != nil && !s.isState && s.seen.isInGraph() && s.seen.alikeParameters >= max(s.loop.steps, ofOneLayer+1)
 }
 
 // sizesOfAModel is how many sizes tell a model's tensors from the results of a loop, where nothing is computed in between.
@@ -103,14 +107,18 @@ func (s *series) isBoundedByWeights(g growth) bool {
 	return g.gain.Bytes <= mostStates*weights
 }
 
+const smallestBlock = 512
+
 // Results that are joined into one tensor after the loop, or that wait for its first backward pass, are freed once they have served.
 func (s *series) isUsedUp(g growth) bool {
-	if 2*max(s.held.Bytes, s.atFailure) >= g.gain.Bytes {
+	if g.gain = s.withoutTemporaries(g); 2*max(s.held.Bytes, s.atFailure) >= g.gain.Bytes {
 		return false
 	}
+	// The smallest blocks are mostly padding, so what is joined from them is far smaller.
+	isPadded := g.gain.Bytes <= smallestBlock*g.gain.Objects
 	lastStep := s.active.to - s.active.length()/max(int64(g.steps), stepsToLeak)
 	return s.life.firstBackward != nil && s.life.firstBackward.active.from >= lastStep ||
-		!g.isBuffer && slices.ContainsFunc(s.life.joins(), func(j join) bool { return j.active.to >= s.active.to && 2*j.size >= g.gain.Bytes })
+		!g.isBuffer && slices.ContainsFunc(s.life.joins(), func(j join) bool { return j.active.to >= s.active.to && (isPadded || 2*j.size >= g.gain.Bytes) })
 }
 
 // A loop that converts the items of a list frees an old block for each new one, so the total does not grow.

@@ -13,6 +13,10 @@ func loadsCheckpoint(f stacks.Frame) bool {
 	return f.Function == "load" && strings.HasSuffix(f.File, "/torch/serialization.py")
 }
 
+func isTrainersEvaluation(f stacks.Frame) bool {
+	return strings.HasSuffix(f.Function, "evaluation_loop") && strings.HasSuffix(f.File, "/transformers/trainer.py")
+}
+
 func startsThread(f stacks.Frame) bool {
 	return f.Function == "start_thread" || f.Function == "Thread._bootstrap_inner" || f.Function == "_bootstrap_inner"
 }

@@ -94,6 +94,9 @@ var leakRemedies = remedies(
 			return b.space == event.DeviceSpace && b.hasHolder() && !b.keepsGraphs() && !b.isScalars() && !b.isOutput()
 		},
 		text: func(b *buildUp) string {
+			if hasFrame(b.whole, isTrainersEvaluation) {
+				return "Trainer gathers all predictions on the GPU. Set eval_accumulation_steps, so that it moves them to the CPU."
+			}
 			return "Keep only what you need in " + b.where() + ", and first move it to the CPU " + cmp.Or(toHost[b.allocator], "as a NumPy array") + "."
 		},
 	},
@@ -118,7 +121,7 @@ var leakRemedies = remedies(
 			case b.language == stacks.Julia:
 				return "Look for a container that keeps these arrays. If there is none, the garbage collector has not run yet: try GC.gc(false) in the loop."
 			case b.isPythonsTensor():
-				return "No variable was seen to hold these tensors. Look for a list, dictionary or closure that keeps them, and drop them in each step."
+				return "Its holder was not seen. Look for a list, sum or closure that keeps these tensors. A slice keeps all of its tensor, and a result keeps its autograd graph."
 			default:
 				return "Look for the missing free, or for a container that keeps these blocks."
 			}

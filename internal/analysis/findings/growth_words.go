@@ -8,6 +8,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/model/warnings"
@@ -132,7 +133,7 @@ func (b *buildUp) subject() string {
 
 // holder returns a short name for what holds the memory, or "".
 func (b *buildUp) holder() string {
-	name := b.seen.owner()
+	name := plainName(b.seen.owner())
 	if len(name) > longestSubject || b.isGarbage() {
 		return ""
 	}
@@ -159,6 +160,9 @@ func (b *buildUp) leak(f Finding) Finding {
 	}
 	if b.held.Bytes < gain.Bytes/2 && f.atFailure == 0 {
 		f.What += " It was freed only after the last step."
+	}
+	if b.seen.path.Root() == holders.Garbage {
+		f.What += " Its holder became garbage only as the program ended."
 	}
 	if b.isUnread {
 		f.What += " Its holder is not known, so it may also be garbage that was never collected."

@@ -111,8 +111,9 @@ func (f *failure) blockRoles() []blockRole {
 }
 
 // makesWeights reports whether a stack builds or loads a model. Weights that are made in a
-// forward pass, as by a lazy layer, belong to the model that is running.
+// forward pass, as by a lazy layer, belong to the model that is running. But Keras makes all weights in a first call.
 func makesWeights(s *stacks.Stack) bool {
-	return s.ModelCallers() == nil && (s.Category == stacks.Parameters ||
+	isKeras := func(frame stacks.Frame) bool { return strings.Contains(frame.File, "/keras/") }
+	return (s.ModelCallers() == nil || slices.ContainsFunc(s.Frames(), isKeras)) && (s.Category == stacks.Parameters ||
 		slices.ContainsFunc(s.Frames(), func(frame stacks.Frame) bool { return strings.HasSuffix(frame.Function, "from_pretrained") }))
 }

@@ -15,6 +15,8 @@ const (
 	savedPart     = "{saved for backward}"
 	tracebackPart = ".__traceback__"
 	handledPart   = "{exception being handled}"
+	// lastTraceback has the variables of the calls that an uncaught exception has ended.
+	lastTraceback = "sys.last_traceback"
 	lruCachePart  = "{lru_cache of "
 )
 
@@ -25,6 +27,14 @@ var (
 	// insides matches the end of a path that leads into a container, a graph or an exception.
 	insides = regexp.MustCompile(`(\[\*\]|\{|\.grad_fn|\.__traceback__).*`)
 )
+
+// plainName writes a path from a local variable as the user's code does, with the function after it.
+func plainName(path string) string {
+	if local := localPath.FindStringSubmatch(strings.TrimPrefix(path, lastTraceback)); local != nil {
+		return local[1] + local[3] + " in " + local[2] + "()"
+	}
+	return path
+}
 
 func pathOf(e *query.Entry) holders.Path {
 	if e.Holding == nil {

@@ -11,14 +11,17 @@ import (
 
 // hitOwnLimit reports whether an allocator gave up without asking CUDA, so that
 // more room on the card would not have helped. TensorFlow takes its limit from
-// what is free when it starts, and then leaves the card nearly full. Only
+// what is free when it starts, and then leaves only its headroom. Only
 // recordings that have the free memory at a failure also tell of refused arenas.
 func hitOwnLimit(o *snapshot.OOM) bool {
 	if o.Allocator == allocators.CUDA || o.ArenaSize > 0 || o.Free == nil {
 		return false
 	}
-	return !o.Allocator.Descriptor().FillsDevice || *o.Free*nearlyFull > o.Capacity
+	return !o.Allocator.Descriptor().FillsDevice || *o.Free > max(o.Capacity/nearlyFull, mostHeadroom)
 }
+
+// mostHeadroom is more than TensorFlow leaves free for its libraries by default, which is about 1.5 GiB on a small card.
+const mostHeadroom = 2 << 30
 
 // limitRule says how the limit of one framework is set.
 type limitRule struct {

@@ -164,7 +164,9 @@ func isSameKind(weights, others query.View) bool {
 		size := min(twins[m], weights[i].InUse.Bytes)
 		twins[m], matched = twins[m]-size, matched+size
 	}
-	return 2*matched > usedIn(weights)
+	// There may be several old models beside one new one.
+	newer := usedBytes(others, inCategory(stacks.Parameters))
+	return 2*matched > usedIn(weights) || matched > 0 && 10*matched >= 9*newer
 }
 
 // loadedCheckpoint is tensors from torch.load that no model has taken, and that are a second copy of a model's state.
