@@ -1,6 +1,6 @@
 # See "How often the answer is right" in docs/findings.md.
 
-SEED ?= 10000
+SEED ?= 20000
 COUNT ?= 200
 CORPUS := build/verdicts/$(SEED)-$(COUNT)
 

@@ -160,6 +160,20 @@ def losses_in_a_list(cured=False):
 
 
 @truth("leak", "kept[*]")
+def losses_from_the_closure_of_an_optimizer():
+    model = mlp()
+    optimizer = torch.optim.Adam(model.parameters())
+
+    def closure():
+        loss = model(batch()).sum()
+        loss.backward()
+        kept.append(loss.detach())
+
+    for _ in range(12):
+        optimizer.step(closure)
+
+
+@truth("leak", "kept[*]")
 def several_tensors_in_one_list():
     for _, out, loss in train(12):
         kept.append({"out": out.detach(), "best": out.argmax(-1), "loss": loss.detach()})
@@ -235,6 +249,14 @@ def cycles(cured=False):
         Result(out.detach().repeat(16, 1))
         if cured:
             gc.collect()
+
+
+@truth("freed_late", "[garbage]")
+def cycles_with_lists_that_are_never_collected():
+    model = mlp()
+    for _, out, _ in train(20, model):
+        Result([out.detach().repeat(16, 1)])
+    return model
 
 
 gc.disable()

@@ -82,8 +82,6 @@ func (u *footprint) phase() string {
 		what = phases[stacks.Gradients]
 	case s.Category == stacks.Optimizer && slices.ContainsFunc(frames, func(f stacks.Frame) bool { return strings.HasSuffix(f.Function, "__init__") }):
 		what = "while the optimizer was created"
-	case what == "" && u.shows(u.last, inOptimizer):
-		what = phases[stacks.Optimizer]
 	case what == "" && s.ModelCallers() != nil:
 		what = phases[stacks.Activations]
 	case what == "" && u.madeAs(stacks.Parameters):

@@ -94,8 +94,8 @@ func readCensus(c *snapshot.Census, parts []siteInLayer, allocated map[siteInLay
 		if s == nil || share.Path == "" || !hasVariable(share.Path) && !isGarbage {
 			continue
 		}
-		// A container that has most of what the site ever made may be garbage only because the function that had it has returned.
-		isLeftOver := isOver || c.Occasion == holders.AtExit && 2*share.Objects > allocated[parts[share.Account]]
+		// If no model is left, a container that has most of what the site ever made is garbage because its function has returned.
+		isLeftOver := isOver || c.Occasion == holders.AtExit && alike == 0 && 2*share.Objects > allocated[parts[share.Account]]
 		if seen := (sighting{path: share.Path}); isLeftOver && seen.container() != "" || isOver && (seen.isInGraph() || isState(share.Category)) {
 			isGarbage = false
 		}

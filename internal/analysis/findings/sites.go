@@ -77,18 +77,24 @@ type join struct {
 	size int64
 }
 
-// joinsOf leaves out the stacks that concatenate in every step.
+// joinsOf leaves out the sites that concatenate in every step.
 func (reader *siteReader) joinsOf(r *recording.Recording, l *life) (all []join) {
-	counts, largest := map[event.StackID]int64{}, map[event.StackID]join{}
+	concatenates, counts, largest := map[event.StackID]bool{}, map[*series]int64{}, map[*series]int64{}
 	for i, a := range r.Accounts {
-		if s := reader.accounts[i].series; s != nil && s.life == l && !s.isInModel() {
-			counts[a.Stack] += a.Allocated.Objects
-			largest[a.Stack] = join{s, max(largest[a.Stack].size, int64(a.Size))}
+		s := reader.accounts[i].series
+		if s == nil || s.life != l || s.isInModel() {
+			continue
+		}
+		if _, known := concatenates[a.Stack]; !known {
+			concatenates[a.Stack] = r.Stacks.Whole(a.Stack).Concatenates()
+		}
+		if concatenates[a.Stack] {
+			counts[s], largest[s] = counts[s]+a.Allocated.Objects, max(largest[s], int64(a.Size))
 		}
 	}
-	for id, found := range largest {
-		if counts[id] < stepsToLeak && r.Stacks.Whole(id).Concatenates() {
-			all = append(all, found)
+	for s, size := range largest {
+		if counts[s] < stepsToLeak {
+			all = append(all, join{s, size})
 		}
 	}
 	return all

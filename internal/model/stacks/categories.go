@@ -31,6 +31,8 @@ var frameRules = []struct {
 }{
 	{Workspace, named(`^(cublas|cublasLt|cudnn|cusolver\w*|cusparse)Create|^nccl[A-Z]`)},
 	{Workspace, named(`^at::.*([wW]orkspace|getCurrentCUDABlas)`)},
+	// Lightning and LBFGS run the whole training step in the closure of an optimizer's step.
+	{Other, named(`\bclosure$`)},
 	{Optimizer, inFile(`/torch/optim/|/keras/(src/)?optimizers/|/optax/`)},
 	{Optimizer, named(`^torch::optim::`)},
 	{Parameters, both(`/torch/nn/modules/`, `\b(__init__|reset_parameters|_apply|convert)$`)},
