@@ -134,6 +134,9 @@ SCENARIO(threads) {
 
 static FRAME void *outlive(void *main_thread) {
     CHECK(pthread_join(*(pthread_t *)main_thread, NULL));
+    // The join returns a moment before the kernel takes the main thread's memory, and so this link.
+    while (access("/proc/self/exe", F_OK) == 0)
+        usleep(1000);
     keep(MIB);
     cudasim_report();
     exit(0);
