@@ -1,6 +1,6 @@
 # See "How often the answer is right" in docs/findings.md.
 
-SEED ?= 20000
+SEED ?= 30000
 COUNT ?= 200
 CORPUS := build/verdicts/$(SEED)-$(COUNT)
 

@@ -107,7 +107,8 @@ func (s *series) riseBetweenSteps(whole floors) (best growth, from int64) {
 				best.steps = int(min(s.steps(), best.gain.Objects))
 			}
 			if from = s.active.from; i > 0 {
-				best.gain, from = best.gain.Minus(f.at(r.first)), s.readings[whole.byCount.at(window.from)].clock
+				best.startFrom(f.at(r.first))
+				from = s.readings[whole.byCount.at(window.from)].clock
 				best.steps = min(best.steps, int(steps))
 			}
 		}

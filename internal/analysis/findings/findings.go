@@ -66,6 +66,8 @@ type Finding struct {
 	atFailure int64
 	// inDriver is by how much the driver's figure for the process grew because of this, beyond all allocations.
 	inDriver int64
+	// isBuffer says that a leak is a block that is replaced by ever larger ones.
+	isBuffer bool
 	// isWithdrawn says that the failure has shown the growth to be no leak.
 	isWithdrawn bool
 	// born is when its stack first allocated.

@@ -42,6 +42,14 @@ type growth struct {
 	isBuffer, isAlone bool
 }
 
+// startFrom leaves out what was there before the growth. A buffer keeps its number of blocks, since each of them grew.
+func (g *growth) startFrom(before snapshot.Amount) {
+	if g.isBuffer {
+		before.Objects = 0
+	}
+	g.gain = g.gain.Minus(before)
+}
+
 func objects(a snapshot.Amount) int64 { return a.Objects }
 func bytes(a snapshot.Amount) int64   { return a.Bytes }
 
@@ -102,7 +110,7 @@ func (s *series) growthInWork() growth {
 				best.gain = f.buffer()
 			}
 			if best.isAlone = !c.isAmongWork(r); i > 0 {
-				best.gain = best.gain.Minus(f.at(r.first))
+				best.startFrom(f.at(r.first))
 			}
 		}
 	}

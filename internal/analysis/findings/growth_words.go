@@ -150,7 +150,7 @@ func (b *buildUp) leak(f Finding) Finding {
 		}
 		rate = ", over " + quantity.Count(steps, "step")
 	}
-	f.Kind, f.Bytes, f.Advice = Leak, gain.Bytes, advise(leakRemedies, b)
+	f.Kind, f.Bytes, f.Advice, f.isBuffer = Leak, gain.Bytes, advise(leakRemedies, b), b.total.isBuffer
 	f.What = fmt.Sprintf("%s keeps growing: by %s in %s%s.", b.subject(), b.describe(gain.Bytes), quantity.Count(gain.Objects, "block"), rate)
 	if b.total.isBuffer || gain.Objects <= 1 {
 		f.What = fmt.Sprintf("A buffer from this stack keeps being replaced by a larger one: it has grown by %s%s.", b.describe(gain.Bytes), rate)

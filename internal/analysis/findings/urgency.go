@@ -45,10 +45,20 @@ func ByUrgency(all []Finding) {
 	slices.SortStableFunc(all, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.weight(), a.weight()), a.rank()-b.rank(), cmp.Compare(b.Bytes, a.Bytes))
 	})
+	// A tensor that is replaced by ever larger ones leaves its old blocks in the cache, so the leak is the cause.
+	moveToFront(all, func(f Finding) bool {
+		first := &all[0]
+		return first.Kind == CacheGrowth && f.Kind == Leak && f.Process == first.Process && f.isBuffer &&
+			first.Stack != nil && f.Stack.Place() == first.Stack.Place() && largeShare*f.Bytes >= first.Evidence.Cache.PeakUsed
+	})
 	// Growth on the host is what the user sees, and that finding names the pinned memory behind it.
-	if i := slices.IndexFunc(all, func(f Finding) bool {
+	moveToFront(all, func(f Finding) bool {
 		return f.Kind == HostGrowth && all[0].Kind == Leak && all[0].Evidence.Pinned && f.Stack == all[0].Stack
-	}); i > 0 {
+	})
+}
+
+func moveToFront(all []Finding, test func(Finding) bool) {
+	if i := slices.IndexFunc(all, test); i > 0 {
 		copy(all, slices.Concat(all[i:i+1], all[:i]))
 	}
 }
