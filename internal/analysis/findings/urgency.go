@@ -51,9 +51,9 @@ func ByUrgency(all []Finding) {
 		return first.Kind == CacheGrowth && f.Kind == Leak && f.Process == first.Process && f.isBuffer &&
 			first.Stack != nil && f.Stack.Place() == first.Stack.Place() && largeShare*f.Bytes >= first.Evidence.Cache.PeakUsed
 	})
-	// Growth on the host is what the user sees, and that finding names the pinned memory behind it.
+	// Growth on the host is what the user sees, and that finding names the pinned memory behind it. A leak with a holder says more.
 	moveToFront(all, func(f Finding) bool {
-		return f.Kind == HostGrowth && all[0].Kind == Leak && all[0].Evidence.Pinned && f.Stack == all[0].Stack
+		return f.Kind == HostGrowth && all[0].Kind == Leak && all[0].Evidence.Pinned && len(all[0].Holders) == 0 && f.Stack == all[0].Stack
 	})
 }
 
