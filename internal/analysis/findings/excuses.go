@@ -22,14 +22,17 @@ var excuses = []func(s *series, g growth) bool{
 	(*series).isBoundedByWeights,
 	(*series).isUsedUp,
 	// A doubt is not worth a finding if nothing is left of it.
-	func(s *series, g growth) bool {
-		return g.verdict == uncertain && s.held.Objects == 0 && s.atFailure == 0
-	},
+	func(s *series, g growth) bool { return g.verdict == uncertain && s.isGone() },
 	(*series).replacesOlderBlocks,
 	func(s *series, _ growth) bool { return s.diesWithCall() },
-	func(s *series, g growth) bool {
-		return 2*max(s.held.Bytes, s.atFailure) < g.gain.Bytes && s.isLibrarysResult()
-	},
+	func(s *series, g growth) bool { return s.hasFreedMostOf(g) && s.isLibrarysResult() },
+}
+
+// isGone reports whether a site had nothing at the end, or at the failure.
+func (s *series) isGone() bool { return s.held.Objects == 0 && s.atFailure == 0 }
+
+func (s *series) hasFreedMostOf(g growth) bool {
+	return 2*max(s.held.Bytes, s.atFailure) < g.gain.Bytes
 }
 
 // PyTorch keeps one workspace for each stream, and has a fixed number of streams.
@@ -111,7 +114,7 @@ const smallestBlock = 512
 
 // Results that are joined into one tensor after the loop, or that wait for its first backward pass, are freed once they have served.
 func (s *series) isUsedUp(g growth) bool {
-	if g.gain = s.withoutTemporaries(g); 2*max(s.held.Bytes, s.atFailure) >= g.gain.Bytes {
+	if g.gain = s.withoutTemporaries(g); !s.hasFreedMostOf(g) {
 		return false
 	}
 	// The smallest blocks are mostly padding, so what is joined from them is far smaller.
@@ -194,7 +197,7 @@ func (s *series) followsInput(g growth) bool {
 		return true
 	case g.gain.Objects > 1 && (s.isInModel() && !s.scope.InHook || namesACache.MatchString(s.seen.owner())):
 		return true // keys and values, for each layer
-	case g.gain.Objects > 1 && s.seen.path == "" && s.held.Objects == 0 && s.atFailure == 0:
+	case g.gain.Objects > 1 && s.seen.path == "" && s.isGone():
 		return true // the same, in a function that has returned before any walk
 	case s.whole.Concatenates():
 		return typical > leastSwelling && s.swelling() <= 1.5*typical

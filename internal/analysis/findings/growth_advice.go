@@ -3,7 +3,6 @@ package findings
 import (
 	"cmp"
 	"math"
-	"strings"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -26,7 +25,7 @@ func (b *buildUp) keepsGraphs() bool { return 2*b.graphBytes >= b.all() }
 
 // A backward pass would have freed what the graphs have saved.
 func (b *buildUp) needsNoGraphs() bool {
-	return b.keepsGraphs() && b.seen.inEvalMode && strings.Contains(b.seen.path.String(), savedPart)
+	return b.keepsGraphs() && b.seen.inEvalMode && b.seen.has(savedPart)
 }
 
 // viewBytes returns the size of the data, if the largest holder has only small views of larger storages.
@@ -75,11 +74,11 @@ var leakRemedies = remedies(
 		text: says[*buildUp]("A view keeps all of the storage that it is a part of. Store a copy of the view, as with .clone(), or do not keep it."),
 	},
 	remedy[*buildUp]{
-		code: "remove_hook", when: func(b *buildUp) bool { return strings.Contains(b.seen.path.String(), "_hooks") }, saves: (*buildUp).all,
+		code: "remove_hook", when: func(b *buildUp) bool { return b.seen.has("_hooks") }, saves: (*buildUp).all,
 		text: says[*buildUp]("A module's hook keeps these tensors. Remove it with the handle's .remove(), or do not let it store them."),
 	},
 	remedy[*buildUp]{
-		code: "bound_cache", when: func(b *buildUp) bool { return strings.Contains(b.seen.path.String(), lruCachePart) },
+		code: "bound_cache", when: func(b *buildUp) bool { return b.seen.has(lruCachePart) },
 		text: says[*buildUp]("This cache keeps meeting new arguments. Give it a small maxsize, or do not cache tensors."),
 	},
 	remedy[*buildUp]{

@@ -140,6 +140,8 @@ func (b *buildUp) holder() string {
 	return name
 }
 
+const mayBeGarbage = " Its holder is not known, so it may also be garbage that was never collected."
+
 func (b *buildUp) leak(f Finding) Finding {
 	gain, rate := b.total.gain, pace(&f.Evidence, b.total)
 	if b.loop != nil && b.total.steps > 0 {
@@ -165,7 +167,7 @@ func (b *buildUp) leak(f Finding) Finding {
 		f.What += " Its holder became garbage only as the program ended."
 	}
 	if b.isUnread {
-		f.What += " Its holder is not known, so it may also be garbage that was never collected."
+		f.What += mayBeGarbage
 	}
 	return f
 }

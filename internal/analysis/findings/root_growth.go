@@ -33,7 +33,7 @@ func (q *diagnosis) leak() suspect {
 	if found != nil {
 		s.what = fmt.Sprintf("%s grew step after step, to %s.", s.grower(), quantity.Bytes(s.bytes))
 		if q.lacksHolders() {
-			s.what += " Its holder is not known, so it may also be garbage that was never collected."
+			s.what += mayBeGarbage
 		}
 	}
 	return s

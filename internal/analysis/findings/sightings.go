@@ -150,7 +150,9 @@ func (s sighting) container() string {
 	return ""
 }
 
-func (s sighting) isInGraph() bool { return strings.Contains(s.path.String(), graphPart) }
+func (s sighting) has(part string) bool { return strings.Contains(s.path.String(), part) }
+
+func (s sighting) isInGraph() bool { return s.has(graphPart) }
 
 // owner returns the path up to its first list, dictionary or graph.
 func (s sighting) owner() string {
