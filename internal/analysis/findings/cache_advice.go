@@ -101,10 +101,13 @@ var asyncAllocators = map[string]string{
 	"CuPy":                "cupy.cuda.set_allocator(cupy.cuda.MemoryAsyncPool().malloc)",
 }
 
-// onDemand has, by framework, the setting that keeps it from reserving most of the card at its start.
-var onDemand = map[string]struct{ name, value string }{
-	allocators.TensorFlow: {"TF_FORCE_GPU_ALLOW_GROWTH", "true"},
-	allocators.JAX:        {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
+// onDemand has, by framework, the setting that keeps it from reserving most of the card at its start. The first value is the one to advise.
+var onDemand = map[string]struct {
+	name   string
+	values []string
+}{
+	allocators.TensorFlow: {"TF_FORCE_GPU_ALLOW_GROWTH", []string{"true"}},
+	allocators.JAX:        {"XLA_PYTHON_CLIENT_PREALLOCATE", []string{"false", "0"}},
 }
 
 var cacheRemedies = remedies(
@@ -165,7 +168,7 @@ var cacheRemedies = remedies(
 		},
 		text: func(c *cache) string {
 			setting := onDemand[c.framework()]
-			return fmt.Sprintf("Set %s=%s, so that %s reserves memory only as it needs it.", setting.name, setting.value, c.framework())
+			return fmt.Sprintf("Set %s=%s, so that %s reserves memory only as it needs it.", setting.name, setting.values[0], c.framework())
 		},
 	},
 	remedy[*cache]{

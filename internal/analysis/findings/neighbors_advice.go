@@ -54,7 +54,7 @@ func (c *crowding) cached() (bytes int64) {
 // preallocates reports whether a framework has taken one large arena in advance. A setting
 // in the program's code shows in no variable, so this also asks what the arena looks like.
 func (c *crowding) preallocates(framework string) bool {
-	if setting := onDemand[framework]; c.framework() != framework || strings.EqualFold(c.at.recording.Settings[c.Process][setting.name], setting.value) {
+	if setting := onDemand[framework]; c.framework() != framework || slices.Contains(setting.values, strings.ToLower(c.at.recording.Settings[c.Process][setting.name])) {
 		return false
 	}
 	largestBlock := c.uses.on(c.Process, c.at.Device).largest
