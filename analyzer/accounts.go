@@ -24,6 +24,7 @@ type account struct {
 	// oomsBefore is how many out-of-memory failures there had been at its latest allocation.
 	oomsBefore uint64
 	walked     int64 // its bytes in use at the latest census
+	watermark  watermark
 }
 
 // charge is one allocation's record in an account. It holds no pointer, so that
@@ -55,6 +56,7 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 	l.liveCount += by.Objects
 	if a.counts[snapshot.Used] {
 		l.used += by.Bytes
+		a.watermark.change(by)
 		l.unseen += max(a.InUse.Bytes-a.walked, 0) - max(a.InUse.Bytes-by.Bytes-a.walked, 0)
 	}
 	if !a.changed {
@@ -80,6 +82,7 @@ func (l *ledger) charge(origin event.Origin, size uint64, context uint32) charge
 	l.accounts[c.account].Allocated.Add(c.amount())
 	l.accounts[c.account].oomsBefore = l.oomCount
 	l.debit(c)
+	l.accounts[c.account].watermark.note()
 	l.advance()
 	return c
 }
@@ -156,6 +159,7 @@ func (l *ledger) openAccount(s *series, size uint64) uint32 {
 			a.device.allocators = append(a.device.allocators, mark{})
 		}
 	}
+	a.watermark = l.newWatermark(&a)
 	l.accounts, l.own = append(l.accounts, a), append(l.own, i)
 	if cached := s.origin; a.Arena && a.Class == event.Allocation && a.OnDevice() {
 		cached.Arena, cached.Class = false, event.Cached

@@ -184,6 +184,7 @@ func (l *ledger) apply(e *event.Event) {
 func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 	s := &snapshot.Snapshot{
 		Accounts:      make([]snapshot.Sample, len(a.accounts)),
+		Watermarks:    make([]snapshot.Watermark, len(a.accounts)),
 		Ended:         maps.Clone(a.held),
 		OOM:           a.lastOOM(),
 		Layouts:       slices.Clone(a.endedLayouts),
@@ -200,7 +201,7 @@ func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 		ExportedBytes: a.exportedBytes,
 	}
 	for i := range a.accounts {
-		s.Accounts[i] = a.accounts[i].Sample
+		s.Accounts[i], s.Watermarks[i] = a.accounts[i].Sample, a.accounts[i].watermark.Watermark
 	}
 	for _, d := range a.devices {
 		s.Devices = append(s.Devices, d.snapshot(a.accounts))

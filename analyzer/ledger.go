@@ -15,7 +15,8 @@ type ledger struct {
 	recent      []*series             // by stack and labels, since hashing a whole origin is slow
 	own         []uint32              // its accounts
 	allocations table[charge]         // CUDA's
-	imports     map[uint64]int        // references, by address
+	usages      map[*device]*usage
+	imports     map[uint64]int // references, by address
 	virtual
 	sleep
 	censusBook
@@ -62,6 +63,7 @@ func newLedger(a *Analyzer, p *event.Process) *ledger {
 		epoch:    1,
 		origins:  map[event.Origin]*series{},
 		sums:     map[event.Origin]*sum{},
+		usages:   map[*device]*usage{},
 		objects:  map[objectKey]charge{},
 		pools:    map[uint32]*pool{},
 		progress: snapshot.Progress{Process: p},

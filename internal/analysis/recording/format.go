@@ -61,8 +61,9 @@ type chunk struct {
 	// An empty list withdraws the maps.
 	ArenaMaps *[]arenaMap `cbor:"arena_maps,omitzero"`
 
-	End  bool  `cbor:"end,omitempty"`
-	Exit *Exit `cbor:"exit,omitempty"`
+	Watermarks []byte `cbor:"watermarks,omitempty"`
+	End        bool   `cbor:"end,omitempty"`
+	Exit       *Exit  `cbor:"exit,omitempty"`
 }
 
 type location struct {

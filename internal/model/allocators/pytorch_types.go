@@ -14,6 +14,16 @@ func TorchDType(number int) DType {
 	return torchDTypes[number]
 }
 
+// TorchDTypeNamed returns the type that has a name, or the zero value.
+func TorchDTypeNamed(name string) DType {
+	for i := 0; name != "" && i < len(torchDTypes); i++ {
+		if torchDTypes[i].Name == name {
+			return torchDTypes[i]
+		}
+	}
+	return DType{}
+}
+
 // PyTorch only ever adds to this list.
 var torchDTypes = [...]DType{
 	{"uint8", 1}, {"int8", 1}, {"int16", 2}, {"int32", 4}, {"int64", 8}, {"float16", 2}, {"float32", 4}, {"float64", 8},

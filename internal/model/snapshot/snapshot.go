@@ -147,6 +147,8 @@ type Snapshot struct {
 	Accounts []Sample
 	// Ended has, by account, what a process that has ended held before its teardown.
 	Ended map[uint32]Amount
+	// Watermarks is by account. A recording has them only once it has an end, and older recordings have only zeros.
+	Watermarks []Watermark
 
 	Devices []Device
 	// OOM is the last for which no retry succeeded, or nil.
