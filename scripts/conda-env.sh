@@ -41,6 +41,7 @@ declare -A wheels=(
     [cupy142]="python313 cupy-cuda13x==14.2.0"
     [cupy142t]="python314t cupy-cuda13x==14.2.0"
     [cupy136]="python312 cupy-cuda12x==13.6.0"
+    [mxnet19]="python310 mxnet-cu112==1.9.1 numpy==1.23.5"
 )
 
 # A later release of a dependency can break a framework, as NumPy 2.6 does TensorFlow 2.22.
@@ -49,7 +50,7 @@ newest_wheels=2026-12-27
 # GiB that creating an environment takes, with its downloads. The others need 1.
 declare -A sizes=(
     [torch216]=7 [torch211]=3 [torch25]=10 [tensorflow222]=6 [tensorflow218]=6 [jax012]=5 [cupy143]=4
-    [julia110]=2 [julia112]=2
+    [julia110]=2 [julia112]=2 [mxnet19]=2
 )
 envs=${VRAMPROF_ENVS:-${XDG_CACHE_HOME:-$HOME/.cache}/vramprof/envs}
 
