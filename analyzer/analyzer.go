@@ -132,6 +132,7 @@ func (l *ledger) apply(e *event.Event) {
 	case event.Reimport:
 		l.reimport(e)
 	case event.AllocBlock:
+		l.roundToArena(e)
 		l.checkRetry(e)
 		l.allocBlock(e)
 		l.denied.delete(uint64(e.Thread) + 1)

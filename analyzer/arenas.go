@@ -22,6 +22,16 @@ func (l *ledger) memoryAt(address uint64) (c charge, base uint64, found bool) {
 	return charge{}, 0, false
 }
 
+// roundToArena gives a block the size of its arena, if no other block can use the rest of that.
+func (l *ledger) roundToArena(e *event.Event) {
+	if !e.Allocator.Descriptor().OneBlockPerArena {
+		return
+	}
+	if arena, found := l.allocations.get(e.Address); found {
+		e.Size = max(e.Size, arena.size)
+	}
+}
+
 // claimArena is like memoryAt for a block, and makes all that the block touches an arena of its allocator.
 func (l *ledger) claimArena(e *event.Event) (arena charge, base uint64, found bool) {
 	arena, base, found = l.memoryAt(e.Address)

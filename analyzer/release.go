@@ -74,7 +74,10 @@ func (l *ledger) endRelease(e *event.Event) {
 	case r == nil || !r.open:
 		return
 	case e.Op == event.Refused:
-		l.refusedFrees++
+		// What a program held is taken before its teardown, so a free that comes too late for CUDA changes nothing.
+		if e.Code != event.ShuttingDown || l.teardown == running {
+			l.refusedFrees++
+		}
 		l.count(&l.refusals, e)
 		l.undo(r)
 	case r.found():

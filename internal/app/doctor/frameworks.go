@@ -84,7 +84,7 @@ func (r report) framework(f *allocators.Framework, modules []*space.Module, fold
 		message += "; an arena is recognized only at its first array, because the function that creates arenas has no symbol"
 	}
 	r.line(works, f.Name, "%s", message)
-	if !hooks.SeesFailures(found) {
+	if !hooks.SeesFailures(found) && !f.Allocator.Descriptor().OneBlockPerArena {
 		r.line(limited, f.Name, "it has no out-of-memory hook that vramprof can use, so a failure inside its pool may be missed")
 	}
 	return true

@@ -23,6 +23,7 @@ func (p *process) block(t *thread, c *wire.Call, e *event.Event, isAlloc bool) {
 		e.Op, e.Stack, e.Thread = event.AllocBlock, p.stack(c), c.TID
 		p.label(c, e)
 		p.describeOp(t, c, e)
+		p.describeForMXNet(t, e)
 	}
 	p.apply(e)
 }
@@ -89,6 +90,15 @@ func (p *process) poolAlloc(t *thread, c *wire.Call) {
 		e.Size = c.Values[calls.Size]
 		p.block(t, c, e, true)
 	}
+}
+
+func (p *process) poolTake(t *thread, c *wire.Call) {
+	if c.Unreadable || c.Values[calls.Address] == 0 {
+		return // an empty array has no memory
+	}
+	e := p.begin(event.FreeBlock)
+	e.Size = c.Values[calls.Size]
+	p.block(t, c, e, true)
 }
 
 // reportOOM handles an allocator's report that it has given up on a request.

@@ -29,6 +29,7 @@ type thread struct {
 	tempBytes uint64
 	// growsFor has the stream and the pool of the request that its framework's cache could not serve, until that request ends.
 	growsFor event.Labels
+	mxnet    engineThread
 }
 
 func (t *thread) pop() {

@@ -108,8 +108,9 @@ func (p *process) explain(c *caller, f *framework) {
 	case !f.followed:
 		note("this build of %s has no hook that vramprof can use: %s; "+
 			"the profile shows its allocator's arenas and not the arrays in them", c.Name, c.flaw)
-	case !f.seesFailures:
+	case !f.seesFailures && !c.Allocator.Descriptor().OneBlockPerArena:
 		note("this build of %s has no out-of-memory hook that vramprof can use, "+
 			"so a failure inside its pool may be missing from the findings", c.Name)
 	}
+	p.warnIfOpsUnlinked(c, f)
 }

@@ -67,6 +67,7 @@ var handlers = [...]struct {
 	calls.SeekChunk:   {handle: (*process).seekChunk},
 	calls.TakeChunk:   {handle: (*process).takeChunk},
 	calls.PoolAlloc:   {(*process).poolAlloc, true},
+	calls.PoolTake:    {handle: (*process).poolTake},
 	calls.PoolFree:    {handle: (*process).poolFree},
 	calls.ReportOOM:   {handle: (*process).reportOOM},
 	calls.ExpectTemp:  {handle: (*process).expectTemp},
@@ -74,6 +75,11 @@ var handlers = [...]struct {
 	calls.GrowFor:     {handle: (*process).growFor},
 	calls.EnterPool:   {handle: (*process).enterPool},
 	calls.LeavePool:   {handle: (*process).leavePool},
+
+	calls.QueueOp:   {handle: (*process).queueOp},
+	calls.RunOp:     {handle: (*process).runOp},
+	calls.BindModel: {handle: (*process).bindModel},
+	calls.BindArray: {handle: (*process).bindArray},
 
 	calls.Backward:   {handle: (*process).beginBackward},
 	calls.MakeTensor: {handle: ignore},

@@ -77,6 +77,7 @@ func (p *process) finishAlloc(t *thread, c *wire.Call, e *event.Event, kind even
 		e.Device = p.device(where.ordinal)
 		p.markArena(e)
 		p.label(c, e)
+		p.describeForMXNet(t, e)
 		if e.Arena && e.Allocator == allocators.PyTorch {
 			e.Labels = t.growsFor
 		}

@@ -10,7 +10,7 @@ import (
 func (p *process) addObject(c *wire.Call, class event.Class, handle uint64, ctx *context, diesWith bool) {
 	p.allocated = true
 	e := event.Event{Op: event.AddObject, Handle: handle}
-	e.Origin = event.Origin{Class: class, Stack: p.stack(c), Device: p.device(ctx.ordinal)}
+	e.Origin = event.Origin{Class: class, Stack: p.withQueuer(p.latestThread, p.stack(c)), Device: p.device(ctx.ordinal)}
 	if diesWith {
 		e.Context = ctx.id
 	}

@@ -70,6 +70,8 @@ func (p *process) blockDevice(t *thread, c *wire.Call) *event.Device {
 	switch c.Hook.Op {
 	case calls.ReportBlock:
 		where.ordinal = torchOrdinal(c)
+	case calls.PoolTake:
+		where.ordinal = mxnetOrdinal(c)
 	case calls.TraceBlock, calls.TakeChunk:
 		where = p.bfcPlaces[c.Values[calls.Handle]]
 	}

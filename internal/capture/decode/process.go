@@ -62,6 +62,7 @@ type process struct {
 
 	torchPinned torchPinned
 
+	engine   engine
 	autograd autograd
 	shapes   map[site][]shapeLabels
 

@@ -31,6 +31,9 @@ type Descriptor struct {
 	ServesHost bool
 	// ReportsDevice says that its hooks tell the device of each block.
 	ReportsDevice bool
+	// OneBlockPerArena says that it takes an arena for each block, and reuses only whole arenas.
+	// So a block counts with the size of its arena, and the allocator fails only when CUDA does.
+	OneBlockPerArena bool
 }
 
 // ID stands for an allocator in this process. Recordings store the name instead.

@@ -118,7 +118,7 @@ var runtimeRows = []Hook{
 	{Symbol: "cudaMalloc", Op: Alloc, Operands: outAndSize},
 	{Symbol: "cudaMallocPitch", Op: Alloc, Shape: Pitched, Operands: pitched},
 	{Symbol: "cudaMalloc3D", Op: Alloc, Shape: Pitched, ByValue: ByValue{Param: 1, Bytes: 24}, Operands: Operands{
-		Address: At(0, 0), Size: At(0, 8), Width: member(1, 0), Height: member(1, 8), Depth: member(1, 16)}},
+		Address: At(0, 0), Size: At(0, 8), Width: Member(1, 0), Height: Member(1, 8), Depth: Member(1, 16)}},
 	{Symbol: "cudaMallocManaged", Op: Alloc, Shape: Managed, Operands: outAndSize},
 	{Symbol: "cudaMallocAsync cudaMallocAsync_ptsz", Op: Alloc, Shape: Async, Operands: async},
 	{Symbol: "cudaMallocFromPoolAsync cudaMallocFromPoolAsync_ptsz", Op: Alloc, Shape: Async, Operands: fromPool},
@@ -128,10 +128,10 @@ var runtimeRows = []Hook{
 		Address: out(0), Format: At(1, 0), Channels: At(1, 8), Width: Arg(2), Height: Arg(3), Flags: IntArg(4)}},
 	{Symbol: "cudaMalloc3DArray", Op: Alloc, Shape: RuntimeArray, ByValue: ByValue{Param: 2, Bytes: 24}, Operands: Operands{
 		Address: out(0), Format: At(1, 0), Channels: At(1, 8),
-		Width: member(2, 0), Height: member(2, 8), Depth: member(2, 16), Flags: IntArg(3)}},
+		Width: Member(2, 0), Height: Member(2, 8), Depth: Member(2, 16), Flags: IntArg(3)}},
 	{Symbol: "cudaMallocMipmappedArray", Op: Alloc, Shape: RuntimeArray, ByValue: ByValue{Param: 2, Bytes: 24}, Operands: Operands{
 		Address: out(0), Format: At(1, 0), Channels: At(1, 8),
-		Width: member(2, 0), Height: member(2, 8), Depth: member(2, 16), Levels: IntArg(3), Flags: IntArg(4)}},
+		Width: Member(2, 0), Height: Member(2, 8), Depth: Member(2, 16), Levels: IntArg(3), Flags: IntArg(4)}},
 	{Symbol: "cudaIpcOpenMemHandle", Op: Import, ByValue: ipcHandle, Operands: Operands{Address: out(0)}},
 	{Symbol: "cudaMemPoolImportPointer", Op: Import, Operands: Operands{Address: out(0)}},
 	{Symbol: "cudaFree cudaFreeHost cudaHostUnregister cudaFreeArray cudaFreeMipmappedArray cudaIpcCloseMemHandle",

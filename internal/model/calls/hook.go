@@ -97,12 +97,18 @@ const (
 	SeekChunk   // Handle (the allocator), Total (in use before)
 	TakeChunk   // Handle, Address, Total (in use afterwards)
 	PoolAlloc   // Address, Size
+	PoolTake    // Address, Size, Device (a Context of MXNet): a block has been handed out
 	PoolFree    // Address
 	ExpectTemp  // Size: the thread's next block is the temporary buffer of a compiled function
 	Grow        // never hooked: CUDA memory that is allocated under it is an arena
 	GrowFor     // Stream: like Grow, but it tells the stream whose request the cache could not serve
 	EnterPool   // Handle and Address (the two halves of its ID): requests go to a private pool from now on
 	LeavePool   // Handle, Address
+
+	QueueOp   // Handle (an op), Device (a Context of MXNet): another thread will run it
+	RunOp     // Handle: the thread begins to run that op
+	BindModel // Handle (the list for a model's parameters), Address (that for their gradients)
+	BindArray // Handle (a list): the thread makes an array for that list
 
 	Backward   // a backward pass begins
 	MakeTensor // Address (its sizes), Size (how many), and Format (a c10::ScalarType) or Handle (a c10::TensorImpl)
@@ -251,8 +257,10 @@ func Arg(param int) Operand { return Operand{Param: param, Bytes: 8} }
 // IntArg is a parameter of 4 bytes.
 func IntArg(param int) Operand { return Operand{Param: param, Bytes: 4} }
 
-func member(param, offset int) Operand { return Operand{Param: param, Offset: offset, Bytes: 8} }
-func out(param int) Operand            { return At(param, 0) }
+// Member is 8 bytes of a structure that is passed by value.
+func Member(param, offset int) Operand { return Operand{Param: param, Offset: offset, Bytes: 8} }
+
+func out(param int) Operand { return At(param, 0) }
 
 // At is 8 bytes at an offset from where a parameter points.
 func At(param, offset int) Operand {

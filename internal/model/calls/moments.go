@@ -57,12 +57,17 @@ var moments = map[Op]When{
 	TakeChunk:      AtEntry | WithStack | WithOpName,
 	ReportOOM:      AtEntry | WithStack | WithOpName | Measures,
 	PoolAlloc:      AtReturn | WithStack | Measures,
+	PoolTake:       AtEntry | WithStack,
 	PoolFree:       AtEntry,
 	ExpectTemp:     AtEntry,
 	Grow:           0,
 	GrowFor:        AtEntry,
 	EnterPool:      AtEntry,
 	LeavePool:      AtEntry,
+	QueueOp:        AtEntry | WithStack,
+	RunOp:          AtEntry,
+	BindModel:      AtEntry,
+	BindArray:      AtEntry,
 	Backward:       AtEntry | WithStack,
 	MakeTensor:     NotesTensor,
 	Finalize:       Hold | AtEntry | AtReturn,
@@ -78,7 +83,13 @@ var moments = map[Op]When{
 func (op Op) MakesContext() bool { return op == CreateContext || op == RetainPrimary }
 
 // IsExtra reports whether a framework's blocks can be followed without the operation.
-func (op Op) IsExtra() bool { return op == ReportOOM || op == ExpectTemp || op.DescribesArenas() }
+func (op Op) IsExtra() bool {
+	return op == ReportOOM || op == ExpectTemp || op.DescribesArenas() || op.describesStacks()
+}
+
+func (op Op) describesStacks() bool {
+	return op == QueueOp || op == RunOp || op == BindModel || op == BindArray
+}
 
 // DescribesArenas reports whether an operation only gives arenas their labels. No number depends on it.
 func (op Op) DescribesArenas() bool { return op == GrowFor || op == EnterPool || op == LeavePool }

@@ -2,6 +2,9 @@ package event
 
 import "fmt"
 
+// ShuttingDown is the error of a call that comes after CUDA's exit handler.
+const ShuttingDown = 4
+
 // errorNames has the codes that allocations commonly fail with. They mean the
 // same in the runtime and the driver.
 var errorNames = map[uint32]string{

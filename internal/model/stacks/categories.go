@@ -33,15 +33,20 @@ var frameRules = []struct {
 	{Workspace, named(`^at::.*([wW]orkspace|getCurrentCUDABlas)`)},
 	// Lightning and LBFGS run the whole training step in the closure of an optimizer's step.
 	{Other, named(`\bclosure$`)},
-	{Optimizer, inFile(`/torch/optim/|/keras/(src/)?optimizers/|/optax/`)},
+	{Optimizer, inFile(`/torch/optim/|/mxnet/optimizer/|/keras/(src/)?optimizers/|/optax/`)},
 	{Optimizer, named(`^torch::optim::`)},
 	{Parameters, both(`/torch/nn/modules/`, `\b(__init__|reset_parameters|_apply|convert)$`)},
 	{Parameters, inFile(`/torch/nn/parameter\.py`)},
 	{Parameters, both(`/keras/|/flax/`, `\b(add_weight|param)$`)},
+	{Gradients, both(`/mxnet/`, `\b(_init|attach)_grad$`)},
+	{Parameters, both(`/mxnet/gluon/parameter\.py`, `\b_init_impl$`)},
 	{KVCache, inFile(`/transformers/cache_utils\.py`)},
 	{Activations, both(`/torch/nn/modules/module\.py`, `\b_call_impl$`)},
 	{Activations, named(`^torch::nn::\w+::forward$`)},
 	{Activations, both(`/keras/.*layer\.py`, `\b__call__$`)},
+	{Activations, both(`/mxnet/(executor|gluon/block)\.py`, `\b(forward|__call__)$`)},
+	// MXNet makes room for the gradients in advance.
+	{Temporaries, both(`/mxnet/`, `\bbackward$`)},
 	{Gradients, named(`^torch::autograd::Engine::`)},
 	{Gradients, both(`/tensorflow/python/eager/backprop\.py`, `\bgradient$`)},
 }
@@ -53,12 +58,20 @@ func TemporaryOp(executable string) string {
 	return strings.TrimSpace(executable + " " + temporaryBuffer)
 }
 
-// opRules give a category to an op of TensorFlow or JAX, if no frame has one.
+// These stand for the op of an array that MXNet makes when it binds a model.
+const (
+	BoundParameter = "[parameter]"
+	BoundGradient  = "[gradient]"
+)
+
+// opRules give a category to an op, if no frame has one.
 var opRules = []struct {
 	category string
 	op       *regexp.Regexp
 }{
 	{Temporaries, regexp.MustCompile(regexp.QuoteMeta(temporaryBuffer) + `$`)},
+	{Parameters, regexp.MustCompile(`^` + regexp.QuoteMeta(BoundParameter) + `$`)},
+	{Gradients, regexp.MustCompile(`^` + regexp.QuoteMeta(BoundGradient) + `$`)},
 	{Gradients, regexp.MustCompile(`(^|/)gradient(s|_tape)/`)},
 	{Optimizer, regexp.MustCompile(`(^|/)(?i:Adam\w*|SGD|RMSprop|Adagrad|Adadelta|Adafactor|Nadam|Ftrl|Lion)/`)},
 	// Keras names an op after its model and then its layer.

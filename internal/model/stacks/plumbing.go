@@ -59,6 +59,7 @@ var roles = slices.Concat([]roleRule{
 
 	{inFile(`/(libtorch[^/]*|libshm|libcaffe2[^/]*|torch/_C[^/]*)\.so`), framework},
 	{inFile(`/(libtensorflow[^/]*\.so|(site|dist)-packages/(tensorflow|jaxlib|jax_plugins)/)`), framework},
+	{inFile(`/libmxnet\.so`), framework},
 	{named(`^(at|c10|torch::autograd)::`), framework},
 	// Only the entry points of NVIDIA's libraries have names.
 	{both(`/lib(cublas|cudnn|cufft|curand|cusolver|cusparse|nccl)[^/]*$`, `\+0x[0-9a-f]+$`), framework},

@@ -59,6 +59,8 @@ type presenter struct {
 	numbers map[*Location]uint32
 	visible map[string]*Stack
 	ops     map[string]*Location
+	// mxnetOps has the replacement for each location in a function that MXNet generated.
+	mxnetOps map[*Location]*Location
 }
 
 // traits is what the tables say about a location. Matching them is slow.
@@ -76,7 +78,10 @@ type trim struct {
 }
 
 func newPresenter() presenter {
-	return presenter{map[*Location]*traits{}, map[trim]*Location{}, map[*Location]uint32{}, map[string]*Stack{}, map[string]*Location{}}
+	return presenter{
+		map[*Location]*traits{}, map[trim]*Location{}, map[*Location]uint32{}, map[string]*Stack{},
+		map[string]*Location{}, map[*Location]*Location{},
+	}
 }
 
 func (p *presenter) traitsOf(l *Location) *traits {
@@ -96,7 +101,7 @@ func (p *presenter) present(whole []*Location, op string) *Stack {
 	// The shim's frames lie between CUDA's, so they must go first.
 	whole = slices.DeleteFunc(slices.Clone(whole), inShim)
 	skip, inlined := insideCUDA(whole)
-	whole = whole[skip:]
+	whole = p.withMXNetOps(whole[skip:])
 	stack := &Stack{Op: op}
 	for _, l := range whole {
 		stack.Category, stack.Op = cmp.Or(stack.Category, p.traitsOf(l).category), cmp.Or(stack.Op, p.traitsOf(l).op)
