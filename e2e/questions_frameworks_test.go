@@ -94,24 +94,34 @@ func TestWhatSoaksItUp(t *testing.T) {
 }
 
 func TestTrainingAgainstServing(t *testing.T) {
-	const name, table = "training_against_serving.py", 2_000_000 * 256 * 4
+	// Smaller tables than the example's own save the time that MXNet takes to copy them on the host.
+	const name, rows, table = "training_against_serving.py", "65536", 65536 * 128 * 4
 	onEachSource(t, func(t *testing.T, j *job) {
-		needSimulator(t)
-		j.keepUser()
-		j.varies = true
-		j.setenv("CUDASIM_CAPACITY", "16G")
-		for mode, tables := range map[string]int64{"serve": 1, "train": 4} {
+		// Each source compares another run with training.
+		other, tables := "serve", map[string]int64{"parameters": 2}
+		if j.source.privileged {
+			other, tables["gradients"] = "bind", 2
+		}
+		for mode, want := range map[string]map[string]int64{other: tables, "train": {"parameters": 2, "gradients": 2, "optimizer": 4}} {
 			j.out = mode
-			r := j.run("python3", "-B", example(t, name), mode)
+			r := j.runExample(0, "mxnet19", name, mode, "--rows", rows)
 			r.wantFindings()
-			large := slices.DeleteFunc(r.profile("peak").samples(), func(s sample) bool { return !slices.Equal(s.NumLabel["bytes"], []int64{table}) })
-			j.wantEqual("the large buffers", inUse(large), tables*table)
+			r.wantNoStderr(`vramprof: (note|warning|incomplete): .*`)
+			got, rest := map[string]int64{}, int64(0)
+			for _, s := range r.profile("peak").where("allocator=mxnet", "state=used") {
+				if slices.Equal(s.NumLabel["bytes"], []int64{table}) {
+					got[s.label("category")] += s.counts().InUseObjects
+				} else {
+					rest += s.counts().InUseBytes
+				}
+			}
+			j.wantEqual("the tables of "+mode, got, want)
+			if rest > 5*mib {
+				t.Errorf("%s has %d bytes beside its tables", mode, rest)
+			}
 		}
-		text, _ := j.invoke(0, "diff", "serve", "train")
-		wantMatches(t, "the difference", text, `(?s)\+3\.81 GiB: 3\.81 GiB in 2 blocks.*serving\.py:22.*\+1\.91 GiB: .*serving\.py:20`)
-		if matches(text, "serving.py:19") {
-			t.Errorf("the weights are in the difference:\n%s", text)
-		}
+		text, _ := j.invoke(0, "diff", other, "train")
+		wantMatches(t, "the difference", text, `\+128 MiB.*\n.*serving\.py:31`)
 	})
 }
 
