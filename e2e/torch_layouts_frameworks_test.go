@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/target/heap"
 	"github.com/vramprof/vramprof/internal/target/tensors"
 )
@@ -67,15 +68,12 @@ func TestUnknownAndDamagedPyTorch(t *testing.T) {
 		p := j.spawn(j.command(append(j.inEnvironment("torch25", "python"), workload(t, "torch_holders.py"), "--check")...))
 		pid, _ := strconv.Atoi(p.awaitOutput(`ready (\d+)\n`)[1])
 		target := walkTarget(t, pid)
-		walk := func(alter func([]byte, uint64)) (found int, err error) {
+		walk := func(alter func([]byte, uint64)) (*holders.Heap, error) {
 			altered := target
 			altered.Memory = alteredMemory{target.Memory, alter}
-			walked, err := tensors.Read(t.Context(), altered, heap.Options{})
-			if err != nil {
-				return 0, err
-			}
-			return len(walked.Tensors), nil
+			return tensors.Read(t.Context(), altered, heap.Options{})
 		}
+		isRefused := func(err error) bool { return err != nil && strings.Contains(err.Error(), "its build of PyTorch") }
 
 		for name, alter := range map[string]func([]byte, uint64){
 			"the tensor's class": replacing("N3c1010TensorImplE", "N3c1010TensorCoreE"),
@@ -88,8 +86,8 @@ func TestUnknownAndDamagedPyTorch(t *testing.T) {
 				}
 			},
 		} {
-			if found, err := walk(alter); err == nil || !strings.Contains(err.Error(), "its build of PyTorch") {
-				t.Errorf("with a change to %s, the walk gives %d tensors and the error %v", name, found, err)
+			if _, err := walk(alter); !isRefused(err) {
+				t.Errorf("with a change to %s, the walk gives the error %v", name, err)
 			}
 		}
 
@@ -98,10 +96,20 @@ func TestUnknownAndDamagedPyTorch(t *testing.T) {
 		libraries, err := process.ProcMaps()
 		must(t, err)
 		libraries = slices.DeleteFunc(libraries, func(m *procfs.ProcMap) bool { return !matches(m.Pathname, `/lib(c10|torch_cpu)\.so`) })
-		for seed := range uint64(3) {
-			if found, err := walk(damaging(libraries, seed)); err != nil || found == 0 {
-				t.Errorf("with the damage %d, the walk gives %d tensors and the error %v", seed, found, err)
+		// The damage depends on the addresses, and about one in seven leaves no tensor. The walk must then say so.
+		const wanted, tries = 3, 20
+		survived := 0
+		for seed := uint64(0); seed < tries && survived < wanted; seed++ {
+			switch found, err := walk(damaging(libraries, seed)); {
+			case isRefused(err):
+			case err != nil:
+				t.Errorf("with the damage %d, the walk gives the error %v", seed, err)
+			case len(found.Tensors) > 0:
+				survived++
+			case !found.Partial:
+				t.Errorf("with the damage %d, the walk finds no tensor and claims to be whole", seed)
 			}
 		}
+		j.wantEqual("the number of damaged walks that found tensors", survived, wanted)
 	})
 }

@@ -22,7 +22,9 @@ def zeros(count):
 
 
 if sys.argv[1:] == ["second"]:
-    data = [jax.device_put(zeros(64 << 20), gpu).block_until_ready() for _ in range(12)]
+    # A long loop that only allocates, just before the exit, would look like a leak.
+    data = [jax.device_put(zeros(128 << 20), gpu).block_until_ready() for _ in range(6)]
+    del data
 else:
     small = jax.device_put(zeros(1 << 20), gpu).block_until_ready()  # ALLOCATES
     counts = gpu.memory_stats()
