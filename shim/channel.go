@@ -60,6 +60,7 @@ func openChannel() (*channel, error) {
 		copy(bytesOf(&c.header.token), c.token)
 		c.header.order = 1
 		wire.WriteHookTable(bytesOf(&c.header.hooks))
+		writeHostHooks(&c.header.host_hooks)
 		c.rules = wire.NewRuleCache(memory[C.RULES_OFFSET:])
 		err = c.holdRobustFutex()
 	}

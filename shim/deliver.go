@@ -115,6 +115,9 @@ func (t *tracer) reportLosses(sink source.Sink) {
 			sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a process %s, and its calls were not seen", obstacle).WithFix(useEBPF))
 		}
 	}
+	if word32(&t.header.lost_samples).Load() != 0 {
+		sink.Warn(source.AnyProcess, warnings.HostNotSampled.New("the shim had no room for some samples, so host memory is too low"))
+	}
 	if t.malformed > 0 {
 		sink.Warn(source.AnyProcess, warnings.MissedCalls.New("a program overwrote the shim's records, and some were dropped"))
 	}

@@ -4,6 +4,7 @@ package shim
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -39,9 +40,9 @@ func needsPatch(hook *calls.Hook) bool {
 	return hook.Op != calls.Load && hook.Op != calls.Fork && (hook.Op != calls.Exec || hook.Has(calls.Address))
 }
 
-// countsMemory is false for a hook without which only labels and frames are missing.
+// countsMemory is false for a hook without which only labels, frames or host samples are missing.
 func countsMemory(site hooks.Site) bool {
-	return site.Hook().Library != calls.Torch && !site.Hook().Op.DescribesArenas()
+	return site.Hook().Library != calls.Torch && !site.Hook().Library.IsHost() && !site.Hook().Op.DescribesArenas()
 }
 
 // patch diverts a module's hooked functions, through the thread that is waiting.
@@ -73,10 +74,14 @@ func (p *process) patchSites(m *space.Mapping, sites []hooks.Site, mayBePatched 
 			targets = append(targets, target{site, plan})
 		}
 	}
+	targets = skipped.withWholeHeaps(targets)
 	if len(targets) > 0 && (!mayBePatched || !p.isPatched(m, targets[0])) {
 		err := p.apply(m, targets, &skipped)
 		if source.Gone(err) {
 			return nil, err
+		}
+		if err != nil && slices.ContainsFunc(sites, isOfHost) {
+			p.warnOfHost(m, fmt.Errorf("the system refused to let the shim patch it (%w)", err))
 		}
 		if err != nil && m.Defines(calls.Exec) {
 			return nil, nil // only a warning about execs is lost, and a CUDA library will give the same error
@@ -88,6 +93,9 @@ func (p *process) patchSites(m *space.Mapping, sites []hooks.Site, mayBePatched 
 			return nil, fmt.Errorf("the system refused to let the shim patch it (%w), as PR_SET_MDWE, "+
 				"systemd's MemoryDenyWriteExecute and some SELinux policies do; remove that restriction, or %s", err, useEBPF)
 		}
+	}
+	if skipped.ofHost != nil {
+		p.warnOfHost(m, skipped.ofHost)
 	}
 	left := slices.Concat(skipped.sites, skipped.quiet)
 	return slices.DeleteFunc(sites, func(s hooks.Site) bool { return slices.Contains(left, s) }), skipped.err()
@@ -149,7 +157,7 @@ func (p *process) applyBatch(m *space.Mapping, targets []target, area uint64, sk
 	var patched []target
 	for i, t := range targets {
 		function, offset := m.Bias+t.Address, i*prologue.StubBytes
-		replacement, stub, err := t.Assemble(function, area+uint64(offset), p.entry, uint32(t.Row))
+		replacement, stub, err := t.Assemble(function, area+uint64(offset), p.entryOf(t.Hook()), uint32(t.Row)|distanceToSubstitute(targets, i))
 		if err != nil {
 			skipped.add(t.Site, err)
 			continue
@@ -190,9 +198,16 @@ type skips struct {
 	first error
 	// quiet has those that need no warning, but that the decoder must not count on.
 	quiet []hooks.Site
+	// ofHost is the first reason why a function of host memory was left alone. lacksFree says that one of those frees memory.
+	ofHost    error
+	lacksFree bool
 }
 
 func (s *skips) add(site hooks.Site, reason error) {
+	if isOfHost(site) {
+		s.ofHost = cmp.Or(s.ofHost, fmt.Errorf("the shim cannot patch %s: %w", site.Hook().Symbol, reason))
+		s.lacksFree = s.lacksFree || frees(site.Hook())
+	}
 	if site.Hook().Op.DescribesArenas() {
 		s.quiet = append(s.quiet, site)
 	}

@@ -40,6 +40,7 @@ type process struct {
 	pidIsCertain bool // the kernel has told us its PID
 	ring         *ring
 	entry        uint64 // of the shim's code for hooks
+	quickTests   uint64 // the address of the first
 	startedAt    uint64 // the order at which it connected
 	// endedAt is the order of its exit or exec, or 0. The tracer's lock guards it.
 	endedAt uint64
@@ -78,7 +79,7 @@ func (t *tracer) connect(q *request, pid uint32) [2]uint64 {
 		t.execs.arrived(pid)
 	}
 	p := &process{
-		identity: identify(pid), pidIsCertain: q.pid != 0, entry: q.arguments[2], startedAt: q.order,
+		identity: identify(pid), pidIsCertain: q.pid != 0, entry: q.arguments[2], quickTests: q.arguments[3], startedAt: q.order,
 		stubs: map[*space.Module][]stubs{}, sites: map[*space.Module][]hooks.Site{},
 	}
 	q.isGone = func() bool { return t.hasEnded(p) }
@@ -93,7 +94,7 @@ func (t *tracer) connect(q *request, pid uint32) [2]uint64 {
 	if p.ring, err = t.takeRing(); err == nil {
 		started := source.Process{
 			PID: pid, PIDIsUncertain: !p.pidIsCertain, ParentPID: parent, ParentTID: uint32(q.arguments[1]),
-			Walker: t.heaps.NewWalker(p.pidIsCertain),
+			Walker: t.heaps.NewWalker(p.pidIsCertain), SamplesHost: t.samplesHost,
 		}
 		p.Tracee = source.NewTracee(q.order, started, &t.backlog, t.rules)
 		p.Hook, p.Usage = p.patch, t.usage

@@ -30,6 +30,7 @@ type tracer struct {
 	fdSocket io.Closer
 	user     int // the command's
 	usage    func(env []string) gpu.Usage
+	samplesHost bool
 	backlog  source.Backlog
 	heaps    *source.Heaps
 	execs    execs
@@ -64,7 +65,7 @@ func Open(options source.Options) (source.Source, error) {
 		library.memfd.Close()
 		return nil, fmt.Errorf("the shim cannot share memory with the program: %w", err)
 	}
-	t := &tracer{channel: channel, library: library, user: options.User, usage: options.Usage}
+	t := &tracer{channel: channel, library: library, user: options.User, usage: options.Usage, samplesHost: options.Host}
 	t.execs = execs{address: t.address(), library: library.path, awaited: map[uint32]awaitedExec{}}
 	t.heaps = source.NewHeaps(options, t.nextOrder, source.LongestWalk)
 	t.fdSocket = t.openFDSocket()

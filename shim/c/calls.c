@@ -19,10 +19,6 @@ send_with_stack(const struct connection *self, struct memory *memory, const stru
     send_record(self->ring, &out.record, words);
 }
 
-static u8 hook_number(const struct call *call) {
-    return call->prologue[-1];
-}
-
 INLINE struct record describe(struct memory *memory, const struct call *call,
                               const struct hook *hook, u64 result) {
     u64 words[CALL_WORDS];
@@ -35,6 +31,10 @@ INLINE struct record describe(struct memory *memory, const struct call *call,
     for (int i = 0; i < hook->operand_count && i < MAX_OPERANDS; i++)
         fetch_operand(memory, &record, hook, words, i);
     return record;
+}
+
+struct record describe_call(struct memory *memory, const struct call *call, u64 result) {
+    return describe(memory, call, &header->hooks[hook_number(call)], result);
 }
 
 static __attribute__((noinline)) void await_reading(u32 ring, const struct record *record) {
@@ -72,10 +72,10 @@ static void hold(u32 ring, const struct call *call, const struct hook *hook) {
         ask_without_ring(&request);
 }
 
-enum { DO_NOT_WRAP = -1 };
-
 // Returns how many words of stack arguments to pass on if on_return is to be called.
 int on_entry(struct call *call) {
+    if (header->host_hooks[hook_number(call)].role)
+        return on_host_entry(call);
     const struct hook *hook = &header->hooks[hook_number(call)];
     if (hook->flags & HOOK_NOTES_TENSOR) {
         struct memory memory = memory_around((u64)call);
@@ -106,6 +106,8 @@ int on_entry(struct call *call) {
 }
 
 void on_return(const struct call *call, u64 result) {
+    if (header->host_hooks[hook_number(call)].role)
+        return on_host_return(call, result);
     const struct hook *hook = &header->hooks[hook_number(call)];
     const struct connection *self = connection();
     u8 *reported = &thread.reported[hook->op % MAX_OPS];

@@ -36,7 +36,8 @@ enum slot_state {
 };
 
 enum request_kind {
-    // arguments: the parent's ring or 0, the thread, the address of the hooks' entry.
+    // arguments: the parent's ring or 0, the thread, the addresses of the hooks' entry and of
+    // the quick tests.
     // The answer: the process's ring, and its PID as vramprof sees it.
     REQUEST_CONNECT,
     // The list of libraries has changed. arguments: whether some went unannounced, and the first
@@ -77,6 +78,41 @@ struct request_slot {
     u64 arguments[5];
 };
 
+// The mean distance between two samples of host memory.
+enum { HOST_SAMPLE_BYTES = 512 << 10 };
+
+// What a function of host memory does. calls.Op describes each.
+enum host_role {
+    HOST_NONE,
+    HOST_ALLOC,
+    HOST_ALLOC_AROUND,
+    HOST_NEW,
+    HOST_FREE,
+    HOST_MAP,
+    HOST_UNMAP,
+    HOST_REMAP,
+    HOST_OBJECT,
+    HOST_COLLECT,
+};
+
+// The stub of a hot function leads to a quick test instead of the hooks' entry. Most calls go
+// straight on from there.
+enum quick_test {
+    QUICK_SIZE_FIRST,
+    QUICK_SIZE_SECOND,
+    QUICK_INT_SIZE_THIRD,
+    QUICK_FREE,
+    QUICK_TESTS
+};
+enum { QUICK_TEST_BYTES = 64 };
+
+enum { NO_PARAMETER = 0xff };
+
+struct host_hook {
+    u8 role;
+    u8 size, count, freed; // parameters
+};
+
 struct header {
     u8 token[TOKEN_BYTES];
     u32 owner;         // a robust futex that vramprof holds
@@ -86,9 +122,11 @@ struct header {
     u32 heartbeat; // changes several times a second
     u32 timed_out; // a thread has reached a limit on waiting, and has marked the owner as dead
     u64 lost_records;
+    u32 lost_samples;         // whether there was no room for one
     u32 obstacles[OBSTACLES]; // whether a process has met each
     _Alignas(CACHE_LINE) u64 order;
     _Alignas(CACHE_LINE) struct hook hooks[MAX_HOOKS];
+    struct host_hook host_hooks[MAX_HOOKS];
     struct request_slot slots[REQUEST_SLOTS];
     _Alignas(PAGE) u8 data[REQUEST_SLOTS][SLOT_DATA_BYTES];
 };

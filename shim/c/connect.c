@@ -19,7 +19,7 @@ static struct connection *current;
 static int wiped_on_fork;
 static struct connection inherited;
 
-static void *map(u64 size, int protection, int flags, int fd, u64 offset) {
+void *map(u64 size, int protection, int flags, int fd, u64 offset) {
     long result = SYSTEM(mmap, 0, size, protection, flags, fd, offset);
     return result < 0 ? 0 : (void *)result;
 }
@@ -97,9 +97,10 @@ static int map_shared_parts(int fd) {
 }
 
 static int get_ring(struct connection *self, int fd) {
-    struct request request = {.kind = REQUEST_CONNECT,
-                              .channel = fd,
-                              .arguments = {inherited.pid, thread_id(), (u64)hook_entry}};
+    struct request request = {
+        .kind = REQUEST_CONNECT,
+        .channel = fd,
+        .arguments = {inherited.pid, thread_id(), (u64)hook_entry, (u64)quick_tests}};
     if (!ask(&request) || !request.arguments[0])
         return 0; // vramprof knows why
     self->number = request.arguments[0];

@@ -8,7 +8,7 @@
 #include "python_labels.h"
 
 INLINE void trust_memory(struct memory *memory, int on) {
-    memory->trusting = on;
+    memory->trusting = on && !memory->never_trusts;
 }
 
 INLINE int python_cached(struct python_context *context, u64 key, struct rule *answer) {
@@ -39,6 +39,7 @@ u32 walk_python(const struct connection *self, struct memory *memory,
     struct python_walk walk;
     struct python_context context = {memory, &walk, anchors, frames, self};
     u32 count = python_walk(&context, &memo, PTHREAD_SELF());
-    python_label(&context, labels, thread_pointer());
+    if (labels)
+        python_label(&context, labels, thread_pointer());
     return count;
 }

@@ -38,6 +38,7 @@ extern struct header *header; // null if vramprof has never been reached
 extern const struct cache *rules;
 extern int cuda_has_started;
 
+void *map(u64 size, int protection, int flags, int fd, u64 offset); // null if it fails
 void remember_channel(void);
 const struct connection *connection(void); // null if this process is not observed
 u32 own_ring(void); // 0 in a vfork child, and in a process that has yet to connect
@@ -84,6 +85,7 @@ struct memory {
     u64 low, high; // known to be readable
     u64 last_page; // the last other page found readable
     int trusting;  // see trust_memory
+    int never_trusts;
 };
 
 // Pages that have been readable, by their number. Asking the kernel about each page that Python's
@@ -138,8 +140,38 @@ struct stacked_record {
     u64 frames[MAX_FRAMES + LABEL_WORDS];
 };
 
+// Without labels, none are looked for.
 void append_stack(const struct connection *self, struct memory *memory, struct frame frame,
                   const struct hook *hook, struct stacked_record *out, struct labels *labels);
+
+// calls.c
+enum { DO_NOT_WRAP = -1 };
+
+INLINE u8 hook_number(const struct call *call) {
+    return call->prologue[-1];
+}
+
+struct record describe_call(struct memory *memory, const struct call *call, u64 result);
+
+// host.c. These are like on_entry and on_return.
+int on_host_entry(struct call *call);
+void on_host_return(const struct call *call, u64 result);
+// Signals must be blocked. A record with no call gets no stack.
+void send_sample(const struct connection *self, const struct call *call, struct record *record);
+
+// samples.c
+int counts_down_to_sample(u64 size, int has_counted);
+void stop_sampling(void);
+int add_sample(u64 address);    // 0 if there is no room
+int remove_sample(u64 address); // whether it was one
+
+// julia.c
+int add_object(u64 address); // 0 if there is no room
+void judge_objects(const struct connection *self, struct record record);
+
+// room.c
+void *map_once(void **place, u64 size);                           // null if it fails
+int run_on_spare_stack(void (*function)(void *), void *argument); // 0 if none is free
 
 // restart.c. These return only if they fail.
 void restart(const char *removed_variable, char *added_variable); // nothing is added if it is null
@@ -151,6 +183,7 @@ void account_for_static_tls(const struct link_map *file);
 void make_room_in_tls_tables(const struct link_map *file);
 
 // The assembly file of the architecture
-extern const char hook_entry[], hook_returned[];
+extern const char hook_entry[], hook_returned[], quick_tests[], return_first_argument[];
+void call_on_stack(void *argument, void (*function)(void *), void *top);
 
 #pragma GCC visibility pop

@@ -61,7 +61,7 @@ INLINE u64 thread_pointer(void) {
 
 // A call as entry_amd64.S lays it out on the stack, from the lowest address up.
 struct call {
-    u64 reported; // the thread's count for this op at the entry
+    u64 reported; // the thread's count for this op at the entry; host.c keeps flags here
     u64 registers[REGISTER_WORDS];
     u64 ax, r10, bx;
     const u32 *prologue; // the function's relocated start, with the hook's number just before it

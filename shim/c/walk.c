@@ -84,7 +84,8 @@ void append_stack(const struct connection *self, struct memory *memory, struct f
                   const struct hook *hook, struct stacked_record *out, struct labels *labels) {
     if (!walk_stack(self, memory, frame, out, labels))
         out->record.flags |= RECORD_TRUNCATED;
-    find_shape(memory, out->frames, out->record.frame_count, labels);
+    if (labels)
+        find_shape(memory, out->frames, out->record.frame_count, labels);
     if (hook->flags & HOOK_OP_NAME)
         append_op_name(self, memory, frame.pc, out);
     u64 sum = 0;

@@ -95,6 +95,8 @@ type Process struct {
 	Preexisting bool
 	// ArenasOnly says that frameworks' allocators are left unhooked.
 	ArenasOnly bool
+	// SamplesHost says that the functions of host memory are hooked.
+	SamplesHost bool
 	// ParentPID and ParentTID name the thread that forked it. They are 0 after exec.
 	ParentPID, ParentTID uint32
 	// PIDIsUncertain says that the process is in another PID namespace, so its PID may be that of a stranger here.
@@ -129,6 +131,8 @@ type Options struct {
 	ArenasOnly bool
 	// Holders lets Python heaps be read.
 	Holders bool
+	// Host samples host memory. Only the shim can do that.
+	Host bool
 	// Hurried, if not nil, reports whether the user has asked vramprof to end.
 	Hurried func() bool
 }

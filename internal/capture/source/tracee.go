@@ -236,7 +236,8 @@ func (t *Tracee) hookModule(order uint64, m *space.Mapping) {
 	if m.Module != nil {
 		sites, err = m.Module.Sites()
 		sites = slices.DeleteFunc(slices.Clone(sites), func(s hooks.Site) bool {
-			return !s.IsWatched() || t.ArenasOnly && (s.Hook().Library.IsFramework() || s.Hook().Library == calls.Torch)
+			library := s.Hook().Library
+			return !s.IsWatched() || t.ArenasOnly && (library.IsFramework() || library == calls.Torch) || library.IsHost() && !t.SamplesHost
 		})
 	}
 	if len(sites) > 0 {

@@ -19,6 +19,8 @@ var Common = slices.Concat(
 	}),
 	Expand(Python, []Hook{{Symbol: "Py_FinalizeEx", Op: Finalize}}),
 	Expand(Torch, torchRows),
+	withAliases(Malloc, mallocRows),
+	withAliases(Julia, juliaRows),
 )
 
 // Expand makes a row of each name in a Symbol. Names that share a signature

@@ -4,6 +4,7 @@ package calls
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -24,12 +25,19 @@ const (
 	Python
 	// Torch is the libraries that have the tensors and the autograd engine of PyTorch.
 	Torch
+	// Malloc is any file that defines malloc and free, such as glibc, jemalloc or tcmalloc.
+	Malloc
+	// Julia is Julia's runtime.
+	Julia
 	// FirstFramework and all later values are given out by the package allocators.
 	FirstFramework
 )
 
 // IsFramework reports whether a library has an allocator of its own.
 func (l Library) IsFramework() bool { return l >= FirstFramework }
+
+// IsHost reports whether the library's functions are hooked only to sample host memory.
+func (l Library) IsHost() bool { return l == Malloc || l == Julia }
 
 // IsCUDA reports whether the library is CUDA's driver or runtime.
 func (l Library) IsCUDA() bool { return l == Driver || l == Runtime }
@@ -121,6 +129,17 @@ const (
 	Finalize // an interpreter is about to free everything
 
 	BeginExit // the exit handlers are about to run, and one of them shuts the driver down
+
+	HostAlloc       // Address, Size
+	HostAllocAround // the same, but it may call another of these, which must then not count
+	HostNew         // Address, Size: it may throw, so a sampled call goes to its Substitute
+	HostFree        // Address
+	HostMap         // Address, Size, Format, Flags
+	HostUnmap       // Address, Size
+	HostRemap       // Address, Size, Handle, Height
+	NewCell         // Address, Size: an object of a garbage collector, with its header
+	NewObject       // the same, but Size is without the header
+	Collect         // Address of such an object, and in Flags whether it has survived a collection
 )
 
 // Shape says how an allocation's size and place follow from its fields.
@@ -217,6 +236,10 @@ const BFCAllocation = 16
 type Hook struct {
 	Library Library
 	Symbol  string
+	// Aliases are other functions with the same parameters and meaning.
+	Aliases []string
+	// Substitute is the Symbol of a function that does the same, but never throws.
+	Substitute string
 	// Partial says that Symbol is only a part of the name. It is for functions
 	// that are not hooked, whose parameters do not matter.
 	Partial bool
@@ -242,7 +265,7 @@ func (h *Hook) Matches(name string) bool {
 		return strings.Contains(name, h.Symbol)
 	}
 	suffix, found := strings.CutPrefix(name, h.Symbol)
-	return found && (suffix == "" || h.Clones && cloneSuffix.MatchString(suffix))
+	return found && (suffix == "" || h.Clones && cloneSuffix.MatchString(suffix)) || slices.Contains(h.Aliases, name)
 }
 
 // Any other suffix is that of a part of the function, or of a copy with other arguments.

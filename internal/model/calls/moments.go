@@ -22,6 +22,8 @@ const (
 	Measures
 	// NotesTensor reports nothing. The operands go with the allocations that the call makes.
 	NotesTensor
+	// Sampled marks a function of host memory. The shim decides which of its calls to report, and eBPF never hooks it.
+	Sampled
 )
 
 // Memory is given up at the entry, since another thread can be handed the same
@@ -113,6 +115,9 @@ func (h *Hook) MeasuresIf() (mask, value uint64) {
 
 // When returns the moments at which the call is reported.
 func (h *Hook) When() When {
+	if h.Library.IsHost() {
+		return Sampled
+	}
 	if when, ok := moments[h.Op]; ok {
 		return when
 	}

@@ -60,6 +60,9 @@ func Resolve(file *elffile.File, path string) ([]Site, error) {
 		if f := allocators.FrameworkOf(s.library); f != nil {
 			found = keepScheme(f, found)
 		}
+		if s.library.IsHost() {
+			found = inspection{file: file}.keepSampled(found)
+		}
 		sites = append(sites, found...)
 	}
 	slices.SortStableFunc(sites, func(a, b Site) int { return a.Row - b.Row })
@@ -109,7 +112,7 @@ func searches(file *elffile.File, path string) []search {
 	if IsCLibrary(baseName) {
 		all = append(all, search{library: calls.CLibrary, find: file.Exports})
 	}
-	return all
+	return append(all, hostSearches(file, baseName)...)
 }
 
 func (s search) run() ([]elffile.Symbol, error) {
@@ -128,7 +131,7 @@ func (s search) run() ([]elffile.Symbol, error) {
 func symbolsOf(library calls.Library) (names []string) {
 	for i := range Table {
 		if Table[i].Library == library {
-			names = append(names, Table[i].Symbol)
+			names = append(append(names, Table[i].Symbol), Table[i].Aliases...)
 		}
 	}
 	return names
