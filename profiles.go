@@ -16,7 +16,7 @@ import (
 // ProfileOptions chooses a profile, as the flags of `vramprof export` do.
 // The zero value is GPU memory at the end.
 type ProfileOptions struct {
-	// Name is "heap" (the default), "peak", "oom", "holders", "pinned" or "objects", as the files of a run are named.
+	// Name is "heap" (the default), "peak", "oom", "holders", "pinned", "host" or "objects", as the files of a run are named.
 	Name string
 	// At is "end", "peak", "oom" or a time since the start, such as "90s". It takes the place of the profile's own moment.
 	At string

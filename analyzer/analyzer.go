@@ -26,6 +26,8 @@ type Analyzer struct {
 	devices  []*device
 	thread   uint32 // of the event that is being applied
 
+	host hostBook
+
 	liveCount  int64 // the objects in use in all accounts
 	exceeded   [limits]bool
 	lostLabels bool
@@ -138,6 +140,10 @@ func (l *ledger) apply(e *event.Event) {
 		l.denied.delete(uint64(e.Thread) + 1)
 	case event.FreeBlock:
 		l.freeBlock(e)
+	case event.AllocHost:
+		l.allocHost(e)
+	case event.FreeHost:
+		l.freeHost(e.Address)
 	case event.AddObject:
 		l.addObject(e)
 	case event.DropObject:
@@ -166,6 +172,7 @@ func (l *ledger) apply(e *event.Event) {
 		l.verify()
 		l.keepLayouts()
 		l.teardown, l.teardownEpoch = tearingDown, l.epoch
+		l.hostLedger.beforeTeardown = l.hostInUse()
 	case event.EndTeardown:
 		l.teardown = tornDown
 	case event.ExitThread:
@@ -173,10 +180,12 @@ func (l *ledger) apply(e *event.Event) {
 	case event.Exit:
 		l.exit()
 	case event.BeginWalk:
+		l.hostLedger.residentAtWalk = l.progress.Resident
 		l.beginWalk(e)
 	case event.FindHolders:
 		l.findHolders(e.Walk)
 	case event.EndWalk:
+		l.takeInventory(e.Walk)
 		l.endWalk(e.Walk)
 	}
 }
@@ -187,6 +196,7 @@ func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 		Accounts:      make([]snapshot.Sample, len(a.accounts)),
 		Watermarks:    make([]snapshot.Watermark, len(a.accounts)),
 		Ended:         maps.Clone(a.held),
+		HostMemory:    a.host.snapshot(),
 		OOM:           a.lastOOM(),
 		Layouts:       slices.Clone(a.endedLayouts),
 		ArenaMaps:     a.arenaMaps(),

@@ -32,6 +32,8 @@ type Level struct {
 	Unseen int64
 	// AtPeakCensus is what it had in use at its census near the peak, or 0.
 	AtPeakCensus int64
+	// Resident is its resident host memory.
+	Resident int64
 	// Ending says that Python has begun its teardown, and that the program has not allocated since.
 	Ending bool
 }
@@ -42,7 +44,7 @@ func (a *Analyzer) Level(p *event.Process) Level {
 	if l == nil {
 		return Level{}
 	}
-	level := Level{Used: l.used, Unseen: l.unseen, AtPeakCensus: l.usedAtPeak}
+	level := Level{Used: l.used, Unseen: l.unseen, AtPeakCensus: l.usedAtPeak, Resident: l.progress.Resident}
 	level.Ending = l.teardown == tornDown || l.teardown == tearingDown && l.teardownEpoch == l.epoch
 	for _, o := range l.preexisting {
 		level.Preexisting += o.bytes

@@ -21,8 +21,9 @@ type ledger struct {
 	sleep
 	censusBook
 	misses
-	layer *blockLayer // nil until a framework hands out a block
-	trust [allocators.MaxKnown]trust
+	hostLedger hostLedger
+	layer      *blockLayer // nil until a framework hands out a block
+	trust      [allocators.MaxKnown]trust
 	// unhookedPool says that a library with no usable hook has taken memory for a pool.
 	unhookedPool bool
 	settings     allocators.Settings
@@ -171,6 +172,7 @@ func (l *ledger) exit() {
 	l.closeOOMs()
 	l.closeCensuses()
 	l.noteEnd()
+	l.exitHost()
 	for _, i := range l.own {
 		l.accounts[i].device.notePeaks()
 		held := l.accounts[i].InUse

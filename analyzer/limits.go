@@ -38,6 +38,7 @@ const (
 	accountLimit
 	handleLimit
 	tallyLimit
+	hostLimit
 	limits
 )
 
@@ -51,6 +52,7 @@ func (a *Analyzer) Exceeded() (reasons []string) {
 		accountLimit: {maxAccounts, "combinations of process, stack, labels and size", "allocations with a new one are not counted"},
 		handleLimit:  {maxHandles, "handles, mappings and imports in one process", "some are not followed"},
 		tallyLimit:   {maxTallied, "distinct failures", "later ones are not listed"},
+		hostLimit:    {maxHandles, "samples of host memory in one process, or too many stacks of them", "some are not counted"},
 	} {
 		if a.exceeded[i] {
 			reasons = append(reasons, fmt.Sprintf("there were more than %s %s, and %s", humanize.Comma(int64(row.most)), row.things, row.effect))

@@ -85,7 +85,7 @@ func (a *Analyzer) Due() bool { return a.due }
 
 // Peek returns what has happened since the last tick.
 func (a *Analyzer) Peek() *snapshot.Tick {
-	t := &snapshot.Tick{Time: a.now}
+	t := &snapshot.Tick{Time: a.now, HostChanges: a.host.peek()}
 	slices.Sort(a.changed)
 	for _, number := range a.changed {
 		acc := &a.accounts[number]
@@ -125,6 +125,7 @@ func (a *Analyzer) Tick() *snapshot.Tick {
 		}
 		return l.ended
 	})
+	clear(a.host.changes)
 	a.changed, a.inTick, a.due = a.changed[:0], a.inTick[:0], false
 	return t
 }

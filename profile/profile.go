@@ -62,6 +62,9 @@ func Heap(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *p
 	if len(samples) > 0 && samples[0].Space == event.ObjectSpace {
 		b.DefaultSampleType = "inuse_objects"
 	}
+	if len(samples) > 0 && samples[0].Space == event.HostSpace {
+		b.Period = event.SampleBytes
+	}
 	b.addMappings()
 	return b.Profile
 }
@@ -91,7 +94,9 @@ func (b *builder) sample(s *snapshot.Sample, stack *stacks.Stack) *pprof.Sample 
 	if s.Space == event.ObjectSpace {
 		labels["object"], labels["category"] = s.Class.String(), ""
 	}
-	if s.State() == snapshot.StateUsed {
+	if s.Space == event.HostSpace {
+		labels["device"] = ""
+	} else if s.State() == snapshot.StateUsed {
 		sample.NumLabel = map[string][]int64{"bytes": {int64(s.Size)}}
 		sample.NumUnit = map[string][]string{"bytes": {"bytes"}}
 	}

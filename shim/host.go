@@ -23,7 +23,7 @@ var _ [event.SampleBytes]struct{} = [C.HOST_SAMPLE_BYTES]struct{}{}
 var hostRoles = map[calls.Op]C.u8{
 	calls.HostAlloc: C.HOST_ALLOC, calls.HostAllocAround: C.HOST_ALLOC_AROUND, calls.HostNew: C.HOST_NEW, calls.HostFree: C.HOST_FREE,
 	calls.HostMap: C.HOST_MAP, calls.HostUnmap: C.HOST_UNMAP, calls.HostRemap: C.HOST_REMAP,
-	calls.NewCell: C.HOST_OBJECT, calls.NewObject: C.HOST_OBJECT, calls.Collect: C.HOST_COLLECT,
+	calls.NewCell: C.HOST_CELL, calls.NewObject: C.HOST_OBJECT, calls.Collect: C.HOST_COLLECT,
 }
 
 func writeHostHooks(rows *[C.MAX_HOOKS]C.struct_host_hook) {

@@ -26,16 +26,16 @@ const (
 
 type tracer struct {
 	*channel
-	library  *library
-	fdSocket io.Closer
-	user     int // the command's
-	usage    func(env []string) gpu.Usage
+	library     *library
+	fdSocket    io.Closer
+	user        int // the command's
+	usage       func(env []string) gpu.Usage
 	samplesHost bool
-	backlog  source.Backlog
-	heaps    *source.Heaps
-	execs    execs
-	answered answeredRequests
-	serving  sync.WaitGroup
+	backlog     source.Backlog
+	heaps       *source.Heaps
+	execs       execs
+	answered    answeredRequests
+	serving     sync.WaitGroup
 
 	mu         sync.Mutex
 	processes  []*process

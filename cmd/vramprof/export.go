@@ -29,7 +29,7 @@ func exportCommand() *cobra.Command {
 			var errs [7]error
 			s.AllFrames, errs[0] = choose("frames", frames, "default or all", frameChoices)
 			s.Layer, errs[1] = choose("layer", layer, "default or driver", layerChoices)
-			s.Space, errs[2] = choose("profile", name, "heap, pinned or objects", query.ExportedSpaces())
+			s.Space, errs[2] = choose("profile", name, "heap, pinned, host or objects", query.ExportedSpaces())
 			s.By, errs[6] = choose("by", by, "stack, module or holder", query.ByNames)
 			if s.At, errs[3] = query.ParseMoment(keyword(at)); errs[3] != nil {
 				errs[3] = fmt.Errorf("--at takes end, peak, oom or a time: %w", errs[3])
@@ -55,7 +55,7 @@ func exportCommand() *cobra.Command {
 	flags.StringVar(&since, "since", "", "write the growth since this `TIME`, without cached memory")
 	flags.StringVar(&frames, "frames", "default", "default, or all to also show the frames inside CUDA, interpreters and allocators")
 	flags.StringVar(&layer, "layer", "default", "default, or driver to count each arena under the stack that allocated it")
-	flags.StringVar(&name, "profile", "heap", "heap, pinned or objects")
+	flags.StringVar(&name, "profile", "heap", "heap, pinned, host or objects")
 	flags.StringVarP(&output, "output", "o", "", "write to `FILE`")
 	return cmd
 }

@@ -46,6 +46,7 @@ the shim, a small library that it loads into the command and that needs none.`,
 	flags.StringVar(&o.Source, "source", session.Auto, "how to capture CUDA calls: auto, ebpf or shim")
 	flags.BoolVar(&o.Lossless, "lossless", false, losslessHelp)
 	flags.BoolVar(&o.noHolders, "no-holders", false, noHoldersHelp)
+	flags.BoolVar(&o.Host, "host", false, "also sample host memory by stack, into host.pb.gz; this uses the shim")
 	flags.BoolVar(&o.sudo, "sudo", false, "run the eBPF tracer through sudo; the command keeps your user and environment")
 	return cmd
 }
@@ -105,6 +106,12 @@ func (o *runOptions) run(args []string) error {
 }
 
 func (o *runOptions) openTracer() (session.Tracer, error) {
+	if o.Host && (o.sudo || o.Source == session.EBPF) {
+		return nil, errors.New("--host needs the shim, because eBPF would have to stop at every malloc; leave out --source ebpf and --sudo")
+	}
+	if o.Host && o.Source == session.Auto {
+		o.Source = session.Shim
+	}
 	if o.sudo && o.Source == session.Shim {
 		return nil, errors.New("the shim needs no privileges; use either --sudo or --source shim")
 	}

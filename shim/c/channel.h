@@ -91,6 +91,7 @@ enum host_role {
     HOST_MAP,
     HOST_UNMAP,
     HOST_REMAP,
+    HOST_CELL,
     HOST_OBJECT,
     HOST_COLLECT,
 };

@@ -68,9 +68,9 @@ static int keep(const struct call *call, const struct record *record) {
         return address != (u64)-1;
     if (!address || (hook->operands[0].load && record->result))
         return 0;
-    if (role == HOST_OBJECT && (u32)record->values[1] > LARGEST_POOLED)
+    if (role == HOST_OBJECT && record->values[1] > LARGEST_POOLED)
         return 0;
-    if (role == HOST_OBJECT ? add_object(address) : add_sample(address))
+    if (role == HOST_CELL || role == HOST_OBJECT ? add_object(address) : add_sample(address))
         return 1;
     STORE(header->lost_samples, 1);
     return 0;
@@ -149,10 +149,13 @@ int on_host_entry(struct call *call) {
         return DO_NOT_WRAP;
     case HOST_REMAP:
         return is_inside ? DO_NOT_WRAP : go_inside(call, 0);
+    case HOST_CELL:
+        size = (u32)size;
+        __attribute__((fallthrough));
     case HOST_OBJECT:
         // It may collect and run finalizers, whose allocations are their own.
         call->reported = SAMPLED;
-        return counts_down_to_sample((u32)size, 1) ? 0 : DO_NOT_WRAP;
+        return counts_down_to_sample(size, 1) ? 0 : DO_NOT_WRAP;
     case HOST_COLLECT:
         return 0;
     case HOST_NONE:

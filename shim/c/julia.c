@@ -23,13 +23,11 @@ int add_object(u64 address) {
     return place < MAX_OBJECTS;
 }
 
-// Julia never unmaps the pages of its pools.
+// Returns 0 if the memory now has something else.
 static u64 header_of(const struct object *object) {
-    return READ_ONCE(((const u64 *)object->address)[-1]);
-}
-
-static int has_changed_type(const struct object *object) {
-    return object->type && object->type != (header_of(object) & ~(u64)FLAG_BITS);
+    u64 word;
+    read_memory(&(struct memory){0}, &word, object->address - sizeof word, sizeof word);
+    return !object->type || object->type == (word & ~(u64)FLAG_BITS) ? word : 0;
 }
 
 // The other threads are still stopped.
@@ -38,19 +36,19 @@ void judge_objects(const struct connection *self, struct record record) {
     u64 total = count < MAX_OBJECTS ? count : MAX_OBJECTS, kept = 0;
     // A full sweep clears every mark. After any other, each live object that was old has one.
     int has_marks = 0;
-    for (u64 i = 0; i < total; i++)
-        has_marks |= !has_changed_type(&objects[i]) && header_of(&objects[i]) & MARKED;
+    for (u64 i = 0; i < total && !has_marks; i++)
+        has_marks = header_of(&objects[i]) & MARKED;
     for (u64 i = 0; i < total; i++) {
         struct object object = objects[i];
-        u64 bits = header_of(&object), alive = object.type && has_marks ? MARKED : MARKED | OLD;
-        int survives = bits & alive && !has_changed_type(&object);
+        u64 word = header_of(&object);
+        int survives = (word & (object.type && has_marks ? MARKED : MARKED | OLD)) != 0;
         if (!survives || !object.type) {
             record.values[0] = object.address;
             record.values[1] = survives;
             send_sample(self, 0, &record);
         }
         if (survives)
-            objects[kept++] = (struct object){object.address, bits & ~(u64)FLAG_BITS};
+            objects[kept++] = (struct object){object.address, word & ~(u64)FLAG_BITS};
     }
     count = kept;
 }

@@ -57,6 +57,8 @@ type Finding struct {
 	Holders []query.Holder
 	// Members has each stack of a finding that groups several. If it is empty, the finding is about Stack alone.
 	Members []Member
+	// HostCauses is only for HostGrowth in a run with samples. It has the largest first.
+	HostCauses []HostCause
 	// Root is only for OOM. The Stack above is that of the request, which is often not the cause.
 	Root Origin
 	// IsRoot marks a finding that an OOM finding tells of as its root cause.
@@ -92,6 +94,9 @@ type Evidence struct {
 	Approximate bool `json:"approximate,omitempty"`
 	// HoldersSeconds is when the holders were read, if that was neither at the end nor at the failure.
 	HoldersSeconds float64 `json:"holders_seconds,omitempty"`
+
+	// ExplainedShare is the part of the growth of host memory that samples and containers explain, from 0 to 1.
+	ExplainedShare *float64 `json:"explained_share,omitempty"`
 
 	// RootBytes is how much of the card the root cause had, and RootShare is that as a share from 0 to 1.
 	RootCause RootCause `json:"root_cause,omitempty"`
@@ -147,7 +152,7 @@ func Find(r *recording.Recording) []Finding {
 	all = append(all, ofRemainders(r, t, all)...)
 	failed := ofOOM(r, j, all)
 	all = slices.DeleteFunc(all, func(f Finding) bool { return f.isWithdrawn })
-	all = slices.Concat(all, ofHost(t, slices.Clone(all)), failed, ofCaches(r, j, t, failed), ofRefusals(r))
+	all = slices.Concat(all, ofHost(r, t, slices.Clone(all)), failed, ofCaches(r, j, t, failed), ofRefusals(r))
 	all = append(all, ofStrayContexts(r, all)...)
 	addNeighbors(all, r, j)
 	addHolders(all, j)

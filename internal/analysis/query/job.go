@@ -27,9 +27,10 @@ type Job struct {
 	// Recordings share the job's stacks and devices.
 	Recordings []*recording.Recording
 
-	firstAccount []int // of each recording
-	hosts        map[*event.Device]string
-	learned      *evidence // nil until it is needed
+	firstAccount     []int // of each recording
+	firstHostAccount []uint32
+	hosts            map[*event.Device]string
+	learned          *evidence // nil until it is needed
 }
 
 type deviceKey struct {
@@ -42,6 +43,7 @@ type deviceKey struct {
 func Merge(all ...*recording.Recording) *Job {
 	j := &Job{Stacks: all[0].Stacks, hosts: map[*event.Device]string{}}
 	j.Ended, j.Settings = map[uint32]snapshot.Amount{}, map[*event.Process]allocators.Settings{}
+	j.HostMemory.Ended = map[uint32]snapshot.Amount{}
 	devices := map[deviceKey]*event.Device{}
 	for n, r := range all {
 		device := func(d *event.Device) *event.Device {
@@ -88,6 +90,7 @@ func (j *Job) add(r *recording.Recording) {
 	j.Drifts, j.Fallbacks = append(j.Drifts, r.Drifts...), append(j.Fallbacks, r.Fallbacks...)
 	j.ArenaMaps = append(j.ArenaMaps, r.ArenaMaps...)
 	j.addCensuses(r.Censuses, first)
+	j.addHost(&r.HostMemory)
 	maps.Copy(j.Settings, r.Settings)
 	j.UnknownFrees += r.UnknownFrees
 	j.RefusedFrees += r.RefusedFrees

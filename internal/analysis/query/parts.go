@@ -174,6 +174,9 @@ func (j *Job) StackOf(account int) *stacks.Stack {
 // Since returns the growth in one space from an earlier state of the same processes. The two jobs may know
 // different walks, so blocks are matched without what the walks have shown, and then get their usual category.
 func (j *Job) Since(earlier *Job, space event.Space) View {
+	if space == event.HostSpace {
+		return j.HostAt(End).Since(earlier.HostAt(End))
+	}
 	before := ViewOf(earlier.Held(), snapshot.Used, earlier.Stacks).In(space)
 	for i := range before {
 		before[i].account = noAccount // it is not one of this job's

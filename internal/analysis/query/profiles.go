@@ -41,12 +41,16 @@ var (
 			return slices.ContainsFunc(j.Accounts, func(s snapshot.Sample) bool { return s.Space == event.PinnedSpace })
 		},
 	}
+	HostProfile = Profile{
+		Name: "host", At: End, Space: event.HostSpace, About: "Host memory that is in use, estimated from samples. It needs run --host.",
+		onlyIf: (*Job).SamplesHost,
+	}
 	HoldersProfile = Profile{
 		Name: "holders", At: End, By: ByHolder, About: "The Python variables that hold GPU memory now. Each request reads the Python heap.",
 		onlyIf: func(j *Job) bool { return len(j.Censuses) > 0 },
 	}
 	Profiles = []Profile{
-		HeapProfile, PeakProfile, OOMProfile, HoldersProfile, PinnedProfile,
+		HeapProfile, PeakProfile, OOMProfile, HoldersProfile, PinnedProfile, HostProfile,
 		{Name: "objects", At: End, Space: event.ObjectSpace, About: "Contexts, modules, graphs and IPC mappings."},
 	}
 )
@@ -102,6 +106,12 @@ func (j *Job) Export(s Selection) (*pprof.Profile, error) {
 	if s.At == Peak && s.Space != event.DeviceSpace {
 		return nil, fmt.Errorf("only GPU memory has a peak; for the %v profile, choose a time or the end", s.Space)
 	}
+	if s.Space == event.HostSpace && !j.SamplesHost() {
+		return nil, ErrNoHost
+	}
+	if s.Space == event.HostSpace && s.By == ByModule {
+		return nil, errors.New("host memory has no modules; leave out --by")
+	}
 	if s.By == ByHolder && (s.Layer != snapshot.Used || s.Space != event.DeviceSpace) {
 		return nil, errors.New("only the blocks of GPU memory have holders; choose the heap profile and the default layer")
 	}
@@ -130,7 +140,11 @@ func (j *Job) Export(s Selection) (*pprof.Profile, error) {
 
 // Select returns a selection's moment with the frames that it asks for, and the notes on its holders.
 func (j *Job) Select(s Selection) (view View, notes warnings.List) {
-	view = j.at(s.At, s.Layer, s.Since == nil && s.Layer == snapshot.Used).In(s.Space)
+	if s.Space == event.HostSpace {
+		view = j.HostAt(s.At)
+	} else {
+		view = j.at(s.At, s.Layer, s.Since == nil && s.Layer == snapshot.Used).In(s.Space)
+	}
 	if s.By == ByHolder {
 		h := j.withHolders(view, s.At)
 		view, notes = h.View, h.Notes

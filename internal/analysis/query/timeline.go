@@ -14,9 +14,9 @@ import (
 // recording is timed from its own start. It reuses the tick.
 func (j *Job) Ticks() iter.Seq[*snapshot.Tick] {
 	type cursor struct {
-		tick  *snapshot.Tick
-		next  func() (*snapshot.Tick, bool)
-		first uint32
+		tick               *snapshot.Tick
+		next               func() (*snapshot.Tick, bool)
+		first, firstOfHost uint32
 	}
 	return func(yield func(*snapshot.Tick) bool) {
 		var open []*cursor
@@ -24,7 +24,7 @@ func (j *Job) Ticks() iter.Seq[*snapshot.Tick] {
 			next, stop := iter.Pull(r.Ticks(recording.WithoutRanges))
 			defer stop()
 			if tick, ok := next(); ok {
-				open = append(open, &cursor{tick, next, uint32(j.firstAccount[n])})
+				open = append(open, &cursor{tick, next, uint32(j.firstAccount[n]), j.firstHostAccount[n]})
 			}
 		}
 		for len(open) > 0 {
@@ -37,6 +37,9 @@ func (j *Job) Ticks() iter.Seq[*snapshot.Tick] {
 			c := open[earliest]
 			for i := range c.tick.Changes {
 				c.tick.Changes[i].Account += c.first
+			}
+			for i := range c.tick.HostChanges {
+				c.tick.HostChanges[i].Account += c.firstOfHost
 			}
 			if !yield(c.tick) {
 				return

@@ -64,6 +64,7 @@ func (b *builder) clone() *builder {
 	c.Status.Warnings = slices.Clone(b.Status.Warnings)
 	c.Accounts, c.Devices, c.Ended = slices.Clone(b.Accounts), slices.Clone(b.Devices), maps.Clone(b.Ended)
 	c.Settings = maps.Clone(b.Settings)
+	c.HostMemory.Accounts, c.HostMemory.Ended = slices.Clone(b.HostMemory.Accounts), maps.Clone(b.HostMemory.Ended)
 	if b.OOM != nil {
 		c.OOM = new(*b.OOM)
 	}
@@ -107,11 +108,13 @@ func (b *builder) add(c *chunk) error {
 	for _, a := range c.Accounts {
 		b.addAccount(a)
 	}
+	b.addHost(&c.Host)
 	var decoded snapshot.Tick
 	for _, t := range c.Ticks {
 		b.fail(b.decodeTick(&t, &decoded, WithoutRanges))
 		b.fail(eachRow(t.Ranges, rangeColumns, len(b.positions), func(int, []int64) {}))
 		decoded.Apply(b.Accounts)
+		decoded.ApplyToHost(b.HostMemory.Accounts)
 		b.check(time.Duration(t.Time) >= b.Duration)
 		b.ticks, b.Duration = append(b.ticks, t), time.Duration(t.Time)
 	}

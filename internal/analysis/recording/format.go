@@ -21,6 +21,8 @@ type Run struct {
 	Command []string `cbor:"command"`
 	Source  string   `cbor:"source"`
 	Started int64    `cbor:"started"` // Unix nanoseconds
+	// SamplesHost says that it was made with --host.
+	SamplesHost bool `cbor:"samples_host,omitempty"`
 }
 
 // Exit says how the command ended.
@@ -46,6 +48,7 @@ type chunk struct {
 	Ticks       []tick          `cbor:"ticks,omitempty"`
 	Held        []byte          `cbor:"held,omitempty"`
 	FailedCalls []failedCall    `cbor:"failed_calls,omitempty"`
+	Host        host            `cbor:"host,omitempty"`
 
 	Paths           []holders.Path `cbor:"paths,omitempty"`
 	Holdings        []holding      `cbor:"holdings,omitempty"`
@@ -103,6 +106,7 @@ type tick struct {
 	Changes  []byte `cbor:"changes,omitempty"`
 	Ranges   []byte `cbor:"swings,omitempty"`
 	Progress []byte `cbor:"progress,omitempty"`
+	Host     []byte `cbor:"host_changes,omitempty"`
 }
 
 // moment is stored as its difference from the chunk's last tick.

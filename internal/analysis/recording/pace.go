@@ -60,7 +60,7 @@ func (p *Pace) DueForNews(now time.Duration) bool { return now-p.last >= now/urg
 // Spend accounts for a tick.
 func (p *Pace) Spend(t *snapshot.Tick) {
 	p.last = t.Time
-	p.spent += int64(tickBytes + changeBytes*len(t.Changes) + swingBytes*len(t.Ranges) + progressBytes*len(t.Progress))
+	p.spent += int64(tickBytes + changeBytes*(len(t.Changes)+len(t.HostChanges)) + swingBytes*len(t.Ranges) + progressBytes*len(t.Progress))
 }
 
 // Reckon takes the file's true size, if that is more than the ticks explain.

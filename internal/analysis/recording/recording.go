@@ -148,15 +148,14 @@ func (r *Recording) Ticks(detail Detail) iter.Seq[*snapshot.Tick] {
 }
 
 func (r *Recording) decodeTick(stored *tick, t *snapshot.Tick, detail Detail) error {
-	*t = snapshot.Tick{Time: time.Duration(stored.Time), Changes: t.Changes[:0], Ranges: t.Ranges[:0], Progress: t.Progress[:0]}
+	*t = snapshot.Tick{Time: time.Duration(stored.Time), Changes: t.Changes[:0], Ranges: t.Ranges[:0], Progress: t.Progress[:0], HostChanges: t.HostChanges[:0]}
 	var ranges []byte
 	if detail == WithRanges {
 		ranges = stored.Ranges
 	}
 	return cmp.Or(
-		r.eachAccount(stored.Changes, changeColumns, func(i int, v []int64) {
-			t.Changes = append(t.Changes, snapshot.Change{Account: uint32(i), Allocated: amount(v), InUse: amount(v[2:])})
-		}),
+		r.eachAccount(stored.Changes, changeColumns, func(i int, v []int64) { t.Changes = append(t.Changes, changeOf(i, v)) }),
+		eachRow(stored.Host, changeColumns, len(r.HostMemory.Accounts), func(i int, v []int64) { t.HostChanges = append(t.HostChanges, changeOf(i, v)) }),
 		r.eachAccount(ranges, rangeColumns, func(i int, v []int64) {
 			s := snapshot.Range{Account: uint32(i), Last: amount(v), Low: amount(v).Minus(amount(v[2:])), High: amount(v[4:]), Burst: amount(v[6:])}
 			s.High.Add(s.Last)
@@ -168,6 +167,10 @@ func (r *Recording) decodeTick(stored *tick, t *snapshot.Tick, detail Detail) er
 			})
 		}),
 	)
+}
+
+func changeOf(account int, v []int64) snapshot.Change {
+	return snapshot.Change{Account: uint32(account), Allocated: amount(v), InUse: amount(v[2:])}
 }
 
 // Is reports whether a path is a file that holds a recording.

@@ -89,6 +89,7 @@ func (w *Writer) prepare(u Update) (data []byte) {
 	for _, s := range u.Accounts[len(w.echo.Accounts):] {
 		w.next.Accounts = append(w.next.Accounts, w.account(s.Process, s.Origin, s.Size))
 	}
+	w.addHost(&u.HostMemory)
 	for _, t := range u.Ticks {
 		w.next.Ticks = append(w.next.Ticks, w.tick(t))
 	}
@@ -166,11 +167,16 @@ func (w *Writer) account(p *event.Process, o event.Origin, size uint64) account 
 	}
 }
 
-func (w *Writer) tick(t *snapshot.Tick) tick {
-	var changes, ranges, progress tableWriter
-	for _, c := range t.Changes {
-		changes.row(int(c.Account), c.Allocated.Objects, c.Allocated.Bytes, c.InUse.Objects, c.InUse.Bytes)
+func changeTable(all []snapshot.Change) []byte {
+	var table tableWriter
+	for _, c := range all {
+		table.row(int(c.Account), c.Allocated.Objects, c.Allocated.Bytes, c.InUse.Objects, c.InUse.Bytes)
 	}
+	return table.data
+}
+
+func (w *Writer) tick(t *snapshot.Tick) tick {
+	var ranges, progress tableWriter
 	for _, s := range t.Ranges {
 		below, above := s.Last.Minus(s.Low), s.High.Minus(s.Last)
 		ranges.row(int(s.Account), s.Last.Objects, s.Last.Bytes, below.Objects, below.Bytes,
@@ -183,7 +189,7 @@ func (w *Writer) tick(t *snapshot.Tick) tick {
 		}
 		progress.row(w.process(p.Process), p.Allocations, p.Frees, p.Resident, over, p.PreexistingFrees)
 	}
-	return tick{int64(t.Time), changes.data, ranges.data, progress.data}
+	return tick{int64(t.Time), changeTable(t.Changes), ranges.data, progress.data, changeTable(t.HostChanges)}
 }
 
 func (w *Writer) addHeld(ended map[uint32]snapshot.Amount) {

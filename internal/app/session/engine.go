@@ -76,7 +76,7 @@ func (e *engine) open(options Options) (err error) {
 	}
 	e.gpus.known, e.gpus.monitor, e.gpus.query = options.GPUs, gpu.NewMonitor(), gpu.Query
 	e.holders, e.demand.allowance.share = options.Holders, demandShare
-	e.run = recording.Run{Command: options.Command}
+	e.run = recording.Run{Command: options.Command, SamplesHost: options.Host}
 	e.run.Host, _ = os.Hostname()
 	options.Usage = e.gpus.readUsable
 	if e.source, e.run.Source, e.description, err = openSource(options.Source, options.Options); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/vramprof/vramprof/analyzer"
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -74,7 +75,7 @@ func (e *engine) Health() error {
 // asRecording returns a state as a recording without a timeline.
 func (s state) asRecording(names *stacks.Set) *recording.Recording {
 	present := *s.snapshot
-	present.Ended, s.status.Live = nil, true
+	present.Ended, present.HostMemory.Ended, s.status.Live = nil, nil, true
 	return &recording.Recording{Run: s.run, Snapshot: &present, Status: s.status, Stacks: names, Duration: s.at}
 }
 
@@ -84,7 +85,7 @@ func (e *engine) Totals(ctx context.Context) (*query.Job, error) {
 		blank := stacks.NewSet()
 		blank.Add(stacks.Whole{})
 		r := s.asRecording(blank)
-		r.Accounts = slices.Clone(r.Accounts)
+		r.Accounts, r.HostMemory = slices.Clone(r.Accounts), snapshot.Host{}
 		for i := range r.Accounts {
 			r.Accounts[i].Stack = 0
 		}

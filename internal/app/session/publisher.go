@@ -121,7 +121,8 @@ func (p *tree) writeProfiles(s state) (err error) {
 			}
 			err = errors.Join(err, p.writeHolders(&data))
 		default:
-			err = errors.Join(err, j.At(profile.At).In(profile.Space).Profile(time.Now(), j.Warnings()).Write(&data))
+			view, _ := j.Select(j.Selection(profile))
+			err = errors.Join(err, view.Profile(time.Now(), j.Warnings()).Write(&data))
 		}
 		p.out.Write(profile.File(), data.Bytes())
 	}

@@ -22,6 +22,8 @@ const (
 	windowShare, shortestWindow = 16, time.Second
 	// Any growth is worth a walk after 1/staleShare of the process's age.
 	staleShare = 4
+	// leastHostRise is more than the shim's shared memory, which becomes resident page by page.
+	leastHostRise = 16 << 20
 )
 
 // trend follows the memory of one process, and says when its heap is worth a walk. It has no clock of its own.
@@ -36,6 +38,10 @@ type trend struct {
 	// These are the least that was unseen in the last window, and in this one so far. Activations do not stay that long.
 	growth, lowest int64
 	windowEnds     time.Duration
+
+	// followsHost says that a rise of resident memory is worth a walk too, which weighs Python's containers.
+	followsHost              bool
+	resident, residentAtWalk int64
 }
 
 func isRise(from, to int64) bool { return to > from+from/riseShare }
@@ -52,7 +58,7 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 		t.growth = t.lowest
 		t.openWindow(now)
 	}
-	if level.Used > t.high {
+	if t.resident = level.Resident; level.Used > t.high {
 		t.high, t.roseAt = level.Used, now
 	}
 	if !isRise(level.AtPeakCensus, t.high) {
@@ -65,6 +71,8 @@ func (t *trend) observe(now time.Duration, level analyzer.Level) holders.Occasio
 		return ""
 	case t.isHigh(now, level) && (now-t.roseAt >= settledAfter || now-t.missedSince >= longestRise):
 		return holders.NearPeak
+	case t.followsHost && isRise(t.residentAtWalk, t.resident) && t.resident > t.residentAtWalk+leastHostRise:
+		return holders.OnGrowth
 	// The walk near the peak that is about to come will show the growth too.
 	case t.missedSince != 0 && t.impatience(now) < 1:
 		return ""
@@ -95,6 +103,6 @@ func (t *trend) noteWalk(now time.Duration, occasion holders.Occasion) {
 	if occasion == holders.NearPeak {
 		t.missedSince = 0
 	}
-	t.walkedAt, t.growth = now, 0
+	t.walkedAt, t.growth, t.residentAtWalk = now, 0, t.resident
 	t.openWindow(now)
 }

@@ -81,7 +81,7 @@ func (b *background) advance(e *engine, running []*pipeline, now time.Time) {
 				continue
 			}
 			if t == nil {
-				t = &trend{}
+				t = &trend{followsHost: p.run.SamplesHost}
 				p.trends[process] = t
 			}
 			ahead := walksAhead

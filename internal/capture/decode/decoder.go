@@ -27,18 +27,19 @@ const maxWarnings = 20
 type Decoder struct {
 	host string
 	nvmlState
-	apply     func(*event.Event)
-	stacks    *symbolizer.Table
-	inventory func() *gpu.Inventory
-	unknown   map[int]*event.Device // by ordinal
-	callers   []caller              // by stack
-	processes map[uint32]*process
-	latest    *process // of the last call
-	ended     int      // processes that had used a GPU
-	refused   bool     // a process was left out because of a limit
-	seenBytes int
-	status    snapshot.Status
-	event     event.Event
+	apply      func(*event.Event)
+	stacks     *symbolizer.Table
+	inventory  func() *gpu.Inventory
+	unknown    map[int]*event.Device // by ordinal
+	callers    []caller              // by stack
+	processes  map[uint32]*process
+	latest     *process // of the last call
+	ended      int      // processes that had used a GPU
+	refused    bool     // a process was left out because of a limit
+	seenBytes  int
+	hostStacks int
+	status     snapshot.Status
+	event      event.Event
 }
 
 // New returns a decoder that hands its events to apply, which must not keep
@@ -175,6 +176,11 @@ func (d *Decoder) Call(c *wire.Call) {
 	}
 	if c.Hook.Library.IsCUDA() {
 		d.status.SawCall = true
+	}
+	// Every thread calls malloc, and most need no state here.
+	if c.Hook.Library.IsHost() {
+		handlers[c.Hook.Op].handle(p, nil, c)
+		return
 	}
 	t := p.thread(c)
 	// The entry of such a call is reported only so that NVML can be read before it.

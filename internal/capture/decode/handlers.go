@@ -92,6 +92,17 @@ var handlers = [...]struct {
 	calls.Finalize: {(*process).finalize, true},
 
 	calls.BeginExit: {handle: ignore},
+
+	calls.HostAlloc:       {(*process).allocHost, true},
+	calls.HostAllocAround: {(*process).allocHost, true},
+	calls.HostNew:         {(*process).allocHost, true},
+	calls.HostFree:        {(*process).freeHost, true},
+	calls.HostMap:         {(*process).mapHost, true},
+	calls.HostUnmap:       {(*process).unmapHost, true},
+	calls.HostRemap:       {(*process).remapHost, true},
+	calls.NewCell:         {(*process).newObject, true},
+	calls.NewObject:       {(*process).newObject, true},
+	calls.Collect:         {(*process).judgeObject, true},
 }
 
 func ignore(*process, *thread, *wire.Call) {}

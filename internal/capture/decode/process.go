@@ -66,6 +66,8 @@ type process struct {
 	autograd autograd
 	shapes   map[site][]shapeLabels
 
+	hostState hostState
+
 	listing
 }
 

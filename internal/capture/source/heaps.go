@@ -31,6 +31,7 @@ type Heaps struct {
 	order       func() uint64
 	longestWait time.Duration
 	hurried     func() bool
+	containers  bool
 	turns       chan struct{} // of the walks that a thread waits for
 
 	ctx      context.Context
@@ -44,7 +45,7 @@ func NewHeaps(options Options, order func() uint64, longestWait time.Duration) *
 	if !options.Holders {
 		return nil
 	}
-	h := &Heaps{read: tensors.Read, order: order, longestWait: longestWait, hurried: options.Hurried}
+	h := &Heaps{read: tensors.Read, order: order, longestWait: longestWait, hurried: options.Hurried, containers: options.Host}
 	if h.hurried == nil {
 		h.hurried = func() bool { return false }
 	}
@@ -109,5 +110,6 @@ func (h *Heaps) readSafely(ctx context.Context, p heap.Process, options heap.Opt
 			found, err = nil, fmt.Errorf("vramprof failed while it read the heap (%v)", failure)
 		}
 	}()
+	options.Containers = h.containers
 	return h.read(ctx, p, options)
 }

@@ -67,20 +67,20 @@ func (w *Walker) noteModule(m *space.Mapping) {
 	}
 }
 
-func (w *Walker) mayHaveTensors() bool {
-	return w != nil && w.hasPython.Load() && w.hasFramework.Load()
+func (w *Walker) isWorthWalking() bool {
+	return w != nil && w.hasPython.Load() && (w.hasFramework.Load() || w.heaps.containers)
 }
 
 // maxFaults is how many walks in a row may fail before a running process is left alone.
 const maxFaults = 3
 
-// IsPromising reports whether the process has Python and a framework, and its heap has not proved unreadable.
-func (w *Walker) IsPromising() bool { return w.mayHaveTensors() && w.faults.Load() < maxFaults }
+// IsPromising reports whether the process has a Python heap that is worth a walk, and has not proved unreadable.
+func (w *Walker) IsPromising() bool { return w.isWorthWalking() && w.faults.Load() < maxFaults }
 
 // Walk reads the heap while the process runs on, for at most some time. It does nothing while a thread waits for
 // another walk.
 func (w *Walker) Walk(occasion holders.Occasion, within time.Duration) {
-	if !w.mayHaveTensors() {
+	if !w.isWorthWalking() {
 		return
 	}
 	w.heaps.whileOpen(func() {
@@ -159,7 +159,7 @@ func (w *Walker) finish(ctx context.Context, walk event.Walk, read func(heap.Pro
 	case walk.Heap.Problem != nil:
 		w.warnOnce("some holders", walk.Heap.Problem)
 	// That is normal for a process that runs on.
-	case walk.Heap.Partial && (walk.Occasion == holders.AtFailure || walk.Occasion == holders.AtExit):
+	case walk.Heap.Partial && w.hasFramework.Load() && (walk.Occasion == holders.AtFailure || walk.Occasion == holders.AtExit):
 		w.warnOnce("some holders", errPartial)
 	default:
 		w.faults.Store(0)

@@ -16,7 +16,7 @@ import (
 func (t *Tracee) OccasionOf(hook *calls.Hook, measures bool) holders.Occasion {
 	switch {
 	// A forked worker has its parent's heap, but has not started CUDA.
-	case !t.Walker.mayHaveTensors() || !t.initialised:
+	case !t.Walker.isWorthWalking() || !t.initialised:
 		return ""
 	case !measures && (hook.Op == calls.Finalize || hook.Op == calls.BeginExit || hook.Op == calls.Exit):
 		return holders.AtExit

@@ -98,6 +98,11 @@ const (
 	AddObject
 	DropObject
 
+	// AllocHost: the Address of a sample of host memory, the Stack and Labels of Origin, and in Handle and Total the
+	// blocks and bytes that it stands for. FreeHost: Address.
+	AllocHost
+	FreeHost
+
 	// PoolThreshold and PoolTrim: Pool, and in Size how much it may keep.
 	PoolThreshold
 	PoolTrim

@@ -30,12 +30,19 @@ const (
 	PinnedSpace
 	// ObjectSpace has the things that take GPU memory without a call telling how much.
 	ObjectSpace
+	// HostSpace is ordinary host memory. Only the accounts of a snapshot.Host are in it.
+	HostSpace
 )
 
-// SpaceNames has the name of each space. Recordings store these names, like those of kinds and classes.
+// SpaceNames has the name of each space that exact accounts can be in. Recordings store these names, like those of kinds and classes.
 var SpaceNames = []string{DeviceSpace: "device", PinnedSpace: "pinned", ObjectSpace: "objects"}
 
-func (s Space) String() string { return SpaceNames[s] }
+func (s Space) String() string {
+	if s == HostSpace {
+		return "host"
+	}
+	return SpaceNames[s]
+}
 
 // OnDevice reports whether the allocation is memory on a GPU.
 func (o *Origin) OnDevice() bool { return o.Space == DeviceSpace }

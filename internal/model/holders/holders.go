@@ -9,6 +9,8 @@ type Heap struct {
 	Tensors []Tensor
 	// Pinned has the same for PyTorch's tensors in pinned host memory.
 	Pinned []Tensor
+	// Containers has the largest first. It is nil unless they were asked for, and the whole heap was read.
+	Containers []Container
 	// Partial says that the walk did not see the whole heap, so a missing tensor may still have a holder.
 	Partial bool
 	// Problem says why the tensors of one framework are missing, although those of another were found.

@@ -150,6 +150,9 @@ type Snapshot struct {
 	// Watermarks is by account. A recording has them only once it has an end, and older recordings have only zeros.
 	Watermarks []Watermark
 
+	// HostMemory is empty unless host memory is sampled.
+	HostMemory Host
+
 	Devices []Device
 	// OOM is the last for which no retry succeeded, or nil.
 	OOM *OOM

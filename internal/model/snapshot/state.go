@@ -34,4 +34,6 @@ func (s *Sample) State() State {
 }
 
 // HasAllocator reports whether it is known which allocator and kind of call the memory came from.
-func (s *Sample) HasAllocator() bool { return s.State() == StateUsed || s.State() == StateCached }
+func (s *Sample) HasAllocator() bool {
+	return s.Space != event.HostSpace && (s.State() == StateUsed || s.State() == StateCached)
+}

@@ -12,6 +12,8 @@ type Tick struct {
 	Changes  []Change      // by account
 	Ranges   []Range       // by account
 	Progress []Progress
+	// HostChanges is by account of the Host.
+	HostChanges []Change
 }
 
 // Apply brings accounts from the start of the interval to its end.

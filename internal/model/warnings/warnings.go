@@ -38,7 +38,7 @@ const (
 	NotInNVML         Code = "not_in_nvml"
 	MissingFrames     Code = "missing_frames"
 	NoHolders         Code = "no_holders"
-	HostNotSampled Code = "host_not_sampled"
+	HostNotSampled    Code = "host_not_sampled"
 	StillRunning      Code = "still_running"
 	UnmatchedFree     Code = "unmatched_free"
 	SharedMemory      Code = "shared_memory"

@@ -53,6 +53,7 @@ type findingJSON struct {
 	Holders   []query.Holder    `json:"holders,omitempty"`
 	Advice    []findings.Advice `json:"advice,omitempty"`
 	Root      *rootJSON         `json:"root_cause_origin,omitempty"`
+	Causes    []hostCauseJSON   `json:"host_causes,omitempty"`
 	Evidence  findings.Evidence `json:"evidence"`
 }
 
@@ -61,6 +62,14 @@ type rootJSON struct {
 	PID     uint32         `json:"pid,omitempty"`
 	Stack   []frameJSON    `json:"stack,omitempty"`
 	Holders []query.Holder `json:"holders,omitempty"`
+}
+
+type hostCauseJSON struct {
+	Share   float64     `json:"growth_share"`
+	Bytes   int64       `json:"bytes"`
+	Objects int64       `json:"objects"`
+	Holder  string      `json:"holder,omitempty"`
+	Stack   []frameJSON `json:"stack,omitempty"`
 }
 
 type peakJSON struct {
@@ -167,6 +176,9 @@ func jsonOf(f *findings.Finding) findingJSON {
 	}
 	if f.Stack != nil {
 		j.Category, j.Op = f.Stack.Category, f.Stack.Op
+	}
+	for _, c := range f.HostCauses {
+		j.Causes = append(j.Causes, hostCauseJSON{c.Share, c.Bytes, c.Objects, c.Holder, framesOf(c.Stack)})
 	}
 	if root := f.Root; root.Process != nil {
 		j.Root = &rootJSON{root.Process.Host, root.Process.PID, framesOf(root.Stack), root.Holders}

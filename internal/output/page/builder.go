@@ -88,7 +88,7 @@ func (b *builder) addDevices() {
 
 func (b *builder) process(p *event.Process) int {
 	return position(b.processes, p, &b.doc.Processes, func() process {
-		described := process{p.PID, clean(p.Name), clean(p.Rank), clean(p.Host), clean(cmp.Or(p.Pod, p.Container)), b.Duration(), []int64{}}
+		described := process{p.PID, clean(p.Name), clean(p.Rank), clean(p.Host), clean(cmp.Or(p.Pod, p.Container)), b.Duration(), []int64{}, []int64{}}
 		if l := b.lives[p]; l != nil && l.Over {
 			described.Ended = l.Ended
 		}

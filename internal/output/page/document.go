@@ -94,6 +94,8 @@ type process struct {
 	Ended time.Duration `json:"ended"`
 	// Resident is pairs of differences from the pair before: column and bytes.
 	Resident []int64 `json:"resident"`
+	// Sampled has the same for the host memory that samples show to be in use.
+	Sampled []int64 `json:"sampled"`
 }
 
 // occupancy is snapshot.Occupancy with names for JSON. That type describes the fields.

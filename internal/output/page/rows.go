@@ -100,6 +100,7 @@ func (b *builder) addChanges() {
 	const changeWidth, residentWidth = 4, 2
 	rowColumns := make([]int, len(b.doc.Rows))
 	residentColumns, resident := make([]int, len(b.doc.Processes)), make([]int64, len(b.doc.Processes))
+	sampledColumns := make([]int, len(b.doc.Processes))
 	column := 0
 	// entry returns a list's values for this column, which it adds if need be.
 	entry := func(list *[]int64, lastColumn *int, width int) []int64 {
@@ -152,6 +153,11 @@ func (b *builder) addChanges() {
 					v[2] += c.Allocated.Objects
 				}
 			})
+		}
+		for _, c := range tick.HostChanges {
+			if i, known := b.processes[b.HostMemory.Accounts[c.Account].Process]; known && c.InUse.Bytes != 0 {
+				entry(&b.doc.Processes[i].Sampled, &sampledColumns[i], residentWidth)[0] += c.InUse.Bytes
+			}
 		}
 		for _, p := range tick.Progress {
 			if p.Over {

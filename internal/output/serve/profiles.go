@@ -113,7 +113,13 @@ func (h *handler) jobFor(ctx context.Context, q question) (*query.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if q.pid != 0 && !slices.ContainsFunc(now.Accounts, func(s snapshot.Sample) bool { return s.Process.PID == q.pid }) {
+	accounts := now.Accounts
+	if q.space == event.HostSpace {
+		if accounts = now.HostMemory.Accounts; !now.SamplesHost() {
+			return nil, refusal{http.StatusConflict, query.ErrNoHost}
+		}
+	}
+	if q.pid != 0 && !slices.ContainsFunc(accounts, func(s snapshot.Sample) bool { return s.Process.PID == q.pid }) {
 		return nil, refuse(http.StatusNotFound, "process %d is not traced, or has not used a GPU", q.pid)
 	}
 	if _, err := now.TimeOf(q.at, snapshot.Used); err != nil {

@@ -51,6 +51,8 @@ func writeFinding(w io.Writer, r *report.Report, prefix string, f *findings.Find
 		if split := f.Evidence.Split; split != nil && room == long {
 			writeWrapped(w, failureTotals(split))
 		}
+	} else if f.HostCauses != nil {
+		writeHostCauses(w, f.HostCauses, room)
 	} else {
 		if f.Stack != nil {
 			writeMembers(w, f, room)

@@ -93,6 +93,9 @@ func (s *screen) text(room length) string {
 	if s.HasMemory() && (s.card == nil || !s.card.failed) {
 		s.writeEnd(&b, room)
 	}
+	if s.card == nil || room.end {
+		writeHostEnd(&b, s.Report, room)
+	}
 	writeFailures(&b, s.Report, room)
 	return b.String()
 }

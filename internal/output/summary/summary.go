@@ -60,6 +60,7 @@ func Write(w io.Writer, r *report.Report) error {
 		writeHolders(&b, "at the end", end)
 		writeOtherSpaces(&b, end.View)
 	}
+	writeHostEnd(&b, r, long)
 	writeFailures(&b, r, long)
 	writeWarnings(&b, r, "")
 	_, err := io.WriteString(w, b.String())
@@ -84,6 +85,8 @@ func BestProfile(r *report.Report) string {
 	switch {
 	case r.HasFile(query.OOMProfile):
 		return query.OOMProfile.File()
+	case r.SamplesHost() && (!r.HasMemory() || len(notable) > 0 && notable[0].HostCauses != nil):
+		return query.HostProfile.File()
 	case !r.HasMemory() && len(r.OOMs()) > 0:
 		return query.HeapProfile.File()
 	case !r.HasMemory():

@@ -29,6 +29,8 @@ type Kind struct {
 	// AttributeDicts names the attributes that are dicts whose items read as attributes of the object, such
 	// as _modules. Paths prefer them to every other way.
 	AttributeDicts []string
+	// IsGraphNode marks the nodes of an autograd graph.
+	IsGraphNode bool
 }
 
 // The usual costs of an edge. The cheapest path is the one that is reported.

@@ -30,6 +30,8 @@ type Options struct {
 	Running bool
 	// FramesOnly asks for a walk of a few milliseconds, near the running frames. Its result is partial.
 	FramesOnly bool
+	// Containers also asks for the variables that keep the most host memory alive.
+	Containers bool
 }
 
 // ErrNoPython is the error of Read for a process that does not run Python.
@@ -57,6 +59,9 @@ func read(ctx context.Context, process Process, options Options, limits budget, 
 	walking, cancel := firstHalf(ctx)
 	defer cancel()
 	w := &walker{graph: newGraph(), source: first, ctx: walking, budget: limits, framesOnly: options.FramesOnly}
+	if options.Containers && !options.FramesOnly {
+		w.scale = &scale{}
+	}
 	w.run()
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, fmt.Errorf("reading its heap was stopped (%w)", ctx.Err())
@@ -76,7 +81,8 @@ func read(ctx context.Context, process Process, options Options, limits budget, 
 	}
 	second.objects.Limit(limits.items)
 	heap := &holders.Heap{Partial: w.cut || !w.listed}
-	if len(w.memories) > 0 {
+	weighs := w.scale != nil && !w.cut
+	if len(w.memories) > 0 || weighs {
 		n := w.name(ctx, second)
 		for _, t := range n.tensors(ctx, extents, !options.Running || second.isWhereItWas(threads)) {
 			if t.Ordinal == pinnedOrdinal {
@@ -85,7 +91,9 @@ func read(ctx context.Context, process Process, options Options, limits budget, 
 				heap.Tensors = append(heap.Tensors, t)
 			}
 		}
-		n.annotate(heap.Tensors)
+		if n.annotate(heap.Tensors); weighs {
+			heap.Containers = n.containers()
+		}
 	}
 	return heap, nil
 }

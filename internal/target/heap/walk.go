@@ -29,6 +29,7 @@ type walker struct {
 	ctx        context.Context
 	budget     budget
 	framesOnly bool
+	scale      *scale // nil unless containers are weighed
 
 	agenda                   agenda
 	threads, modules, stacks id
@@ -98,7 +99,9 @@ func (w *walker) drain() {
 		if facts := w.source.read(n.address, w.kinds[n.kind], w.receiver); n.kind != 0 && facts.count != 0 {
 			n.unexplained = asCount(facts.count)
 		}
-		n.end = w.edges.length
+		if n.end = w.edges.length; w.scale != nil {
+			w.weigh(next)
+		}
 	}
 }
 
@@ -120,7 +123,9 @@ func (w *walker) receive(r *reference) bool {
 	case r.kind != nil:
 		e.to = w.native(r.Target, r.kind)
 	case r.strength != weak && r.Via != pyobject.Temporary || w.source.objects.IsAlive(r.Target):
-		e.to = w.object(r.Target)
+		if e.to = w.object(r.Target); e.to == 0 && w.scale != nil && r.strength == counted {
+			w.addLeaf(r.Target)
+		}
 	}
 	if e.to != 0 {
 		if w.nodes.at(e.to).module && r.Via != viaModule {

@@ -70,8 +70,8 @@ type memory struct {
 func (p *process) through(objects *pyobject.Reader) memory { return memory{objects, p} }
 
 // Read finds what holds each tensor of a process. An error completes a sentence about the process, and is
-// heap.ErrNoPython if it does not run Python. The heap of a process with no known framework is not read, so
-// its result is empty and partial.
+// heap.ErrNoPython if it does not run Python. A process with no known framework gets a partial result
+// without tensors.
 func Read(ctx context.Context, target heap.Process, options heap.Options) (*holders.Heap, error) {
 	p := &process{Process: target, Options: options, classes: map[uint64]*class{}}
 	var used []heap.Framework
@@ -80,13 +80,14 @@ func Read(ctx context.Context, target heap.Process, options heap.Options) (*hold
 			used = append(used, f.start(p))
 		}
 	}
-	if len(used) == 0 && target.Python.Layout != nil {
+	if len(used) == 0 && !options.Containers && target.Python.Layout != nil {
 		return &holders.Heap{Partial: true}, nil
 	}
 	found, err := heap.Read(ctx, target, options, used...)
 	if err != nil {
 		return nil, err
 	}
+	found.Partial = found.Partial || len(used) == 0
 	markPastKeyValues(found)
 	return p.judge(found)
 }

@@ -47,6 +47,7 @@ func startTorch(p *process) heap.Framework {
 		kind.Expand = func(v *heap.Visit) { expand(v, p.through(v.Objects)) }
 	}
 	t.pyModule.AttributeDicts = []string{"_modules", "_parameters", "_buffers"}
+	t.node.IsGraphNode = true
 	return heap.Framework{Claim: t.claim, Roots: t.addBackwardPasses, Annotate: t.annotate}
 }
 

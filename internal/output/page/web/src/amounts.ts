@@ -83,12 +83,12 @@ export function history(rows: Row[]): Float64Array {
   return accumulate(steps);
 }
 
-export function residentHistory(processes: number[]): Float64Array {
+export function hostHistory(processes: number[], measure: "resident" | "sampled"): Float64Array {
   const steps = new Float64Array(data.times.length);
-  for (const { resident } of processes.map((process) => at(data.processes, process))) {
-    for (let i = 0, column = 0; i < resident.length; i += 2) {
-      column += at(resident, i);
-      steps[column] = at(steps, column) + at(resident, i + 1);
+  for (const changes of processes.map((process) => at(data.processes, process)[measure])) {
+    for (let i = 0, column = 0; i < changes.length; i += 2) {
+      column += at(changes, i);
+      steps[column] = at(steps, column) + at(changes, i + 1);
     }
   }
   return accumulate(steps);

@@ -45,6 +45,7 @@ export interface Process {
   within: string;
   ended: number;
   resident: number[];
+  sampled: number[];
 }
 
 interface Occupancy {

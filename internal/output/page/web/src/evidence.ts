@@ -1,6 +1,6 @@
 // Where on the page a finding can be seen.
 
-import { history, residentHistory } from "./amounts";
+import { history, hostHistory } from "./amounts";
 import { at, data, type Finding, none, type Row } from "./data";
 import { label, lineOf } from "./names";
 import type { Selection, State } from "./state";
@@ -52,8 +52,8 @@ export function evidenceOf(f: Finding): Evidence | undefined {
     case "stray_context":
       return show("Show that device", "devices", { kind: "end" }, "");
     case "host_growth":
-      if (f.stack !== none) return show("Show the pinned memory", "timeline", largestRise(history(rowsOf(f))));
-      return show("Compare host and GPU memory", "timeline", largestRise(residentHistory([f.process]), 1));
+      if (f.space === "pinned") return show("Show the pinned memory", "timeline", largestRise(history(rowsOf(f))));
+      return show("Compare host and GPU memory", "timeline", largestRise(hostHistory([f.process], "resident"), 1));
     case "unexplained_growth":
       return show("Show the growth", "timeline", largestRise(history(rowsOf(f)), 1));
     case "freed_late":

@@ -1,6 +1,6 @@
 // What the timeline draws.
 
-import { history, residentHistory } from "./amounts";
+import { history, hostHistory } from "./amounts";
 import { categories, categoryColour, hasCategories, largestLines, restColour, stateColours, themed } from "./colours";
 import { at, data, groupBy, type Row } from "./data";
 import { label, lineOf } from "./names";
@@ -69,11 +69,15 @@ export function memorySeries(): Series[] {
 
 export function hostSeries(): Series[] {
   const processes = [...new Set(data.rows.filter(passes).map((row) => row.process))];
-  const resident = Array.from(residentHistory(processes), (n) => (n > 0 ? n : null));
+  const line = (measure: "resident" | "sampled") =>
+    Array.from(hostHistory(processes, measure), (n) => (n > 0 ? n : null));
+  const [resident, sampled] = [line("resident"), line("sampled")];
   const pinned = data.rows.filter((row) => row.space === "pinned" && passes(row));
   const series: Series[] = [];
   if (pinned.length > 0) series.push(band("pinned", stateColours.preexisting, pinned));
   if (resident.some(Boolean))
     series.push({ name: "resident", colour: themed("host"), style: "solid", values: resident });
+  if (sampled.some(Boolean))
+    series.push({ name: "sampled", colour: themed("accent"), style: "dashed", values: sampled });
   return series;
 }
