@@ -109,6 +109,9 @@ func planFor(module *space.Module, site hooks.Site) (*prologue.Patch, error) {
 	if err != nil {
 		return nil, err
 	}
+	if op := site.Hook().Op; op.SamplesAllocations() || op == calls.HostFree {
+		return prologue.PlanForThree(code)
+	}
 	return prologue.Plan(code)
 }
 

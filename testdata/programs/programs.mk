@@ -77,3 +77,8 @@ $(BIN)/addon.node: programs/addon.c $(SCENARIO_DEPS)
 # Only the GPU bundle has this one. NVIDIA_LIB is the folder of NVIDIA's static runtime.
 $(BIN)/runtime-nvidia: programs/runtime.c $(SCENARIO_DEPS)
 	$(BUILD_C) -DNVIDIA_RUNTIME $(NVIDIA_LIB)/libcudart_static.a -lrt $(LINK_SYSTEM)
+
+# Binding a function at its first call would take more of a small stack than the call itself.
+PROGRAMS += $(BIN)/host
+$(BIN)/host: programs/host.cc $(SCENARIO_DEPS)
+	$(BUILD_CXX) $(LINK_RUNTIME) -Wl,-z,now

@@ -211,35 +211,6 @@ func (c *curve) isLastPeak(r rise) bool {
 	return c.floor[len(c.floor)-1] > c.record[c.at((c.points[r.first].x+c.end)/2)]
 }
 
-// residentGrowth also judges by work done, since a line that is straight in
-// steps is bent in time if the steps slow down or the machine is shared.
-func (l *life) residentGrowth() (g growth, base int64) {
-	if g, base = growsEvenly(l.resident, l.Ended.Seconds()); g.verdict == growing && 2*l.largestSetUp() >= g.gain.Bytes {
-		return growth{}, base
-	} else if g.verdict == growing || len(l.resident) == 0 {
-		return g, base
-	}
-	// A process that frees little is loading, and one that has stopped growing has warmed up.
-	if 2*l.Frees < l.Allocations || newCurve(l.resident, l.Ended.Seconds()).riseFrom(l.resident[0].x).stalled {
-		return g, base
-	}
-	return growsEvenly(l.residentByWork, float64(l.Allocations))
-}
-
-// largestSetUp returns the most that resident memory grew in one pause between
-// two allocations, as when a program imports a library.
-func (l *life) largestSetUp() (largest int64) {
-	start := 0
-	for i, p := range l.residentByWork {
-		if p.x != l.residentByWork[start].x {
-			start = i
-		} else if p.x < float64(l.Allocations) {
-			largest = max(largest, p.last-l.residentByWork[start].last)
-		}
-	}
-	return largest
-}
-
 // growsEvenly judges a quantity that is read from outside, and so is noisier. It
 // leaves the warm-up out, and wants a straight line.
 func growsEvenly(points []point, end float64) (g growth, base int64) {

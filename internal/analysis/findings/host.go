@@ -23,7 +23,7 @@ type hostGrowth struct {
 func ofHost(r *recording.Recording, t *timeline, known []Finding) []Finding {
 	var all []Finding
 	for _, p := range t.processes {
-		g, base := t.lives[p].residentGrowth()
+		g, base := t.lives[p].residentGrowth(r)
 		if g.verdict != growing || g.gain.Bytes < leastHostGrowth || g.gain.Bytes*outsideShare < base {
 			continue
 		}
@@ -63,7 +63,7 @@ const mainShare = 0.25
 
 func (f *Finding) setHostCauses(causes []HostCause, explained float64) {
 	f.HostCauses, f.Evidence.ExplainedShare = causes, &explained
-	f.What += fmt.Sprintf(" What vramprof sampled explains about %.0f%% of that.", 100*explained)
+	f.What += fmt.Sprintf(" Sampling explains about %.0f%% of that.", 100*explained)
 	if main := f.mainHostCause(); main != nil {
 		if f.Stack = main.Stack; main.Holder != "" {
 			f.Holders = []query.Holder{{Process: f.Process, Path: main.Holder, Bytes: main.Bytes, Objects: main.Objects}}
@@ -92,7 +92,7 @@ var hostRemedies = remedies(
 		code: "detach_summed_loss",
 		when: func(h hostGrowth) bool { return h.mainHostCause() != nil && h.mainHostCause().IsGraph },
 		text: func(h hostGrowth) string {
-			return h.mainHostCause().Holder + " keeps the autograd graph of every step. Add or store loss.item() or loss.detach(), and not the tensor itself."
+			return "The autograd graph of every step stays alive in " + h.mainHostCause().Holder + ". Add or store loss.item() or loss.detach(), and not the tensor itself."
 		},
 	},
 	remedy[hostGrowth]{
@@ -102,7 +102,7 @@ var hostRemedies = remedies(
 			if holder := h.mainHostCause().Holder; holder != "" {
 				return "Keep less in " + holder + ": give it a bound, or write its items to a file and clear it."
 			}
-			return "Look for what keeps the memory from the first line alive, such as a list that grows or a missing free."
+			return "Look for what keeps the memory from that line alive, such as a list that grows or a missing free."
 		},
 	},
 	remedy[hostGrowth]{

@@ -40,10 +40,22 @@ type Patch struct {
 }
 
 // Plan computes the patch for a function, given all of its code.
-func Plan(code []byte) (*Patch, error) {
+func Plan(code []byte) (*Patch, error) { return plan(code, func(instruction) bool { return false }) }
+
+// PlanForThree is Plan for a function that has at most three parameters, so that it may begin by setting the register of another.
+func PlanForThree(code []byte) (*Patch, error) { return plan(code, setsLateRegister) }
+
+var lateRegisters = []x86asm.Arg{x86asm.ECX, x86asm.RCX, x86asm.R8L, x86asm.R8, x86asm.R9L, x86asm.R9}
+
+func setsLateRegister(inst instruction) bool {
+	_, fromRegister := inst.Args[1].(x86asm.Reg)
+	return slices.Contains(lateRegisters, inst.Args[0]) && (inst.Op == x86asm.MOV && fromRegister || inst.Op == x86asm.XOR && inst.Args[0] == inst.Args[1])
+}
+
+func plan(code []byte, isHarmless func(instruction) bool) (*Patch, error) {
 	kept, ok := decode(code, ProbeOffset(code))
 	pushed, undoable := stackUse(kept)
-	if !ok || !undoable {
+	if !ok || !undoable && !isHarmless(kept) {
 		return nil, fmt.Errorf("it starts with % x, which cannot be undone", code[:min(len(code), 8)])
 	}
 	padded := kept.end()

@@ -85,7 +85,7 @@ func (s *screen) text(room length) string {
 			writeWrapped(&b, cmp.Or(peak.What, commonSize(s.card.blocks)))
 			s.card.writeRows(&b, room)
 			writeAdvice(&b, peak.Advice, room)
-		} else {
+		} else if s.answer == nil || s.answer.HostCauses == nil {
 			s.card.writeRows(&b, room)
 		}
 		s.card.write(&b, room)

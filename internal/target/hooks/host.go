@@ -1,11 +1,11 @@
 package hooks
 
 import (
-	"debug/elf"
 	"slices"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/binary/elffile"
+	"github.com/vramprof/vramprof/internal/binary/prologue"
 	"github.com/vramprof/vramprof/internal/model/calls"
 )
 
@@ -26,11 +26,20 @@ func (in inspection) keepSampled(sites []Site) []Site {
 		return nil
 	}
 	all := slices.Clone(sites)
-	// An operator new that calls malloc is counted there.
-	return slices.DeleteFunc(sites, func(s Site) bool {
-		op := s.Hook().Op
-		return (op == calls.HostNew || op == calls.NewObject) && slices.ContainsFunc(all, func(other Site) bool {
-			return other.Hook().Op.SamplesAllocations() && other.Address != s.Address && in.calls(elffile.Symbol{Address: s.Address, Size: s.Size, Type: elf.STT_FUNC}, other.Address)
+	callsAnother := func(s Site, test func(calls.Op) bool) bool {
+		return slices.ContainsFunc(all, func(other Site) bool {
+			return test(other.Hook().Op) && other.Address != s.Address && in.calls(elffile.Symbol{Address: s.Address, Size: s.Size}, other.Address)
 		})
+	}
+	return slices.DeleteFunc(sites, func(s Site) bool {
+		switch s.Hook().Op {
+		case calls.HostNew, calls.NewObject: // an operator new that calls malloc is counted there
+			return callsAnother(s, calls.Op.SamplesAllocations)
+		case calls.HostFree: // one that only jumps to free is too short to be patched
+			_, onlyJumps := prologue.TailJump(in.code(s.Address, s.Size))
+			return onlyJumps && callsAnother(s, func(op calls.Op) bool { return op == calls.HostFree })
+		default:
+			return false
+		}
 	})
 }

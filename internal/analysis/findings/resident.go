@@ -1,0 +1,62 @@
+package findings
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/model/holders"
+)
+
+// residentGrowth also judges by work done, since a line that is straight in
+// steps is bent in time if the steps slow down or the machine is shared.
+func (l *life) residentGrowth(r *recording.Recording) (g growth, base int64) {
+	if len(l.resident) == 0 {
+		return g, 0
+	}
+	count, end := l.residentBeforeEnding(r)
+	inTime := l.resident[:count]
+	if g, base = growsEvenly(inTime, end.Seconds()); g.verdict == growing && 2*l.largestSetUp() >= g.gain.Bytes {
+		return growth{}, base
+	} else if g.verdict == growing {
+		return g, base
+	}
+	// A process that frees little is loading, and one that has stopped growing has warmed up.
+	if 2*l.Frees < l.Allocations || newCurve(inTime, end.Seconds()).riseFrom(inTime[0].x).stalled {
+		return g, base
+	}
+	return growsEvenly(l.residentByWork[:count], float64(l.Allocations))
+}
+
+// endingShare is the part of a run, as a divisor, in which a program may save its results and clean up after its last work on the GPU.
+const endingShare = 4
+
+// residentBeforeEnding returns how many readings to judge, and until when. The process stands still during the walk at its exit.
+func (l *life) residentBeforeEnding(r *recording.Recording) (count int, end time.Duration) {
+	end = l.Ended
+	for _, c := range r.Censuses {
+		if c.Process == l.Process && c.Occasion == holders.AtExit {
+			end = min(end, c.Time)
+		}
+	}
+	last := slices.IndexFunc(l.residentByWork, func(p point) bool { return p.x == float64(l.Allocations) })
+	if last > 0 && endingShare*(end-l.resident[last].time) <= end-l.resident[0].time {
+		return last, l.resident[last].time
+	}
+	return max(sort.Search(len(l.resident), func(i int) bool { return l.resident[i].time > end }), 1), end
+}
+
+// largestSetUp returns the most that resident memory grew in one pause between
+// two allocations, as when a program imports a library.
+func (l *life) largestSetUp() (largest int64) {
+	start := 0
+	for i, p := range l.residentByWork {
+		if p.x != l.residentByWork[start].x {
+			start = i
+		} else if p.x < float64(l.Allocations) {
+			largest = max(largest, p.last-l.residentByWork[start].last)
+		}
+	}
+	return largest
+}
