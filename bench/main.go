@@ -24,6 +24,7 @@ var parts = []struct {
 	{"ebpf", ebpfAgainstBpftrace},
 	{"tensor", tensorAgainstHistory},
 	{"step", trainingStep},
+	{"host", hostSampling},
 	{"startup", startUp},
 	{"analyzer", analyzerAlone},
 	{"scaling", scaling},

@@ -63,13 +63,6 @@ func init() {
 		// PyTorch also makes a context on the third device, at the first copy between the other two.
 		knownCase{command: "stray_context_from_scalar.py split", capacity: "8G", devices: 3},
 		knownCase{command: "driver_memory_grows.py", capacity: "8G", flags: []string{"--lossless"}, kind: "unexplained_growth", cures: []string{"reuse_driver_resources"}},
-		knownCase{command: "host_memory_grows.py pinned", capacity: "8G", kind: "host_growth", atLine: true, cures: []string{"reuse_pinned_buffer"}},
-		knownCase{
-			command: "host_memory_grows.py plain", capacity: "8G", kind: "host_growth", cures: []string{"profile_host_memory"}, remains: "host_growth",
-			checkCure: func(_, after *result, _ advice) {
-				wantMatches(after.t, "the profiler's answer", after.stdout, `kept\.append`)
-			},
-		},
 		knownCase{command: "frees_twice.py", capacity: "8G", kind: "invalid_free", atLine: true, cures: []string{"check_freed_pointer"}},
 	)
 }

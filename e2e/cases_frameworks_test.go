@@ -34,6 +34,8 @@ type knownCase struct {
 	// succeed with no alarm, or with the kind of answer that remains.
 	cures   []string
 	remains string
+	// cureFlags is for advice that is followed with vramprof's own flags.
+	cureFlags []string
 	// checkCure compares the two runs, where the cure of a healthy program shows only in its numbers.
 	checkCure func(before, after *result, followed advice)
 }
@@ -66,8 +68,15 @@ func (c *knownCase) script(t *testing.T) string {
 
 func (c *knownCase) run(t *testing.T, s source, fix string) *result {
 	t.Helper()
+	flags := c.flags
+	if fix != "" {
+		flags = slices.Concat(flags, c.cureFlags)
+	}
+	if slices.Contains(flags, "--host") {
+		s = shimSource
+	}
 	j := newJob(t, s)
-	j.flags = c.flags
+	j.flags = flags
 	j.setenv("CUDASIM_CAPACITY", c.capacity)
 	j.setenv("CUDASIM_DEVICES", strconv.Itoa(max(c.devices, 1)))
 	j.setenv("HF_HUB_OFFLINE", "1")

@@ -36,9 +36,10 @@ type finding struct {
 	PID                                 int64
 	Bytes                               int64
 	origin
-	Root     origin `json:"root_cause_origin"`
-	Advice   []advice
-	Evidence struct {
+	Root       origin `json:"root_cause_origin"`
+	Advice     []advice
+	HostCauses []hostCause `json:"host_causes"`
+	Evidence   struct {
 		Objects           int64
 		Cause, Object     string
 		Pinned, Uncertain bool
@@ -62,11 +63,20 @@ type neighbor struct {
 	Traced                bool
 }
 
+type hostCause struct {
+	Share  float64 `json:"growth_share"`
+	Bytes  int64
+	Holder string
+	Stack  []frame
+}
+
+type frame struct {
+	Function, File string
+	Line           int64
+}
+
 type origin struct {
-	Stack []struct {
-		Function, File string
-		Line           int64
-	}
+	Stack   []frame
 	Holders []struct {
 		Path  string
 		Bytes int64

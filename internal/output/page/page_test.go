@@ -81,7 +81,7 @@ func TestClickAndDrag(t *testing.T) {
 	if diff := cmp.Diff(want, p.legend("#memory")); diff != "" {
 		t.Errorf("the timeline (-profile +page):\n%s", diff)
 	}
-	if diff := cmp.Diff(map[string]int64{"pinned": 64 * mib, "resident": 2 * gib}, p.legend("#host")); diff != "" {
+	if diff := cmp.Diff(map[string]int64{"pinned": 64 * mib, "resident": 2 * gib, "sampled": 300 * mib}, p.legend("#host")); diff != "" {
 		t.Errorf("host memory (-want +got):\n%s", diff)
 	}
 

@@ -161,6 +161,7 @@ func job(t testing.TB, suffix string) *studio {
 		s.block(2*gib+400*mib, mib, batch)
 		s.freeBlock(2*gib + 400*mib)
 		s.apply(event.Event{Op: event.Resident, Size: 2 * gib})
+		s.apply(event.Event{Op: event.AllocHost, Address: 16, Handle: 1, Total: 300 * mib, Origin: event.Origin{Stack: batch}})
 		on(1, 1)
 		s.alloc(4*gib+step%10*64*mib, 40*mib, event.Origin{Stack: batch})
 		for i := uint64(0); step%10 == 9 && i < 10; i++ {
