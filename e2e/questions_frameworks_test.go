@@ -121,7 +121,11 @@ func TestTrainingAgainstServing(t *testing.T) {
 			}
 		}
 		text, _ := j.invoke(0, "diff", other, "train")
-		wantMatches(t, "the difference", text, `\+128 MiB.*\n.*serving\.py:31`)
+		wantMatches(t, "the difference", text, `of the change is [46] more blocks of 32 MiB each`,
+			`By category:\n +\+128 MiB  optimizer`, `By stack:\n +\+128 MiB: .*\n.*serving\.py:31`)
+		if matches(text, "parameter") {
+			t.Errorf("the weights are in the difference:\n%s", text)
+		}
 	})
 }
 

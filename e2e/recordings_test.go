@@ -108,6 +108,9 @@ func TestSeveralRecordings(t *testing.T) {
 		if matches(text, "load_weights|use_scratch") {
 			t.Errorf("the difference has stacks that did not change:\n%s", text)
 		}
+		d := j.difference("rank0", "rank1")
+		j.wantEqual("the peaks", []int64{d.Before.Bytes, d.After.Bytes}, []int64{92 * mib, 132 * mib})
+		j.wantEqual("the function that differs", d.Stacks[0].Stack[0].Function, "keep_result")
 	})
 }
 
@@ -192,6 +195,7 @@ func TestBadRequestsForARecording(t *testing.T) {
 			"export -o p --at 1d out":            "after the end",
 			"export -o p --at 0 --since 1ms out": "is after the moment",
 			"export -o p --layer torch out":      "default or driver",
+			"diff --format html out out":         "must be text or json",
 			"diff out":                           "two recordings",
 		} {
 			_, stderr := j.invoke(1, strings.Fields(args)...)

@@ -2,18 +2,34 @@ package main
 
 import (
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/output/jsonreport"
 	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
+var diffFormats = map[string]func(io.Writer, *query.Difference) error{
+	"text": func(w io.Writer, d *query.Difference) error {
+		summary.WriteDiff(w, d)
+		return nil
+	},
+	"json": jsonreport.WriteDiff,
+}
+
 func diffCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "diff BEFORE AFTER",
-		Short: "Compare two recordings' peaks, by stack",
+	var format string
+	cmd := &cobra.Command{
+		Use:     "diff [flags] BEFORE AFTER",
+		Short:   "Compare two recordings' peaks, by category, layer and stack",
+		Example: "  vramprof diff before after\n  vramprof diff --format json before after",
 		RunE: func(_ *cobra.Command, paths []string) error {
+			write, err := choose("format", reportFormat(format, standardOutput), "text or json", diffFormats)
+			if err != nil {
+				return err
+			}
 			if len(paths) != 2 {
 				return errors.New("diff needs two recordings, as in `vramprof diff before after`")
 			}
@@ -25,8 +41,9 @@ func diffCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			summary.WriteDiff(&stdout, before, after)
-			return nil
+			return writeOutput(standardOutput, func(w io.Writer) error { return write(w, query.Compare(before, after)) })
 		},
 	}
+	cmd.Flags().StringVar(&format, "format", "text", "text or json")
+	return cmd
 }

@@ -81,35 +81,3 @@ func (v View) BySize() []Group[uint64] {
 	exact := v.Blocks().Where(func(e *Entry) bool { return e.InUse.Bytes == e.InUse.Objects*int64(e.Size) })
 	return GroupBy(exact, func(e *Entry) uint64 { return e.Size })
 }
-
-// Change is what one stack had in use in two runs.
-type Change struct {
-	Stack         *stacks.Stack
-	Before, After snapshot.Amount
-}
-
-// Bytes returns how much more the second run had.
-func (c Change) Bytes() int64 { return c.After.Bytes - c.Before.Bytes }
-
-// Compare returns the stacks whose blocks differ between two runs, with the largest difference first.
-func Compare(before, after View) (changes []Change) {
-	positions := map[stacks.Key]int{}
-	for side, view := range []View{before, after} {
-		for _, g := range GroupBy(view.Blocks(), func(e *Entry) stacks.Key { return e.Path.KeyAcrossBuilds() }) {
-			i, known := positions[g.Key]
-			if !known {
-				i, positions[g.Key], changes = len(changes), len(changes), append(changes, Change{})
-			}
-			if changes[i].Stack = g.Largest.Path; side == 0 {
-				changes[i].Before = g.Used
-			} else {
-				changes[i].After = g.Used
-			}
-		}
-	}
-	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Before == c.After })
-	slices.SortStableFunc(changes, func(a, b Change) int {
-		return cmp.Compare(max(b.Bytes(), -b.Bytes()), max(a.Bytes(), -a.Bytes()))
-	})
-	return changes
-}

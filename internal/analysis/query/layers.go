@@ -30,6 +30,17 @@ func (l *LayerSum) IsOutermost() bool { return l.Path == outermost }
 // numbered splits a path such as layers.3.mlp.up_proj at its first number. It drops what is inside of the next part.
 var numbered = regexp.MustCompile(`^(|.*?[._/])(\d+)(?:([./][^./]+).*)?$`)
 
+func layerPath(module string) string { return numbered.ReplaceAllString(module, "$1$2$3") }
+
+// repeatsPath returns the path that a layer shares with its repeats. The members of a plain sequence,
+// such as features.0 and features.2, repeat each other only if they are alike.
+func repeatsPath(layer string) (path string, onlyIfAlike bool) {
+	if path = numbered.ReplaceAllString(layer, "$1*$3"); path == "*" {
+		return layer, false // a star alone would not tell which layers are meant
+	}
+	return path, strings.HasSuffix(path, "*")
+}
+
 // ByLayer adds up the blocks that have a layer, the largest first. No block is in two rows. Processes and devices stay apart.
 func (v View) ByLayer() []LayerSum {
 	type key struct {
@@ -53,7 +64,7 @@ func (v View) ByLayer() []LayerSum {
 			continue
 		}
 		if paths[module] == "" {
-			paths[module] = numbered.ReplaceAllString(module, "$1$2$3")
+			paths[module] = layerPath(module)
 		}
 		l := sumAt(&single, key{Process: e.Process, Device: e.Device, path: paths[module]}, paths[module])
 		l.Bytes, l.Objects = l.Bytes+e.InUse.Bytes, l.Objects+e.InUse.Objects
@@ -63,12 +74,9 @@ func (v View) ByLayer() []LayerSum {
 	}
 	clear(positions)
 	for _, one := range single {
-		k := key{Process: one.Process, Device: one.Device, path: numbered.ReplaceAllString(one.Path, "$1*$3")}
-		switch {
-		case k.path == "*":
-			k.path = one.Path // a star alone would not tell which layers are meant
-		case strings.HasSuffix(k.path, "*"):
-			// The members of a plain sequence, such as features.0 and features.2, repeat each other only if they are alike.
+		path, onlyIfAlike := repeatsPath(one.Path)
+		k := key{Process: one.Process, Device: one.Device, path: path}
+		if onlyIfAlike {
 			k.class, k.bytes = one.Class, one.Bytes
 		}
 		l := sumAt(&folded, k, one.Path)

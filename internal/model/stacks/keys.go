@@ -1,10 +1,6 @@
 package stacks
 
-import (
-	"hash/maphash"
-	"path/filepath"
-	"strings"
-)
+import "hash/maphash"
 
 // Key is equal for stacks that count as the same, even if they come from different
 // recordings. It is a hash, and is only valid inside one process.
@@ -65,23 +61,6 @@ func (s *Stack) Callers() (key Key) {
 				key = key.with(frame)
 			}
 		}
-	}
-	return key
-}
-
-// KeyAcrossBuilds stays the same after the program has been edited, rebuilt or moved. It leaves out
-// folders and lines. Only the user's innermost frame keeps its line, counted from the start of its function.
-func (s *Stack) KeyAcrossBuilds() (key Key) {
-	own := max(s.Own(), 0)
-	for i, frame := range s.Frames() {
-		// Whether a Python function has its class in its name depends on the versions of Python and of vramprof.
-		if strings.HasSuffix(frame.File, ".py") {
-			frame.Function = frame.Function[strings.LastIndex(frame.Function, ".")+1:]
-		}
-		if frame.File, frame.Line = filepath.Base(frame.File), frame.Line-frame.StartLine; i != own {
-			frame.Line = 0
-		}
-		key = key.with(frame)
 	}
 	return key
 }

@@ -159,6 +159,10 @@ func Write(w io.Writer, r *report.Report) error {
 			p.Run.Host, p.Run.Command, p.Run.Source, time.Unix(0, p.Run.Started).UTC(), p.Duration.Seconds(), p.Complete, exitOf(p.Exit),
 		})
 	}
+	return encode(w, d)
+}
+
+func encode(w io.Writer, d any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

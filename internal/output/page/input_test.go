@@ -67,7 +67,9 @@ func TestHostileNamesStayTextInTheTerminal(t *testing.T) {
 	for name, write := range map[string]func(io.Writer, *report.Report){
 		"run":    func(w io.Writer, r *report.Report) { _, _ = io.WriteString(w, summary.Brief(r)) },
 		"report": func(w io.Writer, r *report.Report) { _ = summary.Write(w, r) },
-		"diff":   func(w io.Writer, r *report.Report) { summary.WriteDiff(w, newStudio(t, "").report().Job, r.Job) },
+		"diff": func(w io.Writer, r *report.Report) {
+			summary.WriteDiff(w, query.Compare(newStudio(t, "").report().Job, r.Job))
+		},
 		"check": func(w io.Writer, r *report.Report) {
 			_, results := r.Check(report.Gate{NoLeaks: true, NoUnfreed: true, MaxPeak: new(int64(1))})
 			summary.WriteCheck(w, r, results)
