@@ -13,6 +13,7 @@ type mxnetCounters struct {
 func TestMXNet(t *testing.T) {
 	onEachSource(t, func(t *testing.T, j *job) {
 		j.varies = true
+		j.flags = append(j.flags, "--no-holders") // which leaves out the note that there are none
 		r, c := runWorkload[mxnetCounters](j, j.inEnvironment("mxnet19", "python"), mxnetArrays, "arrays")
 		r.wantHealthy()
 		// Only one array has a size that the pool rounds up.

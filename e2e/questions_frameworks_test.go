@@ -105,8 +105,9 @@ func TestTrainingAgainstServing(t *testing.T) {
 		for mode, want := range map[string]map[string]int64{other: tables, "train": {"parameters": 2, "gradients": 2, "optimizer": 4}} {
 			j.out = mode
 			r := j.runExample(0, "mxnet19", name, mode, "--rows", rows)
-			r.wantFindings()
-			r.wantNoStderr(`vramprof: (note|warning|incomplete): .*`)
+			r.wantComplete()
+			r.wantStderr(`holders are missing: .*MXNet`)
+			r.wantNoStderr(`leak in|CUDA refused|Python frames`)
 			got, rest := map[string]int64{}, int64(0)
 			for _, s := range r.profile("peak").where("allocator=mxnet", "state=used") {
 				if slices.Equal(s.NumLabel["bytes"], []int64{table}) {

@@ -112,5 +112,5 @@ func (p *process) explain(c *caller, f *framework) {
 		note("this build of %s has no out-of-memory hook that vramprof can use, "+
 			"so a failure inside its pool may be missing from the findings", c.Name)
 	}
-	p.warnIfOpsUnlinked(c, f)
+	p.explainMXNet(c, f)
 }

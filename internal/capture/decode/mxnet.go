@@ -67,9 +67,15 @@ func (p *process) runOp(t *thread, c *wire.Call) {
 	}
 }
 
-// warnIfOpsUnlinked takes a framework that has begun to use a GPU.
-func (p *process) warnIfOpsUnlinked(c *caller, f *framework) {
-	if c.Allocator == allocators.MXNet && (!hooks.Watches(f.sites, calls.QueueOp) || !hooks.Watches(f.sites, calls.RunOp)) {
+// explainMXNet says what is missing, if the framework that has begun to use a GPU is MXNet.
+func (p *process) explainMXNet(c *caller, f *framework) {
+	if c.Allocator != allocators.MXNet {
+		return
+	}
+	if p.started.Walker != nil {
+		p.warn(warnings.NoHolders.New("holders are missing: vramprof does not recognize MXNet's arrays").About(p.identity.Name))
+	}
+	if !hooks.Watches(f.sites, calls.QueueOp) || !hooks.Watches(f.sites, calls.RunOp) {
 		p.warn(warnings.MissingFrames.New("what MXNet's engine allocates on its own threads has no Python frames").
 			WithFix("set MXNET_ENGINE_TYPE=NaiveEngine").About(p.identity.Name))
 	}
@@ -120,9 +126,6 @@ func (p *process) describeForMXNet(t *thread, e *event.Event) {
 		}
 	}
 	e.Stack = p.withQueuer(t, e.Stack)
-	if e.Op == event.Fail && e.Allocator == allocators.MXNet {
-		p.warn(warnings.NoHolders.New("holders are missing: vramprof does not recognize MXNet's arrays in the Python heap").About(p.identity.Name))
-	}
 }
 
 // isUnder reports whether a stack has a function that is hooked for an operation.
