@@ -12,10 +12,7 @@ import (
 )
 
 var diffFormats = map[string]func(io.Writer, *query.Difference) error{
-	"text": func(w io.Writer, d *query.Difference) error {
-		summary.WriteDiff(w, d)
-		return nil
-	},
+	"text": summary.WriteDiff,
 	"json": jsonreport.WriteDiff,
 }
 

@@ -73,6 +73,7 @@ func TestWhichStacksDiffer(t *testing.T) {
 		"a line moves onto the next one": {
 			list{"8 main:20", "2 main:21"}, list{"8 main:21", "3 main:22"}, list{"1 main train.py:22 from 21"},
 		},
+		"only one machine names the callers of main": {list{"8 load main libc.so.6+0x27249"}, list{"8 load main __libc_start_call_main"}, nil},
 		"a line is added": {list{"8 main:20"}, list{"8 main:20", "8 main:30"}, list{"8 main train.py:30"}},
 	} {
 		var got list

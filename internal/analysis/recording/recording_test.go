@@ -233,7 +233,7 @@ func FuzzRead(f *testing.F) {
 		_ = summary.Write(io.Discard, all)
 		_, results := all.Check(report.Gate{NoLeaks: true, NoUnfreed: true, MaxPeak: new(int64(1))})
 		summary.WriteCheck(io.Discard, all, results)
-		summary.WriteDiff(io.Discard, query.Compare(all.Job, all.Job))
+		_ = summary.WriteDiff(io.Discard, query.Compare(all.Job, all.Job))
 		_ = jsonreport.Write(io.Discard, all)
 		_ = page.Write(io.Discard, all)
 		for _, at := range []query.Moment{query.End, query.Peak, query.OOM, 0} {

@@ -38,9 +38,16 @@ func (s *Stack) WithoutLibraryLine() *Stack {
 }
 
 // KeyAcrossBuilds stays the same after the program has been edited, rebuilt or moved. It leaves out folders and lines.
+// It also leaves out what depends on a machine's debug files: the files of native frames, and the callers of main.
 func (s *Stack) KeyAcrossBuilds() (key Key) {
-	for _, frame := range s.Frames() {
-		key = key.with(frame.AcrossBuilds())
+	for _, l := range s.Locations {
+		for _, frame := range l.Frames {
+			if l.Language != Native {
+				key = key.with(frame.AcrossBuilds())
+			} else if key = key.with(Frame{Function: frame.Function}); frame.Function == "main" {
+				return key
+			}
+		}
 	}
 	return key
 }

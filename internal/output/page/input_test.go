@@ -68,7 +68,7 @@ func TestHostileNamesStayTextInTheTerminal(t *testing.T) {
 		"run":    func(w io.Writer, r *report.Report) { _, _ = io.WriteString(w, summary.Brief(r)) },
 		"report": func(w io.Writer, r *report.Report) { _ = summary.Write(w, r) },
 		"diff": func(w io.Writer, r *report.Report) {
-			summary.WriteDiff(w, query.Compare(newStudio(t, "").report().Job, r.Job))
+			_ = summary.WriteDiff(w, query.Compare(newStudio(t, "").report().Job, r.Job))
 		},
 		"check": func(w io.Writer, r *report.Report) {
 			_, results := r.Check(report.Gate{NoLeaks: true, NoUnfreed: true, MaxPeak: new(int64(1))})

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 
@@ -16,7 +17,8 @@ import (
 const maxChanges, maxLayerChanges = 30, 8
 
 // WriteDiff writes how the peak of one job differs from another's.
-func WriteDiff(w io.Writer, d *query.Difference) {
+func WriteDiff(out io.Writer, d *query.Difference) error {
+	w := bufio.NewWriter(out)
 	fmt.Fprintf(w, "Peak: %s before, %s after: %s (%s bytes)\n",
 		quantity.Bytes(d.Before.Bytes), quantity.Bytes(d.After.Bytes), quantity.Signed(d.Bytes()), humanize.Comma(d.Bytes()))
 	writeWrapped(w, commonSizeOfChange(d))
@@ -39,6 +41,7 @@ func WriteDiff(w io.Writer, d *query.Difference) {
 			fmt.Fprintf(w, "%s: %s\n", [...]string{"before", "after"}[side], text.Printable(warning.String()))
 		}
 	}
+	return w.Flush()
 }
 
 // commonSizeOfChange says so if more or fewer blocks of one size are nearly all of the change.
