@@ -63,6 +63,9 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 		a.changed = true
 		l.changed = append(l.changed, number)
 	}
+	if !l.sequence.IsCut {
+		l.noteMove(number, by)
+	}
 	l.move(a.series.sum, by)
 	if !l.ended {
 		l.changeCache(a.cache, by.Bytes)
@@ -82,7 +85,6 @@ func (l *ledger) charge(origin event.Origin, size uint64, context uint32) charge
 	l.accounts[c.account].Allocated.Add(c.amount())
 	l.accounts[c.account].oomsBefore = l.oomCount
 	l.debit(c)
-	l.accounts[c.account].watermark.note()
 	l.advance()
 	return c
 }

@@ -19,12 +19,19 @@ import (
 
 // Analyzer is the live-allocation graph. The zero value is empty and ready.
 type Analyzer struct {
+	// SkipSequences saves the memory of Snapshot.Sequences.
+	SkipSequences bool
+
 	now      time.Duration
 	live     map[*event.Process]*ledger
 	latest   *ledger // of the last event
 	accounts []account
 	devices  []*device
 	thread   uint32 // of the event that is being applied
+	address  uint64 // of the same
+
+	sequences []*snapshot.Sequence
+	moves     int // in all of them
 
 	host hostBook
 
@@ -76,7 +83,7 @@ func (a *Analyzer) Apply(e *event.Event) {
 	case event.Occupy:
 		a.applyOccupancy(e)
 	default:
-		a.thread = e.Thread
+		a.thread, a.address = e.Thread, e.Address
 		a.ledgerOf(e.Process).apply(e)
 	}
 }
@@ -194,7 +201,8 @@ func (l *ledger) apply(e *event.Event) {
 func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 	s := &snapshot.Snapshot{
 		Accounts:      make([]snapshot.Sample, len(a.accounts)),
-		Watermarks:    make([]snapshot.Watermark, len(a.accounts)),
+		Watermarks:    make([]int64, len(a.accounts)),
+		Sequences:     a.allSequences(),
 		Ended:         maps.Clone(a.held),
 		HostMemory:    a.host.snapshot(),
 		OOM:           a.lastOOM(),
@@ -212,7 +220,7 @@ func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 		ExportedBytes: a.exportedBytes,
 	}
 	for i := range a.accounts {
-		s.Accounts[i], s.Watermarks[i] = a.accounts[i].Sample, a.accounts[i].watermark.Watermark
+		s.Accounts[i], s.Watermarks[i] = a.accounts[i].Sample, a.accounts[i].watermark.highest
 	}
 	for _, d := range a.devices {
 		s.Devices = append(s.Devices, d.snapshot(a.accounts))

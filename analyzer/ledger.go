@@ -15,7 +15,8 @@ type ledger struct {
 	recent      []*series             // by stack and labels, since hashing a whole origin is slow
 	own         []uint32              // its accounts
 	allocations table[charge]         // CUDA's
-	usages      map[*device]*usage
+	usedOn      map[*device]*int64    // without padding
+	sequence    *snapshot.Sequence
 	imports     map[uint64]int // references, by address
 	virtual
 	sleep
@@ -64,7 +65,8 @@ func newLedger(a *Analyzer, p *event.Process) *ledger {
 		epoch:    1,
 		origins:  map[event.Origin]*series{},
 		sums:     map[event.Origin]*sum{},
-		usages:   map[*device]*usage{},
+		usedOn:   map[*device]*int64{},
+		sequence: &snapshot.Sequence{Process: p},
 		objects:  map[objectKey]charge{},
 		pools:    map[uint32]*pool{},
 		progress: snapshot.Progress{Process: p},

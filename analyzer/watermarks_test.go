@@ -55,19 +55,14 @@ func TestWatermarksAgainstAListOfAllocations(t *testing.T) {
 		}
 		s := a.Snapshot()
 		for i, account := range s.Accounts {
-			var want snapshot.Watermark
-			previous, longest := -1, 0
-			for n, one := range made[where{account.Process, account.Device}] {
-				if one.account.Origin != account.Origin {
-					continue
+			var want int64
+			for _, one := range made[where{account.Process, account.Device}] {
+				if one.account.Origin == account.Origin {
+					want = max(want, one.after)
 				}
-				if previous >= 0 && n-previous > longest {
-					longest, want.AfterPause = n-previous, one.after
-				}
-				previous, want.Highest = n, max(want.Highest, one.after)
 			}
 			if s.Watermarks[i] != want {
-				t.Fatalf("account %d has %+v, want %+v", i, s.Watermarks[i], want)
+				t.Fatalf("account %d has %d, want %d", i, s.Watermarks[i], want)
 			}
 		}
 	})

@@ -19,8 +19,8 @@ import (
 // Job is one or more recordings taken as one, such as the ranks of a training job.
 // It names stacks on demand, so it is for one goroutine at a time.
 type Job struct {
-	// The Snapshot has the recordings' accounts one after another. It has no OOM, Layouts
-	// or Watermarks, because each recording has its own.
+	// The Snapshot has the recordings' accounts one after another. It has no OOM, Layouts,
+	// Watermarks or Sequences, because each recording has its own.
 	snapshot.Snapshot
 	Status snapshot.Status
 	Stacks *stacks.Set

@@ -146,7 +146,7 @@ func (b *builder) add(c *chunk) error {
 	}
 	b.addCensuses(c)
 	b.addSettings(c)
-	b.addWatermarks(c)
+	b.addSequences(c)
 	if c.State != nil {
 		b.setState(c.State)
 	}

@@ -64,9 +64,10 @@ type chunk struct {
 	// An empty list withdraws the maps.
 	ArenaMaps *[]arenaMap `cbor:"arena_maps,omitzero"`
 
-	Watermarks []byte `cbor:"watermarks,omitempty"`
-	End        bool   `cbor:"end,omitempty"`
-	Exit       *Exit  `cbor:"exit,omitempty"`
+	Sequences  []sequence `cbor:"sequences,omitempty"`
+	Watermarks []byte     `cbor:"watermarks,omitempty"`
+	End        bool       `cbor:"end,omitempty"`
+	Exit       *Exit      `cbor:"exit,omitempty"`
 }
 
 type location struct {

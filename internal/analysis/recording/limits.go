@@ -103,9 +103,10 @@ func pad(payload []byte, weight int64) []byte {
 // These multiply with other things in a report. Each is well above what a run can write.
 const (
 	maxDevices = 1024
-	maxDepth   = 2048 // locations in a stack
-	maxInlined = 1024 // frames in a location
-	maxLabels  = 16   // in a set
+	maxDepth   = 2048    // locations in a stack
+	maxInlined = 1024    // frames in a location
+	maxLabels  = 16      // in a set
+	maxMoves   = 1 << 20 // in all sequences
 )
 
 var errShape = errors.New("it has more devices, names or labels, or deeper stacks or paths, than a recording can")

@@ -99,7 +99,7 @@ func (w *Writer) prepare(u Update) (data []byte) {
 	w.addArenaMaps(u)
 	w.addCensuses(u)
 	w.addSettings(u)
-	w.addWatermarks(u)
+	w.addSequences(u)
 	for _, f := range u.FailedCalls[len(w.echo.FailedCalls):] {
 		w.next.FailedCalls = append(w.next.FailedCalls, failedCall{w.account(f.Process, f.Origin, f.Size), int64(f.Time), f.Code})
 	}

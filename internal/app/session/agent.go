@@ -133,6 +133,7 @@ func (m *machine) Start(p source.Process) {
 	m.engine.gpus.outdated.Store(true)
 	started := m.engine.newPipeline()
 	started.pace.Frugal, started.lostBefore = true, m.engine.lost.Load()
+	started.analyzer.SkipSequences = true
 	started.Start(p)
 	m.byPID[p.PID] = started
 }

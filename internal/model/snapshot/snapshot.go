@@ -147,8 +147,10 @@ type Snapshot struct {
 	Accounts []Sample
 	// Ended has, by account, what a process that has ended held before its teardown.
 	Ended map[uint32]Amount
-	// Watermarks is by account. A recording has them only once it has an end, and older recordings have only zeros.
-	Watermarks []Watermark
+	// Watermarks has, by account, the most that its process used on its device just after one of its allocations, without
+	// Padding. A recording has them and the Sequences only once it has an end.
+	Watermarks []int64
+	Sequences  []Sequence
 
 	// HostMemory is empty unless host memory is sampled.
 	HostMemory Host
