@@ -46,7 +46,7 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), attachCommand(), agentCommand(), reportCommand(), exportCommand(), diffCommand(), checkCommand(),
-		topCommand(), doctorCommand(), versionCommand())
+		fitCommand(), topCommand(), doctorCommand(), versionCommand())
 	root.AddCommand(hiddenCommand(elevate.Subcommand, elevate.Serve), hiddenCommand(spool.Subcommand, spool.Serve))
 	root.AddCommand(buildCommands...)
 	cmd, err := root.ExecuteC()
@@ -73,7 +73,7 @@ func checkStart(cmd *cobra.Command, _ []string) error {
 }
 
 // failureStatus is the exit status after an error, for the subcommands that do not run a user's command.
-var failureStatus = map[string]int{"attach": 1, "agent": 1, "report": 1, "export": 1, "diff": 1, "top": 1, "check": int(report.CannotTell)}
+var failureStatus = map[string]int{"attach": 1, "agent": 1, "report": 1, "export": 1, "diff": 1, "fit": 1, "top": 1, "check": int(report.CannotTell)}
 
 func statusOf(cmd *cobra.Command, err error) int {
 	if err == nil {
