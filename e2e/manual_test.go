@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -247,6 +248,13 @@ func (r reader) follow(documented string) {
 		// The agent would probe the whole machine. With --help, the flags are still checked.
 		replace(`^vramprof \w+`, "$0 --help")
 		want = "Usage:"
+	case command == "fit":
+		for _, batch := range groups(` (\d+)=`, line) {
+			size, err := strconv.Atoi(batch)
+			must(r.t, err)
+			replace(` `+batch+`=\S+`, " "+r.recordBatch(0, size, "plain"))
+		}
+		want = "the largest batch is"
 	case command == "check":
 		status, want = 1, "FAIL: leak"
 	case strings.Contains(line, "-http="):

@@ -67,6 +67,22 @@ func TestSmallModelFullCard(t *testing.T) {
 		j.wantEqual("the tensors", inUse(failed.where("allocator=pytorch", "state=used")), r.printed("allocated"))
 		j.wantEqual("the arenas", inUse(failed.where("allocator=pytorch")), r.printed("reserved"))
 		j.wantEqual("the peak", r.document().Devices[0].AllocatorPeaks["pytorch"], r.printed("peak"))
+		r.wantStderr("vramprof fit")
+	})
+}
+
+func TestSmallModelsLargestBatch(t *testing.T) {
+	const name = "small_model_full_card.py"
+	// eBPF does not see the shapes of tensors, so it knows only their padded sizes.
+	onSource(t, ebpfSource, func(t *testing.T, j *job) {
+		j.setenv("CUDASIM_CAPACITY", "16G")
+		for _, j.out = range []string{"1", "2"} {
+			j.runExample(0, "torch216", name, "--batch", j.out)
+		}
+		text, _ := j.invoke(0, "fit", "1=1", "2=2")
+		wantMatches(t, "the prediction", text, `the largest batch is 2\.`, `a batch of 3 would fit`)
+		j.out = "3"
+		j.wantEqual("the cause", j.runExample(1, "torch216", name, "--batch", "3").document().Findings[0].Evidence.Cause, "fragmentation")
 	})
 }
 

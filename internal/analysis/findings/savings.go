@@ -112,13 +112,17 @@ var stepRemedies = remedies(
 		code: "smaller_batch",
 		when: func(d *demand) bool { return d.isBatchTheCost() && !d.hasOneSample() },
 		text: func(d *demand) string {
-			switch {
-			case jitted(d.last) != "":
+			if jitted(d.last) != "" {
 				return "Reduce the batch size, or what else makes the arguments of " + jitted(d.last) + " large. Its temporary buffer grows with them."
-			case d.trains():
-				return "Reduce the batch size. To train as before, accumulate the gradients of several small batches for each step."
 			}
-			return "Reduce the batch size."
+			advice := "Reduce the batch size."
+			if !d.last.Allocator.Descriptor().KeepsArenas {
+				advice += " `vramprof fit` predicts the largest that fits."
+			}
+			if d.trains() {
+				advice += " To train as before, accumulate the gradients of several small batches."
+			}
+			return advice
 		},
 	},
 	remedy[*demand]{

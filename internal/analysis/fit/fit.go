@@ -25,6 +25,8 @@ type Run struct {
 type Prediction struct {
 	// A batch of Low fits, and one of High+1 does not. If High is 0, no batch fits. If only Low is 0, none is sure to.
 	Low, High int64
+	// WithoutWaste is the largest batch whose blocks would fit if the allocator wasted nothing.
+	WithoutWaste int64
 	// The peak of a large batch is Fixed, and PerSample for each sample. It comes at the stack Where.
 	Fixed, PerSample int64
 	Where            *stacks.Stack
@@ -71,6 +73,7 @@ func Predict(runs []Run, capacity int64) (*Prediction, error) {
 	fullest := slices.MinFunc(all, func(a, b *Prediction) int { return cmp.Or(cmp.Compare(a.Low, b.Low), cmp.Compare(a.High, b.High)) })
 	for _, p := range all {
 		fullest.High = min(fullest.High, p.High)
+		fullest.WithoutWaste = min(fullest.WithoutWaste, p.WithoutWaste)
 	}
 	fullest.Cards = len(all)
 	fullest.Assumptions = append(fullest.Assumptions, "Later steps are like the recorded ones: no sample is larger, and nothing else runs.")
@@ -87,12 +90,10 @@ func predictCard(workers []*worker, capacity int64) (*Prediction, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Prediction{Process: m.process, Device: m.device, Card: card.Card}
+	p := &Prediction{Process: m.process, Device: m.device, Card: card.Card, WithoutWaste: m.largestWithin(card.Room, m.most)}
 	top := m.largestWithin(card.mostRoom, m.least)
-	if top < maxBatch {
-		if err := m.checkAt(max(top, m.batch)); err != nil {
-			return nil, err
-		}
+	if err := m.checkAt(max(top, m.batch)); err != nil {
+		return nil, err
 	}
 	var overhead string
 	p.Low, p.High, overhead = m.bounds(card, top)

@@ -32,9 +32,6 @@ func checkRuns(runs []Run) error {
 
 // flawOf says why a run does not show what its batch needs. It goes on from the run's name, and is empty for a good run.
 func flawOf(run Run) string {
-	if len(run.OOMs()) > 0 {
-		return "ran out of memory, so it does not show all that its batch needs; record smaller batches"
-	}
 	if run.Status.Attached {
 		return "began with an attach, so it lacks the earlier allocations; record it with `vramprof run`"
 	}
@@ -43,14 +40,17 @@ func flawOf(run Run) string {
 			return "does not show all allocations: " + w.Text()
 		}
 	}
+	if slices.ContainsFunc(run.Recordings, isOld) {
+		return "was recorded by an older vramprof, which did not keep the order of allocations; record it again"
+	}
+	if len(run.OOMs()) > 0 {
+		return "ran out of memory, so it does not show all that its batch needs; record smaller batches"
+	}
 	if i := slices.IndexFunc(run.Recordings, hasFailed); i >= 0 {
 		return fmt.Sprintf("ended with the status %d, so it may lack a part of the step", run.Recordings[i].Exit.Status)
 	}
 	if !run.HasMemory() {
 		return "allocated no GPU memory"
-	}
-	if slices.ContainsFunc(run.Recordings, isOld) {
-		return "was recorded by an older vramprof, which did not keep the order of allocations; record it again"
 	}
 	for _, f := range run.Findings() {
 		switch amount := quantity.Bytes(f.Bytes); {

@@ -22,6 +22,10 @@ func WriteFit(to io.Writer, p *fit.Prediction) error {
 	if line := p.Fixed + p.PerSample; p.High > 0 && p.Least > line+line/10 {
 		writeWrapped(&b, "No batch needs less than "+quantity.Bytes(p.Least)+fitPlace(p.LeastWhere)+".")
 	}
+	if p.High > 0 && p.WithoutWaste > p.High+p.High/10 {
+		writeWrapped(&b, "The tensors of a batch of "+humanize.Comma(p.WithoutWaste)+" would fit, but the allocator's cache would be too fragmented. "+
+			"Expandable segments may help.")
+	}
 	if p.Cards > 1 {
 		owner := "device " + p.Device.Label()
 		if p.Process.Rank != "" {
