@@ -163,11 +163,22 @@ func TestHostMemoryGrows(t *testing.T) {
 		r := j.runJuliaExample(name, kind)
 		if kind == "pageable" {
 			j.wantEqual("whether pinned memory is blamed", r.wantFindings("host_growth")["host_growth"].Evidence.Pinned, false)
+			r.wantStderr("--host")
 			return
 		}
 		found := r.wantFindings("host_growth", "leak")
 		j.wantLine(found["host_growth"], name, "pin(batch)")
 		j.wantEqual("the pinned bytes", found["leak"].Bytes, r.printed("batches"))
+	})
+}
+
+func TestHostMemoryGrowsAtALine(t *testing.T) {
+	const name = "host_memory_grows.jl"
+	onSource(t, shimSource, func(t *testing.T, j *job) {
+		j.flags = []string{"--host"}
+		r := j.runJuliaExample(name)
+		j.wantLine(r.wantFindings("host_growth")["host_growth"], name, "ones(Float32")
+		wantAbout(t, "the batches", r.profile("host").under("load_batch"), r.printed("batches"), 0.25)
 	})
 }
 

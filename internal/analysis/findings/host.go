@@ -46,6 +46,9 @@ func ofHost(r *recording.Recording, t *timeline, known []Finding) []Finding {
 			words = "Resident host memory grew by %s%s."
 		}
 		f.What = fmt.Sprintf(words, quantity.Bytes(g.gain.Bytes), pace(&f.Evidence, g))
+		if 2*t.lives[p].growthAfterAllocations() >= g.gain.Bytes {
+			f.What += " The process allocated nothing on the GPU meanwhile, so it may only be loading or saving data."
+		}
 		if f.Evidence.Pinned = 2*pinned >= g.gain.Bytes; f.Evidence.Pinned {
 			BySize(known)
 			f.Stack = known[slices.IndexFunc(known, func(k Finding) bool { return k.Process == p && k.Kind == Leak && k.Device == nil })].Stack

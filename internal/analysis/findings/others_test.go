@@ -1,14 +1,33 @@
 package findings_test
 
 import (
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 func TestOtherVerdicts(t *testing.T) { check(t, others) }
+
+func TestHostGrowthWithoutAllocationsMayBeLoading(t *testing.T) {
+	for _, works := range []bool{false, true} {
+		r := record(t, time.Minute, 1, func(p *program) {
+			p.alloc("weights", gib)
+			p.loop(200, 1, func(i int) {
+				if p.resident(gib + 4*i*mib); works {
+					p.work()
+				}
+			})
+		})
+		if f := findingOfKind(t, findings.Find(r), findings.HostGrowth); strings.Contains(f.What, "loading") == works {
+			t.Errorf("with work on the GPU %v, the finding says %q", works, f.What)
+		}
+	}
+}
 
 // collected leaves each step's block to a collector that runs every so many steps.
 func collected(steps, period int, more func(p *program)) func(*program) {

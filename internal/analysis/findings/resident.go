@@ -40,11 +40,26 @@ func (l *life) residentBeforeEnding(r *recording.Recording) (count int, end time
 			end = min(end, c.Time)
 		}
 	}
-	last := slices.IndexFunc(l.residentByWork, func(p point) bool { return p.x == float64(l.Allocations) })
+	last := l.atLastAllocation()
 	if last > 0 && endingShare*(end-l.resident[last].time) <= end-l.resident[0].time {
 		return last, l.resident[last].time
 	}
 	return max(sort.Search(len(l.resident), func(i int) bool { return l.resident[i].time > end }), 1), end
+}
+
+// atLastAllocation returns the position of the first reading that no allocation follows, or -1.
+func (l *life) atLastAllocation() int {
+	return slices.IndexFunc(l.residentByWork, func(p point) bool { return p.x == float64(l.Allocations) })
+}
+
+// growthAfterAllocations returns how far resident memory rose after the last allocation on the GPU.
+func (l *life) growthAfterAllocations() (rise int64) {
+	if first := l.atLastAllocation(); first >= 0 {
+		for _, p := range l.residentByWork[first:] {
+			rise = max(rise, p.last-l.residentByWork[first].last)
+		}
+	}
+	return rise
 }
 
 // largestSetUp returns the most that resident memory grew in one pause between

@@ -21,8 +21,8 @@ var (
 	fromJulia  = event.Labels{}.With("allocator", "julia")
 )
 
-// maxHostStacks leaves most of the table of stacks to GPU memory. Tests lower it.
-var maxHostStacks = 100_000
+// maxHostStacks leaves most of the table of stacks to GPU memory.
+const maxHostStacks = 100_000
 
 // hostSample is one allocation, which stands for weight allocations like it.
 type hostSample struct {
