@@ -157,6 +157,7 @@ int on_host_entry(struct call *call) {
         call->reported = SAMPLED;
         return counts_down_to_sample(size, 1) ? 0 : DO_NOT_WRAP;
     case HOST_COLLECT:
+        notice_replaced_objects();
         return 0;
     case HOST_NONE:
         break;

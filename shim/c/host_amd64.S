@@ -2,7 +2,8 @@
 // are as at hook_entry. None of these functions takes an argument in rax or r10.
 
 #define QUICK_TEST_BYTES 64
-#define FILTER_BITS 16 // as in samples.c
+#define FILTER_BITS 16 // this and the next are as in samples.c
+#define GROUP_BITS 4
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
     .macro count_down size
@@ -11,6 +12,15 @@
     jb hook_entry
     jmp *%r11
     .balign QUICK_TEST_BYTES
+    .endm
+
+    // Compares with zero the count for the address that is freed.
+    .macro look_up counts, bits:vararg
+    movabs $GOLDEN_RATIO, %rax
+    imul %rdi, %rax
+    shr $(64 - (\bits)), %rax
+    lea \counts(%rip), %r10
+    cmpb $0, (%r10, %rax)
     .endm
 
     .text
@@ -25,11 +35,10 @@ quick_tests:
     mov %edx, %r10d
     count_down %r10
 
-    movabs $GOLDEN_RATIO, %rax
-    imul %rdi, %rax
-    shr $(64 - FILTER_BITS), %rax
-    lea samples_in_bucket(%rip), %r10
-    cmpb $0, (%r10, %rax)
+    look_up samples_in_group, FILTER_BITS - GROUP_BITS
+    jne 1f
+    jmp *%r11
+1:  look_up samples_in_bucket, FILTER_BITS
     jne hook_entry
     jmp *%r11
 

@@ -4,6 +4,7 @@
 // The word before an object has its type, and these bits. A collection leaves one of them set in
 // each survivor. In a dead object both are clear, unless it was old and its whole page is now free.
 enum { MARKED = 1, OLD = 2, FLAG_BITS = 15 };
+enum { NO_TYPE = FLAG_BITS }; // which no object has
 
 struct object {
     u64 address;
@@ -28,6 +29,16 @@ static u64 header_of(const struct object *object) {
     u64 word;
     read_memory(&(struct memory){0}, &word, object->address - sizeof word, sizeof word);
     return !object->type || object->type == (word & ~(u64)FLAG_BITS) ? word : 0;
+}
+
+// An old object on a page that a full sweep has freed looks alive. If a new object has taken its
+// place, that shows only until the next collection marks it. The other threads are already stopped.
+void notice_replaced_objects(void) {
+    struct object *objects = LOAD(table);
+    for (u64 i = 0; i < count && i < MAX_OBJECTS; i++) {
+        if (objects[i].type && !(header_of(&objects[i]) & (MARKED | OLD)))
+            objects[i].type = NO_TYPE;
+    }
 }
 
 // The other threads are still stopped.

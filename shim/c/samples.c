@@ -1,10 +1,12 @@
 // Choosing which allocations of host memory are samples, and recognizing them when they are freed.
 #include "shim.h"
 
-// The quick tests use these two.
+// The quick tests use these three. The counts of buckets are too many to stay in the CPU's cache,
+// so a free first looks at the count of a whole group of buckets, and most find it to be zero.
 __thread u64 bytes_to_sample;
-enum { FILTER_BITS = 16, BUCKETS = 1 << FILTER_BITS };
+enum { FILTER_BITS = 16, BUCKETS = 1 << FILTER_BITS, GROUP_BITS = 4 };
 u8 samples_in_bucket[BUCKETS];
+__attribute__((aligned(PAGE))) u8 samples_in_group[BUCKETS >> GROUP_BITS];
 
 static __thread u64 random_state; // 0 before a thread's first allocation
 
@@ -46,7 +48,8 @@ void stop_sampling(void) {
 }
 
 // Most buckets have at most one address, so only the first of these rows becomes resident.
-enum { WAYS = 16 };
+enum { WAYS = 15 };
+_Static_assert(WAYS << GROUP_BITS < 256, "the count of a group must fit in a byte");
 static void *table;
 typedef u64 table_row[BUCKETS];
 
@@ -62,6 +65,7 @@ int add_sample(u64 address) {
     for (int way = 0; rows && way < WAYS; way++) {
         if (COMPARE_AND_SWAP(rows[way][bucket], 0, address)) {
             ADD(samples_in_bucket[bucket], 1);
+            ADD(samples_in_group[bucket >> GROUP_BITS], 1);
             return 1;
         }
     }
@@ -76,6 +80,7 @@ int remove_sample(u64 address) {
     for (int way = 0; way < WAYS; way++) {
         if (LOAD(rows[way][bucket]) == address && COMPARE_AND_SWAP(rows[way][bucket], address, 0)) {
             ADD(samples_in_bucket[bucket], -1);
+            ADD(samples_in_group[bucket >> GROUP_BITS], -1);
             return 1;
         }
     }

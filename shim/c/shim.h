@@ -167,6 +167,7 @@ int remove_sample(u64 address); // whether it was one
 
 // julia.c
 int add_object(u64 address); // 0 if there is no room
+void notice_replaced_objects(void);
 void judge_objects(const struct connection *self, struct record record);
 
 // room.c
