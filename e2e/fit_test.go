@@ -69,6 +69,9 @@ func TestFitFollowsAPeakThatMoves(t *testing.T) {
 			})
 		}
 
+		// Here the largest batch, of 40, still has its peak in the update.
+		j.wantEqual("the bytes for each sample on a tight card", j.predict(append(runs, "--capacity", "1225M")...).PerSample, 10*mib)
+
 		j.setenv("CUDASIM_CAPACITY", "1G")
 		j.wantEqual("the status of one sample on 1G", j.spawn(j.command(program("batches"), "1")).exit(), 1)
 		text, _ := j.invoke(0, append([]string{"fit", "--capacity", "1G"}, runs...)...)
@@ -95,6 +98,7 @@ func TestFitRefuses(t *testing.T) {
 			`4=old was recorded by an older vramprof`:                                {two, "4=old"},
 			`does not grow in proportion.* forward at`:                               {j.recordBatch(0, 2, "square"), j.recordBatch(0, 4, "square")},
 			`does not grow in proportion.* in 2=plain4 and .* check the batch sizes`: {"2=plain4", "4=plain2"},
+			`forward_each at .* has 2 at a time`:                                     {j.recordBatch(0, 2, "list"), j.recordBatch(0, 4, "list")},
 			`not on one line`:                                                        {"1=square4", two, four},
 			`does not grow with the batch`:                                           {j.recordBatch(0, 2, "flat"), j.recordBatch(0, 4, "flat")},
 			`4=leak4 has a leak`:                                                     {two, j.recordBatch(0, 4, "leak")},

@@ -168,7 +168,7 @@ func TestManualsCommands(t *testing.T) {
 			p.wait().wantStatus(0)
 		}
 
-		recorder.out, recorder.flags = "served", []string{"--listen", "0"}
+		recorder.out, recorder.flags = "served", []string{"--listen", "0", "--host"}
 		served := recorder.start(program("service"))
 		address, service := strings.TrimPrefix(served.asServer().url, "http://"), served.asService()
 		service.order("l")

@@ -82,7 +82,7 @@ func TestSmallModelsLargestBatch(t *testing.T) {
 		text, _ := j.invoke(0, "fit", "1=1", "2=2")
 		wantMatches(t, "the prediction", text, `the largest batch is 2\.`, `a batch of 3 would fit`)
 		j.out = "3"
-		j.wantEqual("the cause", j.runExample(1, "torch216", name, "--batch", "3").document().Findings[0].Evidence.Cause, "fragmentation")
+		j.runExample(1, "torch216", name, "--batch", "3").wantStderr("the cache is fragmented")
 	})
 }
 

@@ -1,4 +1,4 @@
-// batches BATCH [square|flat|leak|crash]: trains for some steps, for the tests of `vramprof fit`.
+// batches BATCH [square|flat|list|leak|crash]: trains for some steps, to test `vramprof fit`.
 // The peak of a small batch is in the update, and that of a large one is in the forward pass.
 #include <cuda_runtime_api.h>
 
@@ -16,6 +16,15 @@ FRAME static void forward(size_t bytes) {
     CHECK(cudaFree(hidden));
 }
 
+FRAME static void forward_each(size_t batch) {
+    void *samples[batch];
+    for (size_t i = 0; i < batch; i++)
+        CHECK(cudaMalloc(&samples[i], MIB));
+    forward(batch * MIB / 8);
+    for (size_t i = 0; i < batch; i++)
+        CHECK(cudaFree(samples[i]));
+}
+
 FRAME static void update(void) {
     void *scratch;
     CHECK(cudaMalloc(&scratch, 400 * MIB));
@@ -31,7 +40,10 @@ int main(int argc, char **argv) {
         batch = 1;
     CHECK(cudaMalloc(&weights, 500 * MIB));
     for (int step = 0; step < STEPS; step++) {
-        forward(batch * MIB);
+        if (!strcmp(variant, "list"))
+            forward_each(batch);
+        else
+            forward(batch * MIB);
         update();
         if (!strcmp(variant, "leak"))
             CHECK(cudaMalloc(&kept, 8 * MIB));

@@ -101,8 +101,9 @@ func predictCard(workers []*worker, capacity int64) (*Prediction, error) {
 
 	least := m.peak(1, m.most)
 	p.Least, p.LeastWhere = least.bytes, m.stackOf(least.move)
-	// If no batch fits, the line of a large batch still tells what a sample costs.
-	at := m.peak(cmp.Or(top, maxBatch), m.least)
+	// The first batch that is too large shows which part of the step sets the limit. If no batch fits, a far larger card does.
+	const hugeRoom = 1 << 40
+	at := m.peak(cmp.Or(top, m.largestWithin(hugeRoom, m.least))+1, m.least)
 	p.Fixed, p.PerSample = m.lineAt(at.move)
 	p.Where = m.stackOf(at.move)
 	return p, nil

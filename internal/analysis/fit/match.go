@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 const (
@@ -70,10 +71,56 @@ func (w *worker) watermarks() map[site]int64 {
 
 // checkAt says why the model cannot be trusted as far as some batch.
 func (m *model) checkAt(batch int64) error {
-	return cmp.Or(m.checkDoubt(batch), m.checkRounding(batch), m.checkOtherRuns(batch), m.checkLaterSteps(batch))
+	return cmp.Or(m.checkCounts(batch), m.checkDoubt(batch), m.checkRounding(batch), m.checkOtherRuns(batch), m.checkLaterSteps(batch))
 }
 
 func (m *model) nearest() *worker { return m.others[len(m.others)-1] }
+
+// checkCounts finds sites that have more blocks for a larger batch, and not larger ones. The model takes those blocks for fixed.
+func (m *model) checkCounts(batch int64) error {
+	other := m.nearest()
+	own, others := m.crowds(), other.crowds()
+	lever := float64(batch-m.batch) / float64(m.batch-other.batch)
+	var missing, most float64
+	var worst site
+	for at, c := range own {
+		if fewer := others[at].Objects; fewer > 0 && fewer < c.Objects {
+			more := lever * float64(c.Bytes) * float64(c.Objects-fewer) / float64(c.Objects)
+			if missing += more; more > most {
+				most, worst = more, at
+			}
+		}
+	}
+	if missing <= missedShare*float64(m.peak(batch, m.least).bytes) {
+		return nil
+	}
+	return fmt.Errorf("the number of blocks changes, and only their sizes can be predicted: %s has %d at a time in %s and %d in %s; "+
+		"make one array for the whole batch, and record the same number of steps", placeOf(m.stackOf(own[worst].move)), others[worst].Objects, other.name, own[worst].Objects, m.name)
+}
+
+// crowd is what a site had in use just after the move at which it had the most blocks.
+type crowd struct {
+	snapshot.Amount
+	move int
+}
+
+func (w *worker) crowds() map[site]crowd {
+	live, most := map[site]snapshot.Amount{}, map[site]crowd{}
+	for i, m := range w.moves {
+		made, sign := m, int64(1)
+		if m.action == emptyCache {
+			continue
+		} else if m.action == free {
+			made, sign = w.moves[m.made], -1
+		}
+		at := w.siteOf(made.account)
+		live[at] = snapshot.Amount{Objects: live[at].Objects + sign, Bytes: live[at].Bytes + sign*made.size}
+		if live[at].Objects > most[at].Objects {
+			most[at] = crowd{live[at], i}
+		}
+	}
+	return most
+}
 
 func (m *model) checkDoubt(batch int64) error {
 	most := m.peak(batch, m.most)
