@@ -212,14 +212,14 @@ func (c *curve) isLastPeak(r rise) bool {
 }
 
 // growsEvenly judges a quantity that is read from outside, and so is noisier. It
-// leaves the warm-up out, and wants a straight line.
-func growsEvenly(points []point, end float64) (g growth, base int64) {
+// leaves the warm-up out, and wants a line that keeps some share of its early pace.
+func growsEvenly(points []point, end, pace float64) (g growth, base int64) {
 	if len(points) == 0 {
 		return g, 0
 	}
 	c := newCurve(points, end)
 	r := c.riseFrom(points[0].x + (c.end-points[0].x)/4)
-	if r.steps >= stepsAlone && r.isEven() {
+	if r.steps >= stepsAlone && r.isEvenAt(pace) {
 		gain := snapshot.Amount{Bytes: c.floor[r.last] - c.floor[r.first]}
 		g = growth{verdict: growing, gain: gain, steps: r.steps, from: points[r.first].time, until: points[r.last].time}
 	}

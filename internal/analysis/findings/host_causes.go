@@ -9,7 +9,6 @@ import (
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/model/event"
-	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
@@ -79,7 +78,7 @@ type hostLine struct {
 func explainHost(r *recording.Recording, l *life, g growth) (causes []HostCause, explained float64) {
 	period := hostPeriod{g.from, g.until}
 	residentGain := float64(max(period.gainOf(l.resident), 1))
-	causes = growingContainers(r.HostMemory.Inventories, l.Process, period)
+	causes = growingContainers(r.HostMemory.Inventories, l.Process, period, residentGain)
 	graph := slices.IndexFunc(causes, func(c HostCause) bool { return c.IsGraph })
 	for _, line := range hostLines(r, l.Process, period, graph >= 0) {
 		if line.Share = float64(line.gain()) / residentGain; line.isGraph {
@@ -95,9 +94,13 @@ func explainHost(r *recording.Recording, l *life, g growth) (causes []HostCause,
 	}
 	causes = slices.DeleteFunc(causes, func(c HostCause) bool { return c.Share < leastHostShare })
 	slices.SortStableFunc(causes, func(a, b HostCause) int { return cmp.Compare(b.Share, a.Share) })
+	var growing float64
+	for _, c := range causes {
+		growing += c.Share
+	}
 	for i := range causes {
-		// Memory that is allocated but never written does not become resident.
-		causes[i].Share /= max(explained, 1)
+		// Memory that is allocated but never written does not become resident, and a line may reuse what another frees.
+		causes[i].Share /= max(growing, 1)
 	}
 	return causes[:min(len(causes), maxHostCauses)], min(max(explained, 0), 1)
 }
@@ -155,48 +158,4 @@ func hostLines(r *recording.Recording, p *event.Process, period hostPeriod, join
 		period.note(&line.ends, line.Bytes, line.since, math.MaxInt64)
 	}
 	return all
-}
-
-// growingContainers compares two walks of the Python heap. A container's share is of the resident growth between them.
-func growingContainers(inventories []snapshot.Inventory, p *event.Process, period hostPeriod) (causes []HostCause) {
-	own := slices.DeleteFunc(slices.Clone(inventories), func(i snapshot.Inventory) bool { return i.Process != p })
-	if len(own) < 2 {
-		return nil
-	}
-	// At the exit, a function may have returned and freed its variables.
-	late := slices.MaxFunc(own[1:], func(a, b snapshot.Inventory) int { return cmp.Compare(weightOf(&a), weightOf(&b)) })
-	// An earlier walk would also see imports and loading.
-	early := own[0]
-	for _, i := range own[1:] {
-		if early.Time < period.from && 4*(late.Resident-i.Resident) >= late.Resident-early.Resident && late.Resident-i.Resident >= leastHostGrowth {
-			early = i
-		}
-	}
-	rise := late.Resident - early.Resident
-	if rise < leastHostGrowth {
-		return nil
-	}
-	before := map[holders.Path]holders.Container{}
-	for _, c := range early.Containers {
-		before[c.Path] = c
-	}
-	for _, c := range late.Containers {
-		grown := holders.Container{Bytes: c.Bytes - before[c.Path].Bytes, Nodes: c.Nodes - before[c.Path].Nodes}
-		if !slices.ContainsFunc(causes, func(c HostCause) bool { return c.IsGraph }) && float64(grown.Nodes*holders.NodeBytes) >= leastHostShare*float64(rise) {
-			causes = append(causes, HostCause{Holder: c.Path.String(), IsGraph: true})
-		}
-		if grown.Bytes > 0 {
-			causes = append(causes, HostCause{
-				Holder: c.Path.String(), Amount: snapshot.Amount{Objects: c.Objects, Bytes: c.Bytes}, Share: float64(grown.Bytes) / float64(rise),
-			})
-		}
-	}
-	return causes
-}
-
-func weightOf(i *snapshot.Inventory) (total int64) {
-	for _, c := range i.Containers {
-		total += c.Weight()
-	}
-	return total
 }

@@ -78,6 +78,7 @@ func hostAnswerOf(f *findings.Finding) hostAnswer {
 
 func TestCausesOfHostGrowth(t *testing.T) {
 	var temporary uint64
+	var queue []uint64
 	for name, c := range map[string]struct {
 		step func(p *program, i int)
 		want hostAnswer
@@ -116,6 +117,24 @@ func TestCausesOfHostGrowth(t *testing.T) {
 			p.weigh(i, holders.Container{Path: "dataset", Bytes: 900 * mib}, holders.Container{Path: "history", Bytes: int64(i+1) * 3 * mib})
 		}, hostAnswer{0.75, []hostCause{{"", "history", 0.75, 600}}, "keep_less_on_host"}},
 
+		"a_variable_that_was_loaded_in_the_warm_up": {func(p *program, i int) {
+			p.malloc("keep", 4*mib)
+			p.weigh(i, holders.Container{Path: "dataset", Bytes: int64(min(i/20, 1) * (100 - i/20) * mib)})
+		}, hostAnswer{1, []hostCause{{"keep", "", 1, 800}}, "keep_less_on_host"}},
+
+		"a_variable_whose_path_changes": {func(p *program, i int) {
+			path := []holders.Path{"dataset", "loader"}[i/100]
+			p.weigh(i, holders.Container{Path: path, Bytes: 900 * mib}, holders.Container{Path: "history", Bytes: int64(i+1) * 3 * mib})
+		}, hostAnswer{0.75, []hostCause{{"", "history", 0.75, 600}}, "keep_less_on_host"}},
+
+		"a_line_that_reuses_what_another_frees": {func(p *program, i int) {
+			for i == 0 && len(queue) < 200 {
+				queue = append(queue, p.malloc("queue", 4*mib))
+			}
+			p.freeHost(queue[i])
+			p.malloc("keep", 8*mib)
+		}, hostAnswer{1, []hostCause{{"keep", "", 1, 1600}}, "keep_less_on_host"}},
+
 		"a_summed_loss": {func(p *program, i int) {
 			for _, op := range []string{"add", "mul", "add"} {
 				p.stacks.Whole(p.stack(op)).Locations[0].File.Path = "/torch/lib/libtorch_cpu.so"
@@ -142,4 +161,13 @@ func TestHostGrowthWithoutSamplesAsksForThem(t *testing.T) {
 	if f.Evidence.ExplainedShare != nil || len(f.Advice) != 1 || !strings.Contains(f.Advice[0].Text, "run --host") {
 		t.Errorf("the evidence is %+v, and the advice %+v", f.Evidence, f.Advice)
 	}
+}
+
+func TestSampledHostGrowthMaySlowDown(t *testing.T) {
+	r := record(t, time.Minute, 1, func(p *program) {
+		p.alloc("weights", gib)
+		p.loop(200, 1, func(i int) { p.resident(gib + (2*i+min(i, 125))*mib) })
+	})
+	r.Run.SamplesHost = true
+	findingOfKind(t, findings.Find(r), findings.HostGrowth)
 }

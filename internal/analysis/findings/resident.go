@@ -17,7 +17,12 @@ func (l *life) residentGrowth(r *recording.Recording) (g growth, base int64) {
 	}
 	count, end := l.residentBeforeEnding(r)
 	inTime := l.resident[:count]
-	if g, base = growsEvenly(inTime, end.Seconds()); g.verdict == growing && 2*l.largestSetUp() >= g.gain.Bytes {
+	// Whoever asks for samples already suspects a leak, and the samples show what grows.
+	pace := linear
+	if r.Run.SamplesHost {
+		pace = steady
+	}
+	if g, base = growsEvenly(inTime, end.Seconds(), pace); g.verdict == growing && 2*l.largestSetUp() >= g.gain.Bytes {
 		return growth{}, base
 	} else if g.verdict == growing {
 		return g, base
@@ -26,7 +31,7 @@ func (l *life) residentGrowth(r *recording.Recording) (g growth, base int64) {
 	if 2*l.Frees < l.Allocations || newCurve(inTime, end.Seconds()).riseFrom(inTime[0].x).stalled {
 		return g, base
 	}
-	return growsEvenly(l.residentByWork[:count], float64(l.Allocations))
+	return growsEvenly(l.residentByWork[:count], float64(l.Allocations), pace)
 }
 
 // endingShare is the part of a run, as a divisor, in which a program may save its results and clean up after its last work on the GPU.

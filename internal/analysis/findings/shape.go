@@ -133,7 +133,11 @@ func (r rise) keepsUp(share float64) bool {
 }
 
 // isEven reports whether no part is far from the others.
-func (r rise) isEven() bool { return r.keepsUp(linear) && slices.Max(r.parts) <= 3*slices.Min(r.parts) }
+func (r rise) isEven() bool { return r.isEvenAt(linear) }
+
+func (r rise) isEvenAt(pace float64) bool {
+	return r.keepsUp(pace) && slices.Max(r.parts) <= 3*slices.Min(r.parts)
+}
 
 // How much of its early pace growth must keep. A cache that fills slows down,
 // and over a part of the run it does so less.

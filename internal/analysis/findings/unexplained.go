@@ -35,7 +35,7 @@ func (r *remainder) growth(l *life) growth {
 }
 
 func growsOutside(points []point, end float64) growth {
-	if g, base := growsEvenly(points, end); g.verdict == growing && g.gain.Bytes*outsideShare >= base {
+	if g, base := growsEvenly(points, end, linear); g.verdict == growing && g.gain.Bytes*outsideShare >= base {
 		return g
 	}
 	return followsLine(points, end)
