@@ -39,17 +39,22 @@ func writeHostHooks(rows *[C.MAX_HOOKS]C.struct_host_hook) {
 	}
 }
 
-var quickTests = map[calls.Op]uint64{
-	calls.HostAlloc: C.QUICK_SIZE_FIRST, calls.HostNew: C.QUICK_SIZE_FIRST, calls.NewObject: C.QUICK_SIZE_SECOND,
-	calls.NewCell: C.QUICK_INT_SIZE_THIRD, calls.HostFree: C.QUICK_FREE,
+// sampler is where a process keeps what the stubs of its hot functions test.
+type sampler struct {
+	filter uint64
+	// countdown is an offset from the thread pointer.
+	countdown int32
 }
 
-// entryOf returns where a hook's stub leads.
-func (p *process) entryOf(hook *calls.Hook) uint64 {
-	if test, isHot := quickTests[hook.Op]; isHot {
-		return p.quickTests + test*C.QUICK_TEST_BYTES
+func (s sampler) shortcutOf(hook *calls.Hook) prologue.Shortcut {
+	switch hook.Op {
+	case calls.HostAlloc, calls.HostNew, calls.NewObject, calls.NewCell:
+		return prologue.CountDown(int(hook.Operands[calls.Size].Param), s.countdown)
+	case calls.HostFree:
+		return prologue.Filter{Address: s.filter, Multiplier: C.SAMPLE_HASH, BucketBits: C.BUCKET_BITS, GroupBits: C.GROUP_BITS}.Misses()
+	default:
+		return nil
 	}
-	return p.entry
 }
 
 func isOfHost(site hooks.Site) bool { return site.Hook().Library.IsHost() }

@@ -68,7 +68,7 @@ func (p *process) patchSites(m *space.Mapping, sites []hooks.Site, mayBePatched 
 		if !needsPatch(site.Hook()) {
 			continue
 		}
-		if plan, err := planFor(m.Module, site); err != nil {
+		if plan, err := p.planFor(m.Module, site); err != nil {
 			skipped.add(site, err)
 		} else {
 			targets = append(targets, target{site, plan})
@@ -101,7 +101,7 @@ func (p *process) patchSites(m *space.Mapping, sites []hooks.Site, mayBePatched 
 	return slices.DeleteFunc(sites, func(s hooks.Site) bool { return slices.Contains(left, s) }), skipped.err()
 }
 
-func planFor(module *space.Module, site hooks.Site) (*prologue.Patch, error) {
+func (p *process) planFor(module *space.Module, site hooks.Site) (*prologue.Patch, error) {
 	if site.Size == 0 {
 		return nil, errors.New("its symbol has no size")
 	}
@@ -110,7 +110,7 @@ func planFor(module *space.Module, site hooks.Site) (*prologue.Patch, error) {
 		return nil, err
 	}
 	if op := site.Hook().Op; op.SamplesAllocations() || op == calls.HostFree {
-		return prologue.PlanForThree(code)
+		return prologue.PlanForThree(code, p.sampler.shortcutOf(site.Hook()))
 	}
 	return prologue.Plan(code)
 }
@@ -160,7 +160,7 @@ func (p *process) applyBatch(m *space.Mapping, targets []target, area uint64, sk
 	var patched []target
 	for i, t := range targets {
 		function, offset := m.Bias+t.Address, i*prologue.StubBytes
-		replacement, stub, err := t.Assemble(function, area+uint64(offset), p.entryOf(t.Hook()), uint32(t.Row)|distanceToSubstitute(targets, i))
+		replacement, stub, err := t.Assemble(function, area+uint64(offset), p.entry, uint32(t.Row)|distanceToSubstitute(targets, i))
 		if err != nil {
 			skipped.add(t.Site, err)
 			continue

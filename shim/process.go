@@ -40,7 +40,7 @@ type process struct {
 	pidIsCertain bool // the kernel has told us its PID
 	ring         *ring
 	entry        uint64 // of the shim's code for hooks
-	quickTests   uint64 // the address of the first
+	sampler      sampler
 	startedAt    uint64 // the order at which it connected
 	// endedAt is the order of its exit or exec, or 0. The tracer's lock guards it.
 	endedAt uint64
@@ -79,7 +79,7 @@ func (t *tracer) connect(q *request, pid uint32) [2]uint64 {
 		t.execs.arrived(pid)
 	}
 	p := &process{
-		identity: identify(pid), pidIsCertain: q.pid != 0, entry: q.arguments[2], quickTests: q.arguments[3], startedAt: q.order,
+		identity: identify(pid), pidIsCertain: q.pid != 0, entry: q.arguments[2], sampler: sampler{q.arguments[3], int32(q.arguments[4])}, startedAt: q.order,
 		stubs: map[*space.Module][]stubs{}, sites: map[*space.Module][]hooks.Site{},
 	}
 	q.isGone = func() bool { return t.hasEnded(p) }

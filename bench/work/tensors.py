@@ -1,14 +1,13 @@
 """Times PyTorch, and prints the seconds that a unit of work took and the process's CPU time."""
 
 import argparse
-import statistics
 import time
 from collections.abc import Callable
 
 import torch
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("work", choices=["empty", "step", "llama"])
+parser.add_argument("work", choices=["empty", "step"])
 parser.add_argument("count", type=int)
 parser.add_argument("--stacks", type=int, default=1)
 parser.add_argument("--history", action="store_true", help="use PyTorch's own recorder")
@@ -37,29 +36,6 @@ def training_steps() -> list[Callable[[], object]]:
     return [step]
 
 
-def llama_steps() -> list[Callable[[], object]]:
-    from transformers import LlamaConfig, LlamaForCausalLM  # noqa: PLC0415
-
-    with torch.device("cuda"):
-        model = LlamaForCausalLM(
-            LlamaConfig(
-                hidden_size=512,
-                intermediate_size=1408,
-                num_hidden_layers=8,
-                attn_implementation="eager",
-            )
-        )
-    optimizer = torch.optim.AdamW(model.parameters())
-    tokens = torch.zeros(4, 256, dtype=torch.long, device="cuda")
-
-    def step() -> None:
-        optimizer.zero_grad()
-        model(input_ids=tokens, labels=tokens).loss.backward()
-        optimizer.step()
-
-    return [step]
-
-
 def repeat(count: int) -> float:
     began = time.perf_counter()
     for i in range(count):
@@ -67,16 +43,11 @@ def repeat(count: int) -> float:
     return (time.perf_counter() - began) / count
 
 
-units = {"empty": empty_tensors, "step": training_steps, "llama": llama_steps}[arguments.work]()
+units = {"empty": empty_tensors, "step": training_steps}[arguments.work]()
 repeat(max(len(units), 10))
 # vramprof names the new stacks meanwhile, which it does once and not for each unit.
 time.sleep(1.5)
-# A difference of 2% is lost in the noise of a mean.
-if arguments.work == "llama":
-    took = statistics.quantiles([repeat(5) for _ in range(arguments.count // 5)], n=4)[0]
-else:
-    took = repeat(arguments.count)
-print("result", took, time.process_time())
+print("result", repeat(arguments.count), time.process_time())
 print(
     "tensors", torch.cuda.memory_stats()["allocation.all.allocated"], torch.cuda.memory_allocated()
 )

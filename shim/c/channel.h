@@ -37,7 +37,7 @@ enum slot_state {
 
 enum request_kind {
     // arguments: the parent's ring or 0, the thread, the addresses of the hooks' entry and of
-    // the quick tests.
+    // the sample_filter, and the offset of bytes_to_sample from the thread pointer.
     // The answer: the process's ring, and its PID as vramprof sees it.
     REQUEST_CONNECT,
     // The list of libraries has changed. arguments: whether some went unannounced, and the first
@@ -96,16 +96,14 @@ enum host_role {
     HOST_COLLECT,
 };
 
-// The stub of a hot function leads to a quick test instead of the hooks' entry. Most calls go
-// straight on from there.
-enum quick_test {
-    QUICK_SIZE_FIRST,
-    QUICK_SIZE_SECOND,
-    QUICK_INT_SIZE_THIRD,
-    QUICK_FREE,
-    QUICK_TESTS
+// The stub of free looks the address up in these counts of samples, and most calls go straight on.
+// The buckets are too many to stay in the CPU's cache, so it first looks at a whole group of them.
+#define SAMPLE_HASH 0x9e3779b97f4a7c15ul
+enum { BUCKET_BITS = 16, BUCKETS = 1 << BUCKET_BITS, GROUP_BITS = 4 };
+struct sample_filter {
+    u8 groups[BUCKETS >> GROUP_BITS];
+    u8 buckets[BUCKETS];
 };
-enum { QUICK_TEST_BYTES = 64 };
 
 enum { NO_PARAMETER = 0xff };
 

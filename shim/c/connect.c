@@ -97,10 +97,11 @@ static int map_shared_parts(int fd) {
 }
 
 static int get_ring(struct connection *self, int fd) {
-    struct request request = {
-        .kind = REQUEST_CONNECT,
-        .channel = fd,
-        .arguments = {inherited.pid, thread_id(), (u64)hook_entry, (u64)quick_tests}};
+    struct request request = {.kind = REQUEST_CONNECT,
+                              .channel = fd,
+                              .arguments = {inherited.pid, thread_id(), (u64)hook_entry,
+                                            (u64)&sample_filter,
+                                            (u64)&bytes_to_sample - thread_pointer()}};
     if (!ask(&request) || !request.arguments[0])
         return 0; // vramprof knows why
     self->number = request.arguments[0];

@@ -25,7 +25,8 @@ static void send_with_stack(void *argument) {
     const struct hook *hook = &header->hooks[sending->record->hook];
     struct memory memory = memory_around((u64)sending->call);
     // Python calls malloc at any moment, also when what its frames refer to is being freed.
-    memory.never_trusts = 1;
+    u64 own_pages[OWN_PAGES] = {0};
+    memory.own_pages = own_pages;
     struct stacked_record out;
     out.record = *sending->record;
     append_stack(sending->self, &memory, caller_frame(sending->call), hook, &out, 0);

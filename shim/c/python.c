@@ -8,7 +8,7 @@
 #include "python_labels.h"
 
 INLINE void trust_memory(struct memory *memory, int on) {
-    memory->trusting = on && !memory->never_trusts;
+    memory->trusting = on;
 }
 
 INLINE int python_cached(struct python_context *context, u64 key, struct rule *answer) {

@@ -1,12 +1,9 @@
 // Choosing which allocations of host memory are samples, and recognizing them when they are freed.
 #include "shim.h"
 
-// The quick tests use these three. The counts of buckets are too many to stay in the CPU's cache,
-// so a free first looks at the count of a whole group of buckets, and most find it to be zero.
+// The stubs of the hot functions test these two.
 __thread u64 bytes_to_sample;
-enum { FILTER_BITS = 16, BUCKETS = 1 << FILTER_BITS, GROUP_BITS = 4 };
-u8 samples_in_bucket[BUCKETS];
-__attribute__((aligned(PAGE))) u8 samples_in_group[BUCKETS >> GROUP_BITS];
+struct sample_filter sample_filter;
 
 static __thread u64 random_state; // 0 before a thread's first allocation
 
@@ -28,7 +25,7 @@ static u64 draw_distance(void) {
     return minus_log2 * LN_2 * HOST_SAMPLE_BYTES >> 2 * FRACTION_BITS;
 }
 
-// has_counted says that a quick test has found the size to be more than was left.
+// has_counted says that the stub has found the size to be more than was left.
 int counts_down_to_sample(u64 size, int has_counted) {
     if (!random_state) {
         random_state = digest_term(thread_pointer(), ADD(header->order, 1)) | 1;
@@ -54,7 +51,7 @@ static void *table;
 typedef u64 table_row[BUCKETS];
 
 static u64 bucket_of(u64 address) {
-    return address * GOLDEN_RATIO >> (64 - FILTER_BITS);
+    return address * SAMPLE_HASH >> (64 - BUCKET_BITS);
 }
 
 // No other thread can free the address before the call that returns it has ended.
@@ -64,8 +61,8 @@ int add_sample(u64 address) {
     remove_sample(address); // a function that is not hooked has freed it
     for (int way = 0; rows && way < WAYS; way++) {
         if (COMPARE_AND_SWAP(rows[way][bucket], 0, address)) {
-            ADD(samples_in_bucket[bucket], 1);
-            ADD(samples_in_group[bucket >> GROUP_BITS], 1);
+            ADD(sample_filter.buckets[bucket], 1);
+            ADD(sample_filter.groups[bucket >> GROUP_BITS], 1);
             return 1;
         }
     }
@@ -74,13 +71,13 @@ int add_sample(u64 address) {
 
 int remove_sample(u64 address) {
     u64 bucket = bucket_of(address);
-    if (!address || !LOAD(samples_in_bucket[bucket]))
+    if (!address || !LOAD(sample_filter.buckets[bucket]))
         return 0;
     table_row *rows = LOAD(table);
     for (int way = 0; way < WAYS; way++) {
         if (LOAD(rows[way][bucket]) == address && COMPARE_AND_SWAP(rows[way][bucket], address, 0)) {
-            ADD(samples_in_bucket[bucket], -1);
-            ADD(samples_in_group[bucket >> GROUP_BITS], -1);
+            ADD(sample_filter.buckets[bucket], -1);
+            ADD(sample_filter.groups[bucket >> GROUP_BITS], -1);
             return 1;
         }
     }

@@ -85,12 +85,14 @@ struct memory {
     u64 low, high; // known to be readable
     u64 last_page; // the last other page found readable
     int trusting;  // see trust_memory
-    int never_trusts;
+    // If it is set, it takes the place of seen_pages, so that nothing from an earlier call is
+    // trusted.
+    u64 *own_pages;
 };
 
 // Pages that have been readable, by their number. Asking the kernel about each page that Python's
 // frames refer to would cost more than the allocation.
-enum { SEEN_PAGES = 4096 };
+enum { SEEN_PAGES = 4096, OWN_PAGES = 256 };
 extern u64 seen_pages[SEEN_PAGES];
 
 int page_is_readable(u64 address);
@@ -100,7 +102,8 @@ INLINE int readable(struct memory *memory, u64 address) {
     if (address >= memory->low && address < memory->high)
         return 1;
     u64 page = address & -PAGE;
-    u64 *seen = &seen_pages[page / PAGE % SEEN_PAGES];
+    u64 *seen = memory->own_pages ? &memory->own_pages[page / PAGE % OWN_PAGES]
+                                  : &seen_pages[page / PAGE % SEEN_PAGES];
     if (page == memory->last_page || (memory->trusting && page == READ_ONCE(*seen)))
         return page != 0;
     if (!page_is_readable(page))
@@ -160,6 +163,8 @@ void on_host_return(const struct call *call, u64 result);
 void send_sample(const struct connection *self, const struct call *call, struct record *record);
 
 // samples.c
+extern __thread u64 bytes_to_sample;
+extern struct sample_filter sample_filter;
 int counts_down_to_sample(u64 size, int has_counted);
 void stop_sampling(void);
 int add_sample(u64 address);    // 0 if there is no room
@@ -184,7 +189,7 @@ void account_for_static_tls(const struct link_map *file);
 void make_room_in_tls_tables(const struct link_map *file);
 
 // The assembly file of the architecture
-extern const char hook_entry[], hook_returned[], quick_tests[], return_first_argument[];
+extern const char hook_entry[], hook_returned[], return_first_argument[];
 void call_on_stack(void *argument, void (*function)(void *), void *top);
 
 #pragma GCC visibility pop

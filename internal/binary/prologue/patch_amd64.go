@@ -37,13 +37,20 @@ type Patch struct {
 	pushed int32 // what the kept instructions put on the stack
 	jump   int   // its offset
 	moved  []instruction
+
+	shortcut Shortcut
 }
 
 // Plan computes the patch for a function, given all of its code.
-func Plan(code []byte) (*Patch, error) { return plan(code, func(instruction) bool { return false }) }
+func Plan(code []byte) (*Patch, error) {
+	return plan(code, func(instruction) bool { return false }, nil)
+}
 
 // PlanForThree is Plan for a function that has at most three parameters, so that it may begin by setting the register of another.
-func PlanForThree(code []byte) (*Patch, error) { return plan(code, setsLateRegister) }
+// The shortcut may be nil.
+func PlanForThree(code []byte, shortcut Shortcut) (*Patch, error) {
+	return plan(code, setsLateRegister, shortcut)
+}
 
 var lateRegisters = []x86asm.Arg{x86asm.ECX, x86asm.RCX, x86asm.R8L, x86asm.R8, x86asm.R9L, x86asm.R9}
 
@@ -52,14 +59,15 @@ func setsLateRegister(inst instruction) bool {
 	return slices.Contains(lateRegisters, inst.Args[0]) && (inst.Op == x86asm.MOV && fromRegister || inst.Op == x86asm.XOR && inst.Args[0] == inst.Args[1])
 }
 
-func plan(code []byte, isHarmless func(instruction) bool) (*Patch, error) {
+func plan(code []byte, isHarmless func(instruction) bool, shortcut Shortcut) (*Patch, error) {
 	kept, ok := decode(code, ProbeOffset(code))
 	pushed, undoable := stackUse(kept)
 	if !ok || !undoable && !isHarmless(kept) {
 		return nil, fmt.Errorf("it starts with % x, which cannot be undone", code[:min(len(code), 8)])
 	}
 	padded := kept.end()
-	for padded < ucxHookBytes {
+	// UCX does not rewrite the functions that have a shortcut, and those have no time for padding.
+	for padded < ucxHookBytes && shortcut == nil {
 		padded += 2
 	}
 	p, err := planJump(code, kept.end(), padded)
@@ -69,7 +77,7 @@ func plan(code []byte, isHarmless func(instruction) bool) (*Patch, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.pushed = pushed
+	p.pushed, p.shortcut = pushed, shortcut
 	return p, nil
 }
 
@@ -177,7 +185,8 @@ func (p *Patch) Assemble(function, stub, entry uint64, hook uint32) (replacement
 	s := assembler{address: stub}
 	s.emit(0x48, 0x8d, 0xa4, 0x24) // lea pushed(%rsp), %rsp
 	s.emit32(uint32(p.pushed))
-	const indirectJumpBytes, addressBytes, numberBytes = 6, 8, 4
+	const leaBytes, indirectJumpBytes, addressBytes, numberBytes = 7, 6, 8, 4
+	p.shortcut.emit(&s, leaBytes+indirectJumpBytes+addressBytes+numberBytes)
 	s.emit(0x4c, 0x8d, 0x1d) // lea copy(%rip), %r11
 	s.emit32(indirectJumpBytes + addressBytes + numberBytes)
 	s.emit(0xff, 0x25, 0, 0, 0, 0) // jmp *0(%rip)
