@@ -56,7 +56,9 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 	l.liveCount += by.Objects
 	if a.counts[snapshot.Used] {
 		l.used += by.Bytes
-		a.watermark.change(by)
+		if a.watermark.change(by) {
+			l.movesAtRise = len(l.sequence.Moves)
+		}
 		l.unseen += max(a.InUse.Bytes-a.walked, 0) - max(a.InUse.Bytes-by.Bytes-a.walked, 0)
 	}
 	if !a.changed {

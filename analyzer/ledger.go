@@ -17,6 +17,8 @@ type ledger struct {
 	allocations table[charge]         // CUDA's
 	usedOn      map[*device]*int64    // without padding
 	sequence    *snapshot.Sequence
+	// movesAtRise is the length of the sequence when a watermark last rose.
+	movesAtRise int
 	imports     map[uint64]int // references, by address
 	virtual
 	sleep

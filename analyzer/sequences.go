@@ -6,7 +6,8 @@ import (
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
-// A step has a few moves for each account, so a sequence has room for about ten steps.
+// A step has a few moves for each account, so a sequence has room for about ten steps. It goes on for as long as
+// watermarks keep rising, as while a language model generates tokens.
 const (
 	freeMoves, movesPerAccount = 1 << 14, 32
 	maxMovesInProcess          = 1 << 18
@@ -20,7 +21,7 @@ func (l *ledger) noteMove(number uint32, by snapshot.Amount) {
 		return
 	}
 	s := l.sequence
-	if len(s.Moves) >= min(freeMoves+movesPerAccount*len(l.own), maxMovesInProcess) || l.moves >= maxMoves {
+	if len(s.Moves) >= min(freeMoves+max(movesPerAccount*len(l.own), l.movesAtRise), maxMovesInProcess) || l.moves >= maxMoves {
 		s.IsCut = true
 		return
 	}

@@ -38,3 +38,17 @@ func TestASequenceHasTheFirstMovesAndThenStopsGrowing(t *testing.T) {
 		t.Errorf("the sequence has %d moves, and later %d", first, later)
 	}
 }
+
+func TestASequenceGoesOnWhileMemoryRises(t *testing.T) {
+	const tokens = 30_000
+	var a analyzer.Analyzer
+	process := &event.Process{PID: 1}
+	for i := range uint64(tokens) {
+		for _, op := range []event.Op{event.Alloc, event.Free} {
+			a.Apply(&event.Event{Op: op, Process: process, Origin: event.Origin{Device: devices[0]}, Address: 1 << 30, Size: 512 * (i + 1)})
+		}
+	}
+	if s := a.Snapshot().Sequences[0]; len(s.Moves) != 2*tokens || s.IsCut {
+		t.Errorf("the sequence has %d moves, want %d", len(s.Moves), 2*tokens)
+	}
+}

@@ -19,8 +19,10 @@ func (l *ledger) newWatermark(a *account) watermark {
 	return watermark{total: l.usedOn[a.device], padding: a.Padding()}
 }
 
-func (w *watermark) change(by snapshot.Amount) {
-	if *w.total += by.Bytes - by.Objects*w.padding; by.Objects > 0 {
-		w.highest = max(w.highest, *w.total)
+func (w *watermark) change(by snapshot.Amount) (hasRisen bool) {
+	*w.total += by.Bytes - by.Objects*w.padding
+	if hasRisen = by.Objects > 0 && *w.total > w.highest; hasRisen {
+		w.highest = *w.total
 	}
+	return hasRisen
 }

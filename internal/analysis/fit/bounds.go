@@ -16,6 +16,8 @@ const (
 
 	// Without a replay, these shares of the room are left for the allocator.
 	expandableMargin, unknownMargin = 0.06, 0.1
+	// If the order of frees differs between runs, a lucky one may fit by this share.
+	asynchronousMargin = 0.15
 )
 
 func less(room int64, share float64) int64 { return int64(float64(room) * (1 - share)) }
@@ -34,6 +36,9 @@ func (m *model) bounds(c card, top int64) (low, high int64, assumption string) {
 			return m.peak(batch, m.most).bytes+m.largestBlock(batch) <= less(c.Room, unknownMargin)
 		}), top
 		assumption = "The allocator wastes at most its largest block and 10% of the room. The range is wide, because only PyTorch's default allocator on one stream can be replayed."
+		if m.isAsynchronous() {
+			high = m.largestWithin(less(c.mostRoom, -asynchronousMargin), m.least)
+		}
 	default:
 		low, high = m.replayedLow(less(c.Room, replayMargin), top), m.replayedHigh(less(c.mostRoom, -replayMargin), top)
 		assumption = "PyTorch's allocator keeps its default settings and has no limit of its own. Its rounding and fragmentation are counted."

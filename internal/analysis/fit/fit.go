@@ -76,7 +76,7 @@ func Predict(runs []Run, capacity int64) (*Prediction, error) {
 		fullest.WithoutWaste = min(fullest.WithoutWaste, p.WithoutWaste)
 	}
 	fullest.Cards = len(all)
-	fullest.Assumptions = append(fullest.Assumptions, "Later steps are like the recorded ones: no sample is larger, and nothing else runs.")
+	fullest.Assumptions = append(fullest.Assumptions, "Later steps are like the recorded ones: every batch is full, no sample is larger, and nothing else runs.")
 	return fullest, nil
 }
 

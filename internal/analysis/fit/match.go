@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/base/quantity"
@@ -74,6 +75,14 @@ func (m *model) checkAt(batch int64) error {
 	return cmp.Or(m.checkCounts(batch), m.checkDoubt(batch), m.checkRounding(batch), m.checkOtherRuns(batch), m.checkLaterSteps(batch))
 }
 
+// hintOr takes the advice for runs that disagree, if the user may be the cause.
+func (m *model) hintOr(advice string) string {
+	if m.isAsynchronous() {
+		return "MXNet's threads may have allocated in another order, so record again, or try larger batches until one fails"
+	}
+	return advice
+}
+
 func (m *model) nearest() *worker { return m.others[len(m.others)-1] }
 
 // checkCounts finds sites that have more blocks for a larger batch, and not larger ones. The model takes those blocks for fixed.
@@ -135,9 +144,11 @@ func (m *model) checkDoubt(batch int64) error {
 		return fmt.Errorf("%s allocates %s in %s, and %s does not; change only the batch size between the runs, and record larger batches",
 			m.name, quantity.Bytes(size), place, other.name)
 	}
-	hint := "check the batch sizes, change nothing else between the runs, and pad all samples to the largest size"
+	hint := m.hintOr("check the batch sizes, change nothing else between the runs, and pad all samples to the largest size")
 	if _, isPadded := paddedGrowth(reading{other.batch, partner.size}, reading{m.batch, size}); isPadded {
 		hint = "that may be the allocator's rounding, so record larger batches"
+	} else if math.Abs(m.guesses[worst][1].power-2) < 0.05 {
+		hint = "if only the batch size changed, it grows with the square of the batch, so try larger batches until one fails"
 	}
 	return fmt.Errorf("memory does not grow in proportion to the batch: %s allocates %s in %s and %s in %s; %s",
 		place, quantity.Bytes(partner.size), other.name, quantity.Bytes(size), m.name, hint)
@@ -168,8 +179,8 @@ func (m *model) checkOtherRuns(batch int64) error {
 			had, least, most := other.highestAt(counts, 0, other.recorded), m.highestAt(counts, other.batch, m.least), m.highestAt(counts, other.batch, m.most)
 			allowed := int64(missedShare*float64(had)) + other.unknownPadding()
 			if had > 0 && (had > most+allowed || had < least-allowed) {
-				return fmt.Errorf("the runs are not on one line: %s used %s where the sizes in %s and %s give %s; check the batch sizes, and change nothing else between the runs",
-					other.name, quantity.Bytes(had), m.nearest().name, m.name, quantity.Bytes(least))
+				return fmt.Errorf("the runs are not on one line: %s used %s where the blocks of %s, scaled to its batch, need %s; %s",
+					other.name, quantity.Bytes(had), m.name, quantity.Bytes(least), m.hintOr("check the batch sizes, and change nothing else between the runs"))
 			}
 		}
 	}
@@ -210,9 +221,14 @@ func (m *model) checkLaterSteps(batch int64) error {
 			continue
 		}
 		perSample := float64(own[at]-cmp.Or(others[at], own[at])) / float64(m.batch-other.batch)
+		place, kept := placeOf(m.Stacks.Of(m.Accounts[i].Origin)), quantity.Count(int64(len(m.moves)), "call")
+		// Blocks that keep growing fragment the cache, even if they never reach the peak.
+		if seen[at] > 0 && float64(own[at]-seen[at])*float64(batch)/float64(m.batch) > missedShare*peak {
+			return fmt.Errorf("in %s, %s needs more and more after the first %s, which is all that the recording keeps; "+
+				"put the longest sample first, or try larger batches until one fails", m.name, place, kept)
+		}
 		if float64(own[at])+perSample*float64(batch-m.batch) > (1+missedShare)*peak {
-			return fmt.Errorf("%s needs the most in %s, which comes after the first %s that a recording keeps; record fewer steps before it",
-				m.name, placeOf(m.Stacks.Of(m.Accounts[i].Origin)), quantity.Count(int64(len(m.moves)), "call"))
+			return fmt.Errorf("%s needs the most in %s, which comes after the first %s that the recording keeps; record fewer steps before it", m.name, place, kept)
 		}
 	}
 	return nil

@@ -120,6 +120,11 @@ func (w *worker) unpredictable() string {
 	return ""
 }
 
+// isAsynchronous reports whether threads of the framework allocate and free in an order of their own.
+func (w *worker) isAsynchronous() bool {
+	return slices.ContainsFunc(w.moves, func(m move) bool { return m.action == allocate && w.Accounts[m.account].Allocator == allocators.MXNet })
+}
+
 // hasSecondStep reports whether a program that trains began a step with all that the first one left, such as the optimizer's state.
 func (w *worker) hasSecondStep() bool {
 	var first *site
@@ -131,6 +136,11 @@ func (w *worker) hasSecondStep() bool {
 		switch category := w.stackOf(i).Category; category {
 		case stacks.Optimizer:
 			hasState = true
+		case stacks.Activations:
+			// Some frameworks make the gradients only once.
+			if hasState && first != nil {
+				return true
+			}
 		case stacks.Gradients:
 			at := w.siteOf(m.account)
 			if first == nil {
