@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -95,6 +96,8 @@ func writeStackChange(w io.Writer, c query.StackChange) {
 	}
 	if c.Category != "" && c.Category != stacks.Other {
 		heading += " (" + c.Category + ")"
+	} else if slices.ContainsFunc(c.Stack.Frames(), func(f stacks.Frame) bool { return f.Function == stacks.BackwardPass }) {
+		heading += " (backward pass)"
 	}
 	fmt.Fprintf(w, "  %s\n", text.Printable(heading))
 	writeStack(w, c.Stack, long)
