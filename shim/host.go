@@ -49,7 +49,7 @@ type sampler struct {
 func (s sampler) shortcutOf(hook *calls.Hook) prologue.Shortcut {
 	switch hook.Op {
 	case calls.HostAlloc, calls.HostNew, calls.NewObject, calls.NewCell:
-		return prologue.CountDown(int(hook.Operands[calls.Size].Param), s.countdown)
+		return prologue.CountDown(hook.Operands[calls.Size].Param, s.countdown)
 	case calls.HostFree:
 		return prologue.Filter{Address: s.filter, Multiplier: C.SAMPLE_HASH, BucketBits: C.BUCKET_BITS, GroupBits: C.GROUP_BITS}.Misses()
 	default:

@@ -2,8 +2,9 @@
 
     batch_sizes.py MODEL OPTIMIZER BATCH
 
-Without arguments, it reads lines of the form `MODEL OPTIMIZER BATCH CAPACITY`, and answers each with `fits` or `fails`.
-Each is a fork that is made before CUDA starts, so that it has a card of its own and imports nothing again.
+Without arguments, it reads lines of the form `MODEL OPTIMIZER BATCH CAPACITY`, and answers each
+with `fits` or `fails`. Each is a fork that is made before CUDA starts, so that it has a card of
+its own and imports nothing again.
 """
 
 import os
@@ -23,7 +24,9 @@ torch.backends.cudnn.enabled = False  # The simulator's cuDNN has no convolution
 def classifier(model, *sample):
     def loss(batch):
         labels = torch.zeros(batch, dtype=torch.long, device="cuda")
-        return nn.functional.cross_entropy(model(torch.empty(batch, *sample, device="cuda")), labels)
+        return nn.functional.cross_entropy(
+            model(torch.empty(batch, *sample, device="cuda")), labels
+        )
 
     return model, loss
 
@@ -36,16 +39,33 @@ def mlp():
 def cnn():
     layers, before = [], 3
     for width in 64, 128, 256:
-        layers += [nn.Conv2d(before, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU(), nn.MaxPool2d(2)]
+        layers += [
+            nn.Conv2d(before, width, 3, padding=1),
+            nn.BatchNorm2d(width),
+            nn.ReLU(),
+            nn.MaxPool2d(2),
+        ]
         before = width
-    head = nn.AdaptiveAvgPool2d(8), nn.Flatten(), nn.Linear(before * 64, 2048), nn.ReLU(), nn.Linear(2048, 1000)
+    head = (
+        nn.AdaptiveAvgPool2d(8),
+        nn.Flatten(),
+        nn.Linear(before * 64, 2048),
+        nn.ReLU(),
+        nn.Linear(2048, 1000),
+    )
     return classifier(nn.Sequential(*layers, *head), 3, 320, 320)
 
 
 def llama():
     from transformers import LlamaConfig, LlamaForCausalLM
 
-    config = LlamaConfig(hidden_size=768, intermediate_size=2048, num_hidden_layers=4, num_attention_heads=12, vocab_size=32000)
+    config = LlamaConfig(
+        hidden_size=768,
+        intermediate_size=2048,
+        num_hidden_layers=4,
+        num_attention_heads=12,
+        vocab_size=32000,
+    )
     model = LlamaForCausalLM(config)
 
     def loss(batch):
