@@ -147,7 +147,9 @@ func (c *knownCase) wantCure(before *result, d document, code string, s source) 
 	}
 	after := c.run(t, s, code).wantStatus(0)
 	fixed := after.document()
-	if answer := cmp.Or(fixed.Answer, &finding{}); answer.Kind != c.remains {
+	answer := cmp.Or(fixed.Answer, &finding{})
+	// Results that are moved to the CPU really pile up there. Whether so short a run shows that depends on its speed.
+	if isMoved := code == "move_to_cpu" && answer.Kind == "host_growth"; answer.Kind != c.remains && !isMoved {
 		t.Errorf("after following %s, the answer is %q, want %q: %s", code, answer.Kind, c.remains, answer.Message)
 	}
 	if c.checkCure != nil {

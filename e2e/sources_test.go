@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"hash/crc32"
 	"maps"
 	"os"
 	"slices"
@@ -32,12 +33,17 @@ var (
 var sources = []source{ebpfSource, shimSource}
 
 // onEachSource runs a case on every source, in parallel with other cases, and
-// then checks that the sources' profiles are equal stack for stack.
+// then checks that the sources' profiles are equal stack for stack. With -short,
+// the case's name chooses one source.
 func onEachSource(t *testing.T, body func(t *testing.T, j *job)) {
 	t.Helper()
 	t.Parallel()
 	var done []*job
-	for _, s := range sources {
+	chosen := sources
+	if testing.Short() {
+		chosen = []source{sources[crc32.ChecksumIEEE([]byte(t.Name()))%uint32(len(sources))]}
+	}
+	for _, s := range chosen {
 		t.Run(s.name, func(t *testing.T) {
 			j := newJob(t, s)
 			body(t, j)

@@ -24,6 +24,9 @@ func ofHost(r *recording.Recording, t *timeline, known []Finding) []Finding {
 	var all []Finding
 	for _, p := range t.processes {
 		g, base := t.lives[p].residentGrowth(r)
+		if g.verdict != growing && r.Run.SamplesHost {
+			g, base = t.lives[p].sampledGrowth(r)
+		}
 		if g.verdict != growing || g.gain.Bytes < leastHostGrowth || g.gain.Bytes*outsideShare < base {
 			continue
 		}

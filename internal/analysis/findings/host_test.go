@@ -171,3 +171,21 @@ func TestSampledHostGrowthMaySlowDown(t *testing.T) {
 	r.Run.SamplesHost = true
 	findingOfKind(t, findings.Find(r), findings.HostGrowth)
 }
+
+func TestHeapThatGrowsInTwoStepsIsJudgedByItsSamples(t *testing.T) {
+	for _, leaks := range []bool{false, true} {
+		r := record(t, time.Minute, 1, func(p *program) {
+			p.train(200, 1, func(i int) {
+				if p.resident(gib + i/70*200*mib); leaks {
+					p.malloc("keep", 2*mib)
+				} else if i%70 == 0 {
+					p.malloc("load", 200*mib)
+				}
+			})
+		})
+		r.Run.SamplesHost = true
+		if all := findings.Find(r); slices.ContainsFunc(all, func(f findings.Finding) bool { return f.Kind == findings.HostGrowth }) != leaks {
+			t.Errorf("with a leak %v, the findings are %+v", leaks, all)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // residentGrowth also judges by work done, since a line that is straight in
@@ -32,6 +33,40 @@ func (l *life) residentGrowth(r *recording.Recording) (g growth, base int64) {
 		return g, base
 	}
 	return growsEvenly(l.residentByWork[:count], float64(l.Allocations), pace)
+}
+
+// sampledGrowth is for a heap that grows in a few large steps, as Julia's does. Resident memory may then rise in any way,
+// if one line's samples account for a good part of that and rise in most parts of the period, also near its end.
+func (l *life) sampledGrowth(r *recording.Recording) (g growth, base int64) {
+	if len(l.resident) == 0 {
+		return g, 0
+	}
+	const parts, leastParts, leastPart = 6, 4, 0.03
+	count, end := l.residentBeforeEnding(r)
+	end-- // The exit frees all samples.
+	points := l.resident[:count]
+	c := newCurve(points, end.Seconds())
+	rise := c.riseFrom(points[0].x + (c.end-points[0].x)/4)
+	gain, from := c.floor[rise.last]-c.floor[rise.first], points[rise.first].time
+	if gain < leastHostGrowth {
+		return g, 0
+	}
+	var inParts [parts][]*hostLine
+	for n := range time.Duration(parts) {
+		inParts[n] = hostLines(r, l.Process, hostPeriod{from + (end-from)*n/parts, from + (end-from)*(n+1)/parts}, false)
+	}
+	for i, line := range hostLines(r, l.Process, hostPeriod{from, end}, false) {
+		var rising []int
+		for n, lines := range inParts {
+			if float64(lines[i].gain()) > leastPart*float64(line.gain()) {
+				rising = append(rising, n)
+			}
+		}
+		if len(rising) >= leastParts && slices.Max(rising) >= parts-2 && float64(line.gain()) >= mainShare*float64(gain) {
+			return growth{verdict: growing, gain: snapshot.Amount{Bytes: gain}, steps: rise.steps, from: from, until: end}, c.floor[rise.first]
+		}
+	}
+	return g, 0
 }
 
 // endingShare is the part of a run, as a divisor, in which a program may save its results and clean up after its last work on the GPU.
