@@ -6,6 +6,7 @@ With the argument "blocking", the copies are in pageable memory, and nothing is 
 
 import gc
 import sys
+import time
 
 import torch
 
@@ -15,7 +16,9 @@ blocks = [
 ]
 x = torch.zeros(16, 4096, device="cuda")
 with torch.no_grad():
-    for _ in range(2):
+    for pause in 0, 2:
+        # On a slow machine, the first pass would otherwise be nearly the whole run.
+        time.sleep(pause)
         for block in blocks:
             x = block.cuda()(x)
             block.to("cpu", non_blocking="blocking" not in sys.argv)

@@ -7,6 +7,8 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/model/allocators"
+	"github.com/vramprof/vramprof/internal/model/event"
 )
 
 // leastHostGrowth is more than the shim's shared memory, which becomes resident
@@ -43,6 +45,10 @@ func ofHost(r *recording.Recording, t *timeline, known []Finding) []Finding {
 		if onDevice && !r.Run.SamplesHost {
 			continue
 		}
+		// Pinned memory is resident too. If it is the growth and yet no leak, a cache is filling.
+		if 2*pinned < g.gain.Bytes && 2*pinnedGain(r, p, g) >= g.gain.Bytes {
+			continue
+		}
 		f := Finding{Kind: HostGrowth, Bytes: g.gain.Bytes, Process: p}
 		words := "This is not a GPU leak: resident host memory grew by %s%s, while GPU memory did not."
 		if onDevice {
@@ -62,6 +68,22 @@ func ofHost(r *recording.Recording, t *timeline, known []Finding) []Finding {
 		all = append(all, f)
 	}
 	return all
+}
+
+// pinnedGain returns how much pinned memory a process took from CUDA during some growth, minus what it gave back.
+func pinnedGain(r *recording.Recording, p *event.Process, g growth) (gain int64) {
+	for tick := range r.Ticks(recording.WithoutRanges) {
+		if tick.Time > g.until {
+			break
+		}
+		for _, c := range tick.Changes {
+			a := &r.Accounts[c.Account]
+			if tick.Time > g.from && a.Process == p && a.Space == event.PinnedSpace && (a.Arena || a.Allocator == allocators.CUDA) {
+				gain += c.InUse.Bytes
+			}
+		}
+	}
+	return gain
 }
 
 // mainShare is the part of the growth that a cause needs in order to be named as the reason.

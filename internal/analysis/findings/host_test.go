@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
 )
@@ -186,6 +187,20 @@ func TestHeapThatGrowsInTwoStepsIsJudgedByItsSamples(t *testing.T) {
 		r.Run.SamplesHost = true
 		if all := findings.Find(r); slices.ContainsFunc(all, func(f findings.Finding) bool { return f.Kind == findings.HostGrowth }) != leaks {
 			t.Errorf("with a leak %v, the findings are %+v", leaks, all)
+		}
+	}
+}
+
+func TestPinnedCacheThatFillsIsNoHostGrowth(t *testing.T) {
+	r := record(t, time.Minute, 1, func(p *program) {
+		p.train(200, 1, func(i int) {
+			p.allocAs(event.Origin{Space: event.PinnedSpace, Allocator: allocators.PyTorch, Arena: true}, "swap", 4*mib)
+			p.resident(gib + 4*i*mib)
+		})
+	})
+	for _, f := range findings.Find(r) {
+		if f.Kind == findings.HostGrowth && !f.Evidence.Pinned {
+			t.Errorf("pinned memory is the cause, but the finding is %+v", f)
 		}
 	}
 }
