@@ -135,7 +135,7 @@ func (s *series) growthInTime(readings []reading, gain snapshot.Amount, otherwis
 	c.end = s.life.Ended.Seconds()
 	r := c.riseFrom(c.points[0].x)
 	first, last := c.points[r.first], c.points[r.last]
-	if r.stepsAfterFree < stepsForQuarters || !r.isEven() || last.time-first.time < max(resolution, (s.life.Ended-s.life.began)/2) {
+	if r.stepsAfterFree < stepsForQuarters || !r.isEven(linear) || last.time-first.time < max(resolution, (s.life.Ended-s.life.began)/2) {
 		return otherwise
 	}
 	return growth{verdict: growing, gain: gain, steps: r.steps, from: first.time, until: last.time}
@@ -218,8 +218,8 @@ func growsEvenly(points []point, end, pace float64) (g growth, base int64) {
 		return g, 0
 	}
 	c := newCurve(points, end)
-	r := c.riseFrom(points[0].x + (c.end-points[0].x)/4)
-	if r.steps >= stepsAlone && r.isEvenAt(pace) {
+	r := c.riseAfterWarmUp()
+	if r.steps >= stepsAlone && r.isEven(pace) {
 		gain := snapshot.Amount{Bytes: c.floor[r.last] - c.floor[r.first]}
 		g = growth{verdict: growing, gain: gain, steps: r.steps, from: points[r.first].time, until: points[r.last].time}
 	}

@@ -46,7 +46,7 @@ func (l *life) sampledGrowth(r *recording.Recording) (g growth, base int64) {
 	end-- // The exit frees all samples.
 	points := l.resident[:count]
 	c := newCurve(points, end.Seconds())
-	rise := c.riseFrom(points[0].x + (c.end-points[0].x)/4)
+	rise := c.riseAfterWarmUp()
 	gain, from := c.floor[rise.last]-c.floor[rise.first], points[rise.first].time
 	if gain < leastHostGrowth {
 		return g, 0

@@ -124,6 +124,12 @@ func (c *curve) riseFrom(from float64) rise {
 	return r
 }
 
+// riseAfterWarmUp leaves out the first quarter of the axis.
+func (c *curve) riseAfterWarmUp() rise {
+	start := c.points[0].x
+	return c.riseFrom(start + (c.end-start)/4)
+}
+
 // keepsUp reports whether every part grows, and the later ones by at least
 // some share of the earlier ones.
 func (r rise) keepsUp(share float64) bool {
@@ -132,10 +138,8 @@ func (r rise) keepsUp(share float64) bool {
 	return !r.stalled && slices.Min(r.parts) > 0 && late >= share*early && r.parts[n-1] >= 0.7*share*r.parts[0]
 }
 
-// isEven reports whether no part is far from the others.
-func (r rise) isEven() bool { return r.isEvenAt(linear) }
-
-func (r rise) isEvenAt(pace float64) bool {
+// isEven reports whether no part is far from the others, and the later ones keep some share of the early pace.
+func (r rise) isEven(pace float64) bool {
 	return r.keepsUp(pace) && slices.Max(r.parts) <= 3*slices.Min(r.parts)
 }
 

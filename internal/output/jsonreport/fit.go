@@ -1,7 +1,6 @@
 package jsonreport
 
 import (
-	"encoding/json"
 	"io"
 
 	"github.com/vramprof/vramprof/internal/analysis/fit"
@@ -30,8 +29,5 @@ func WriteFit(w io.Writer, p *fit.Prediction) error {
 		Device: p.Device.Label(), Rank: p.Process.Rank, Card: p.Card, Assumptions: p.Assumptions,
 	}
 	d.LargestBatch.Low, d.LargestBatch.High = p.Low, p.High
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(d)
+	return encode(w, d)
 }
