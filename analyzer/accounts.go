@@ -15,7 +15,8 @@ type account struct {
 	snapshot.Sample
 	series *series
 	device *device // nil unless it is on a GPU
-	saved  [snapshot.Layers]saved
+	tenant *tenant // likewise
+	saved  [peakKinds]saved
 	cache  uint32 // for arenas, the account of their cached bytes, and otherwise 0
 
 	counts  [snapshot.Layers]bool // toward each peak
@@ -43,7 +44,7 @@ func (c charge) diesWith(context uint32) bool { return c.context == context && c
 func (l *ledger) debit(c charge) { l.change(c.account, c.amount()) }
 
 func (l *ledger) credit(c charge) {
-	l.accounts[c.account].device.notePeaks()
+	l.accounts[c.account].notePeaks()
 	l.progress.Frees++
 	l.change(c.account, snapshot.Amount{}.Minus(c.amount()))
 }
@@ -158,7 +159,8 @@ func (l *ledger) openAccount(s *series, size uint64) uint32 {
 	}
 	if a.OnDevice() {
 		a.device = l.deviceOf(a.Device)
-		a.device.accounts = append(a.device.accounts, i)
+		a.tenant = a.device.tenantOf(l.process)
+		a.device.accounts, a.tenant.accounts = append(a.device.accounts, i), append(a.tenant.accounts, i)
 		for len(a.device.allocators) <= int(a.Allocator) {
 			a.device.allocators = append(a.device.allocators, mark{})
 		}

@@ -224,6 +224,7 @@ func (a *Analyzer) Snapshot() *snapshot.Snapshot {
 	}
 	for _, d := range a.devices {
 		s.Devices = append(s.Devices, d.snapshot(a.accounts))
+		d.addProcessPeaks(s, a.accounts)
 	}
 	for _, l := range a.working {
 		if !l.ended {

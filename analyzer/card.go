@@ -223,7 +223,7 @@ func (a *Analyzer) setUnlisted(d *device, timing event.Timing, low, exact, high 
 		d.unlisted = max(d.unlisted, r.sure())
 	}
 	d.unlisted = min(d.unlisted, high)
-	d.unlistedRises.add(d.unlisted, low, exact, high, a.now, [snapshot.Layers]uint64{})
+	d.unlistedRises.add(d.unlisted, low, exact, high, a.now, peakNumbers{})
 }
 
 // failureReading is a reading for which a failing thread waited.

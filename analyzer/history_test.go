@@ -69,12 +69,16 @@ type history struct {
 
 func (m *machine) observe() {
 	for _, device := range devices {
-		h, now := &m.histories[device.Index], read(m.processes, device)
-		if slices.ContainsFunc(h.latest.objects, func(o *object) bool { return !o.live() }) {
-			h.settled = append(h.settled, h.latest)
-		}
-		h.latest = now
+		m.histories[device.Index].observe(read(m.processes, device))
+		m.p.histories[device.Index].observe(read([]*process{m.p}, device))
 	}
+}
+
+func (h *history) observe(now reading) {
+	if slices.ContainsFunc(h.latest.objects, func(o *object) bool { return !o.live() }) {
+		h.settled = append(h.settled, h.latest)
+	}
+	h.latest = now
 }
 
 func (m *machine) observeExit() {
@@ -132,6 +136,36 @@ func (m *machine) checkPeaks(t *rapid.T, s *snapshot.Snapshot) {
 			if peak.Bytes > 0 && !maps.Equal(accounts, want.accounts) {
 				t.Fatalf("device %d, layer %d: the peak has %+v, want %+v", device.Index, layer, accounts, want.accounts)
 			}
+		}
+	}
+}
+
+// checkOwnPeaks lets a device have none only if at most one process has used it.
+func (m *machine) checkOwnPeaks(t *rapid.T, s *snapshot.Snapshot) {
+	for _, device := range devices {
+		got, want := map[*event.Process]int64{}, map[*event.Process]int64{}
+		gotAccounts, wantAccounts := map[place]snapshot.Amount{}, map[place]snapshot.Amount{}
+		for _, p := range m.processes {
+			if layers, _ := p.histories[device.Index].peaks(); layers[snapshot.Used].layers[snapshot.Used] > 0 {
+				want[p.identity] = layers[snapshot.Used].layers[snapshot.Used]
+				maps.Copy(wantAccounts, layers[snapshot.Used].accounts)
+			}
+		}
+		for _, peak := range s.ProcessPeaks {
+			if peak.Device == device {
+				got[peak.Process] = peak.Bytes
+			}
+		}
+		if len(want) == 1 && len(got) == 0 {
+			continue
+		}
+		for i, amount := range s.AtProcessPeaks {
+			if a := &s.Accounts[i]; a.Device == device {
+				add(gotAccounts, place{a.Process, a.Origin}, amount)
+			}
+		}
+		if !maps.Equal(got, want) || !maps.Equal(gotAccounts, wantAccounts) {
+			t.Fatalf("device %d: the processes' peaks are %v with %+v, want %v with %+v", device.Index, got, gotAccounts, want, wantAccounts)
 		}
 	}
 }

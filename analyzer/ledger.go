@@ -178,7 +178,7 @@ func (l *ledger) exit() {
 	l.noteEnd()
 	l.exitHost()
 	for _, i := range l.own {
-		l.accounts[i].device.notePeaks()
+		l.accounts[i].notePeaks()
 		held := l.accounts[i].InUse
 		if held.Add(l.teardownFrees[i]); held != (snapshot.Amount{}) {
 			l.held[i] = held

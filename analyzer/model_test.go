@@ -57,6 +57,8 @@ type process struct {
 	// tornDown is what teardown has freed, with no allocation since.
 	tornDown []*object
 	exited   bool
+	// histories has, by device, the readings of this process alone.
+	histories []history
 }
 
 func (p *process) find(test func(*object) bool) []*object {

@@ -16,6 +16,8 @@ type device struct {
 	accounts   []uint32
 	layers     [snapshot.Layers]mark
 	allocators []mark // by ID, as far as the accounts need
+	tenants    []*tenant
+	byProcess  map[*event.Process]*tenant
 	departed   departed
 	peakMaps   peakMaps
 	card
@@ -46,15 +48,23 @@ func (a *Analyzer) deviceOf(d *event.Device) *device {
 
 // notePeaks is called before memory is given up. A peak is only taken then, so
 // that memory which turns out to be an arena never makes one.
-func (d *device) notePeaks() {
+func (a *account) notePeaks() {
+	d := a.device
 	if d == nil {
 		return
 	}
+	a.tenant.used.note()
 	for i := range d.layers {
 		d.layers[i].note()
 	}
 	for i := range d.allocators {
 		d.allocators[i].note()
+	}
+}
+
+func (m *mark) add(bytes int64, account uint32, now time.Duration) {
+	if m.bytes += bytes; bytes > 0 {
+		m.roseAt, m.riser = now, snapshot.RefTo(int(account))
 	}
 }
 
@@ -72,6 +82,17 @@ func (d *device) save(a *account) {
 			a.saved[layer] = saved{a.InUse, number}
 		}
 	}
+	if number := a.tenant.used.number; a.saved[ownPeak].number != number {
+		a.saved[ownPeak] = saved{a.InUse, number}
+	}
+}
+
+// atPeak returns the account's amount at the latest peak of some kind, which has this number.
+func (a *account) atPeak(kind int, number uint64) snapshot.Amount {
+	if a.saved[kind].number == number {
+		return a.saved[kind].Amount
+	}
+	return a.InUse
 }
 
 func (d *device) change(a *account, number, thread uint32, bytes int64, now time.Duration) {
@@ -80,10 +101,8 @@ func (d *device) change(a *account, number, thread uint32, bytes int64, now time
 	}
 	d.save(a)
 	for layer := range snapshot.Layers {
-		if m := &d.layers[layer]; a.counts[layer] {
-			if m.bytes += bytes; bytes > 0 {
-				m.roseAt, m.riser = now, snapshot.RefTo(int(number))
-			}
+		if a.counts[layer] {
+			d.layers[layer].add(bytes, number, now)
 		}
 	}
 	if a.counts[snapshot.Driver] && a.Kind != event.Managed {
@@ -91,6 +110,7 @@ func (d *device) change(a *account, number, thread uint32, bytes int64, now time
 	}
 	if a.counts[snapshot.Used] {
 		d.allocators[a.Allocator].bytes += bytes
+		a.tenant.used.add(bytes, number, now)
 	}
 }
 
@@ -106,9 +126,7 @@ func (d *device) snapshot(accounts []account) snapshot.Device {
 		m.note()
 		peak := snapshot.Peak{Bytes: m.peak, Maker: m.maker, Moment: snapshot.Moment{Time: m.time, InUse: make([]snapshot.Amount, len(accounts))}}
 		for _, i := range d.accounts {
-			if peak.InUse[i] = accounts[i].InUse; accounts[i].saved[layer].number == m.number {
-				peak.InUse[i] = accounts[i].saved[layer].Amount
-			}
+			peak.InUse[i] = accounts[i].atPeak(layer, m.number)
 		}
 		s.Peaks[layer] = peak
 	}

@@ -99,6 +99,7 @@ func (m *machine) check(t *rapid.T) {
 		}
 	}
 	m.checkPeaks(t, s)
+	m.checkOwnPeaks(t, s)
 	counts := [...]int64{s.UnknownFrees, s.RefusedFrees, s.ExportedBytes, int64(len(s.Drifts))}
 	if want := [...]int64{m.counts.UnknownFrees, m.counts.RefusedFrees, m.counts.ExportedBytes, 0}; counts != want {
 		t.Fatalf("unknown frees, refused frees, exported bytes, drifts: got %d, want %d", counts, want)
@@ -121,7 +122,9 @@ func (m *machine) send(e event.Event) {
 }
 
 func (m *machine) start(pid uint32) {
-	m.processes = append(m.processes, &process{identity: &event.Process{PID: pid}, calls: map[uint32]call{}})
+	m.processes = append(m.processes, &process{
+		identity: &event.Process{PID: pid}, calls: map[uint32]call{}, histories: make([]history, len(devices)),
+	})
 }
 
 func (m *machine) exit() {

@@ -104,11 +104,7 @@ func (l *ledger) applyOverlapped(d *device, before, read int64) (figure int64, c
 		figure = max(figure, r.sure())
 	}
 	figure = min(figure, high)
-	var peaks [snapshot.Layers]uint64
-	for layer, m := range d.layers {
-		peaks[layer] = m.number
-	}
-	s.rises.add(figure, low, read, high, l.now, peaks)
+	s.rises.add(figure, low, read, high, l.now, d.latestPeaks(d.tenantOf(l.process)))
 	// A short program may get no other reading, so the first figure counts at once.
 	if _, hasFigure := l.remainderOn(d); !hasFigure && before == 0 {
 		return max(figure, low), confirmed, false
@@ -127,13 +123,14 @@ func (l *ledger) remainderOn(d *device) (number uint32, ok bool) {
 }
 
 // raisePeaks gives a remainder that has been confirmed to the peaks that ended after it was read.
-func (l *ledger) raisePeaks(d *device, earlier [snapshot.Layers]uint64, bytes int64) {
+func (l *ledger) raisePeaks(d *device, earlier peakNumbers, bytes int64) {
 	number, ok := l.remainderOn(d)
 	if !ok {
 		return
 	}
-	for layer, m := range d.layers {
-		if atPeak := &l.accounts[number].saved[layer]; m.number > earlier[layer] && atPeak.number == m.number {
+	remainder := &l.accounts[number]
+	for kind, latest := range d.latestPeaks(remainder.tenant) {
+		if atPeak := &remainder.saved[kind]; latest > earlier[kind] && atPeak.number == latest {
 			atPeak.Bytes = max(atPeak.Bytes, bytes)
 		}
 	}
@@ -160,15 +157,10 @@ func (l *ledger) setRemainder(d *device, bytes int64, settles bool) {
 // was part of before NVML could be asked. Its context already existed then.
 func (l *ledger) backdate(number uint32) {
 	first := &l.accounts[number]
-	for layer, m := range first.device.layers {
-		for _, i := range l.own {
-			a := &l.accounts[i]
-			atPeak := a.InUse
-			if a.saved[layer].number == m.number {
-				atPeak = a.saved[layer].Amount
-			}
-			if i != number && a.device == first.device && atPeak.Objects > 0 {
-				first.saved[layer] = saved{first.InUse, m.number}
+	for kind, latest := range first.device.latestPeaks(first.tenant) {
+		for _, i := range first.tenant.accounts {
+			if i != number && l.accounts[i].atPeak(kind, latest).Objects > 0 {
+				first.saved[kind] = saved{first.InUse, latest}
 			}
 		}
 	}

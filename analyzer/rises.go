@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/vramprof/vramprof/internal/model/event"
-	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
 // confirmedAfter is how long a rise must last. It is far longer than an allocation takes.
@@ -21,8 +20,8 @@ type rise struct {
 	bytes int64 // the least that the reading showed
 	most  int64 // the most that it and all later readings allow
 	time  time.Duration
-	// peaks has the numbers of the device's latest peaks that ended before the reading.
-	peaks [snapshot.Layers]uint64
+	// peaks has the numbers of the latest peaks that ended before the reading.
+	peaks peakNumbers
 
 	level, highest int64 // of the ledger, from the level that bytes assumes
 	// fitting sums the later allocations of up to limit bytes. A larger one cannot be the rise.
@@ -65,7 +64,7 @@ func (r *rises) move(by caller, bytes int64) {
 const maxRises = 16
 
 // add takes a reading, which puts a figure between low and high. With the ledger as it is now, it would be exact.
-func (r *rises) add(figure, low, exact, high int64, now time.Duration, peaks [snapshot.Layers]uint64) {
+func (r *rises) add(figure, low, exact, high int64, now time.Duration, peaks peakNumbers) {
 	if low > figure && len(r.pending) < maxRises {
 		// The limit is generous, since the driver may have taken only a part of an allocation so far.
 		r.pending = append(r.pending, rise{bytes: low, most: high, time: now, peaks: peaks, level: low - exact, limit: 2 * (high - figure)})

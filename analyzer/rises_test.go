@@ -1,6 +1,7 @@
 package analyzer_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -66,6 +67,28 @@ func TestAllocationInFlightIsNoContext(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The neighbor's peak is higher and earlier, so only the process's own peak can get its context.
+func TestTheContextReachesAnOwnPeak(t *testing.T) {
+	const grown = firstContext + 100*cardMiB
+	var w watched
+	neighbor := &event.Process{PID: 8}
+	w.Apply(&event.Event{Op: event.Alloc, Process: neighbor, Origin: plain, Address: 1 << 40, Size: 4 * largeBuffer})
+	w.Apply(&event.Event{Op: event.Exit, Process: neighbor})
+	want := func(s *snapshot.Snapshot, bytes int64) {
+		t.Helper()
+		i := slices.IndexFunc(s.Accounts, func(a snapshot.Sample) bool { return a.Class == event.Remainder })
+		if got := s.AtProcessPeaks[i].Bytes; got != bytes {
+			t.Fatalf("the context takes %d MiB at the peak, want %d", got/cardMiB, bytes/cardMiB)
+		}
+	}
+	w.useBuffer(largeBuffer)
+	want(replay(&w.Analyzer, event.Event{Op: event.Measure, Origin: plain, Size: firstContext}), firstContext)
+	w.read(1, grown)
+	w.useBuffer(2 * largeBuffer)
+	want(w.read(10, grown), grown)
+	want(w.read(1, firstContext), grown)
 }
 
 func TestConfirmedGrowthReachesThePeak(t *testing.T) {

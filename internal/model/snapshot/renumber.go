@@ -27,6 +27,7 @@ func (s *Snapshot) Renumbered(first event.StackID, device func(*event.Device) *e
 	}
 	c := *s
 	edit(&c.Devices, func(d *Device) { replace(&d.Device) })
+	edit(&c.ProcessPeaks, func(p *OwnPeak) { replace(&p.Device) })
 	edit(&c.Accounts, func(a *Sample) { origin(&a.Origin) })
 	edit(&c.HostMemory.Accounts, func(a *Sample) { a.Stack += first })
 	edit(&c.FailedCalls, func(f *FailedCall) { origin(&f.Origin) })

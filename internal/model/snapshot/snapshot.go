@@ -72,6 +72,14 @@ type Peak struct {
 	Maker AccountRef
 }
 
+// OwnPeak is the most bytes that one process had in use on one device.
+type OwnPeak struct {
+	Process *event.Process
+	Device  *event.Device
+	Time    time.Duration
+	Bytes   int64
+}
+
 // AccountRef names an account. Its zero value names none.
 type AccountRef uint32
 
@@ -156,6 +164,10 @@ type Snapshot struct {
 	HostMemory Host
 
 	Devices []Device
+	// ProcessPeaks has only the devices on which several processes had bytes in use. Older recordings do not have it.
+	ProcessPeaks []OwnPeak
+	// AtProcessPeaks has, by account, what was in use at the one of those peaks that is of its process and device.
+	AtProcessPeaks []Amount
 	// OOM is the last for which no retry succeeded, or nil.
 	OOM *OOM
 	// Layouts has each process's latest, or its last before teardown.
