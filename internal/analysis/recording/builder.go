@@ -31,6 +31,7 @@ type builder struct {
 	censusCount int
 
 	peaks     map[peakKey]storedMoment
+	ownPeaks  map[ownPeakKey]storedMoment
 	oomMoment storedMoment
 	err       error
 }
@@ -51,7 +52,7 @@ type storedMoment struct {
 func newBuilder() builder {
 	return builder{
 		Recording: &Recording{Snapshot: &snapshot.Snapshot{Ended: map[uint32]snapshot.Amount{}}, Stacks: stacks.NewSet()},
-		peaks:     map[peakKey]storedMoment{}, censuses: map[int]snapshot.Census{},
+		peaks:     map[peakKey]storedMoment{}, ownPeaks: map[ownPeakKey]storedMoment{}, censuses: map[int]snapshot.Census{},
 		labelSets: []event.Labels{{}}, leftOut: map[uint8]warnings.Warning{},
 	}
 }
@@ -63,7 +64,7 @@ func (b *builder) clone() *builder {
 	c.Snapshot, c.Stacks = new(*b.Snapshot), stacks.NewSet()
 	c.Status.Warnings = slices.Clone(b.Status.Warnings)
 	c.Accounts, c.Devices, c.Ended = slices.Clone(b.Accounts), slices.Clone(b.Devices), maps.Clone(b.Ended)
-	c.Settings = maps.Clone(b.Settings)
+	c.Settings, c.ownPeaks = maps.Clone(b.Settings), maps.Clone(b.ownPeaks)
 	c.HostMemory.Accounts, c.HostMemory.Ended = slices.Clone(b.HostMemory.Accounts), maps.Clone(b.HostMemory.Ended)
 	if b.OOM != nil {
 		c.OOM = new(*b.OOM)
@@ -129,6 +130,7 @@ func (b *builder) add(c *chunk) error {
 			b.peaks[peakKey{p.Device, p.Layer}] = m
 		}
 	}
+	b.addOwnPeaks(c)
 	if c.OOM != nil {
 		b.setOOM(c.OOM)
 	} else if c.NoOOM {
@@ -284,6 +286,7 @@ func (b *builder) finish() *Recording {
 			}
 		}
 	}
+	b.wantOwnPeaks(byTicks, accounts)
 	if b.OOM != nil {
 		want(b.oomMoment, nil, &b.OOM.Moment)
 	}

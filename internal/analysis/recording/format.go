@@ -57,6 +57,7 @@ type chunk struct {
 
 	// These replace what earlier chunks said.
 	Peaks    []peak     `cbor:"peaks,omitempty"`
+	OwnPeaks []ownPeak  `cbor:"own_peaks,omitempty"`
 	OOM      *oom       `cbor:"oom,omitempty"`
 	NoOOM    bool       `cbor:"no_oom,omitempty"`
 	State    *state     `cbor:"state,omitempty"`

@@ -108,3 +108,27 @@ func TestAForgedCensusIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAForgedOwnPeakIsRefused(t *testing.T) {
+	for name, forge := range map[string]func(*ownPeak){
+		"":                          func(*ownPeak) {},
+		"no such process":           func(p *ownPeak) { p.Process = 2 },
+		"no such device":            func(p *ownPeak) { p.Device = none },
+		"another process's account": func(p *ownPeak) { p.Process = 1 },
+		"another device's account":  func(p *ownPeak) { p.Device = 1 },
+		"no such account":           func(p *ownPeak) { p.Difference[0] = 2 },
+		"a table that is cut short": func(p *ownPeak) { p.Difference = p.Difference[:2] },
+		"negative bytes":            func(p *ownPeak) { p.Bytes = -1 },
+		"a negative time":           func(p *ownPeak) { p.Time = -1 },
+	} {
+		c := &chunk{
+			Run: &Run{}, Names: ownNames(), Devices: make([]event.Device, 2), Processes: make([]event.Process, 2), Stacks: make([]stack, 1),
+			Accounts: make([]account, 1), OwnPeaks: []ownPeak{{Bytes: 1, moment: moment{Difference: []byte{0, 2, 2}}}},
+		}
+		forge(&c.OwnPeaks[0])
+		file, _ := appendChunk(fileHeader(), c)
+		if _, err := Read(bytes.NewReader(file)); (err == nil) != (name == "") {
+			t.Errorf("%q: got %v", name, err)
+		}
+	}
+}

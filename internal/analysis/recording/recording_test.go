@@ -219,6 +219,8 @@ func FuzzRead(f *testing.F) {
 	s.apply(event.Event{Op: event.Measure, Size: 1 << 20})
 	s.apply(event.Event{Op: event.Fail, Size: 1 << 40, Code: event.OutOfMemory})
 	s.apply(event.Event{Op: event.Exit})
+	s.process = &event.Process{PID: 8}
+	s.alloc(1<<20, 100, 1)
 	s.write(true)
 	f.Add(recording.Unpack(s.file.Bytes()))
 	f.Fuzz(func(t *testing.T, plain []byte) {
@@ -236,7 +238,7 @@ func FuzzRead(f *testing.F) {
 		_ = summary.WriteDiff(io.Discard, query.Compare(all.Job, all.Job))
 		_ = jsonreport.Write(io.Discard, all)
 		_ = page.Write(io.Discard, all)
-		for _, at := range []query.Moment{query.End, query.Peak, query.OOM, 0} {
+		for _, at := range []query.Moment{query.End, query.Peak, query.OwnPeak, query.OOM, 0} {
 			if p, err := all.Export(query.Selection{At: at}); err == nil {
 				if err := p.CheckValid(); err != nil {
 					t.Error(err)

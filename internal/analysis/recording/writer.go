@@ -45,6 +45,7 @@ type Writer struct {
 	arenaMaps []snapshot.ArenaMap
 	mappedAt  time.Duration
 	censuses  censusWriter
+	ownPeaks  ownPeakWriter
 }
 
 // NewWriter returns a writer that has written nothing.
@@ -95,6 +96,7 @@ func (w *Writer) prepare(u Update) (data []byte) {
 	}
 	w.addHeld(u.Ended)
 	w.addPeaks(u.Snapshot)
+	w.addOwnPeaks(u.Snapshot)
 	w.addOOM(u.Snapshot)
 	w.addArenaMaps(u)
 	w.addCensuses(u)
@@ -232,11 +234,7 @@ func covers(device *event.Device, s *snapshot.Sample) bool {
 func difference(m snapshot.Moment, accounts []snapshot.Sample, device *event.Device) moment {
 	var table tableWriter
 	for i := range accounts {
-		var then snapshot.Amount
-		if i < len(m.InUse) {
-			then = m.InUse[i]
-		}
-		if d := then.Minus(accounts[i].InUse); covers(device, &accounts[i]) && d != (snapshot.Amount{}) {
+		if d := amountAt(m.InUse, i).Minus(accounts[i].InUse); covers(device, &accounts[i]) && d != (snapshot.Amount{}) {
 			table.row(i, d.Objects, d.Bytes)
 		}
 	}
