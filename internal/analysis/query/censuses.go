@@ -10,7 +10,9 @@ import (
 )
 
 // occasions has the walks that are made in order to show a moment.
-var occasions = map[Moment]holders.Occasion{End: holders.AtExit, Peak: holders.NearPeak, OOM: holders.AtFailure, LastWalk: holders.OnDemand}
+var occasions = map[Moment]holders.Occasion{
+	End: holders.AtExit, Peak: holders.NearPeak, OwnPeak: holders.NearPeak, OOM: holders.AtFailure, LastWalk: holders.OnDemand,
+}
 
 // censusesOf returns, for each process that has one, the census that was taken to show a moment.
 func (j *Job) censusesOf(m Moment, accounts []snapshot.Sample) map[*event.Process]*census {
@@ -30,7 +32,7 @@ func (j *Job) shows(c *census, m Moment, accounts []snapshot.Sample) bool {
 	switch m {
 	case OOM:
 		return j.isOfLastFailure(c, accounts)
-	case Peak:
+	case Peak, OwnPeak:
 		// A walk at an early, lower peak saw another phase of the program.
 		var then, atPeak int64
 		for _, i := range j.evidence().inUse[c.Process] {
@@ -78,7 +80,7 @@ func (j *Job) atLastWalk() []snapshot.Sample {
 }
 
 // timeFor returns when a moment came for an account.
-func (j *Job) timeFor(m Moment, account int, ends map[*event.Process]time.Duration) time.Duration {
+func (j *Job) timeFor(m Moment, account int, ends map[*event.Process]time.Duration, peaks map[tenant]time.Duration) time.Duration {
 	if m >= 0 {
 		return time.Duration(m)
 	}
@@ -87,7 +89,10 @@ func (j *Job) timeFor(m Moment, account int, ends map[*event.Process]time.Durati
 	if m == OOM && r.OOM != nil {
 		return r.OOM.Time
 	}
-	if i := slices.IndexFunc(r.Devices, func(d snapshot.Device) bool { return d.Device == a.Device }); m == Peak && i >= 0 {
+	if at, has := peaks[tenant{a.Process, a.Device}]; m == OwnPeak && has {
+		return at
+	}
+	if i := slices.IndexFunc(r.Devices, func(d snapshot.Device) bool { return d.Device == a.Device }); m.isPeak() && i >= 0 {
 		return r.Devices[i].Peaks[snapshot.Used].Time
 	}
 	if ended, has := ends[a.Process]; has {
@@ -109,9 +114,9 @@ type loan struct {
 
 // loansFor returns the nearest earlier and later census for each of some accounts.
 func (j *Job) loansFor(m Moment, accounts []int) map[int][]*loan {
-	loans, ends := map[int][]*loan{}, j.Ends()
+	loans, ends, peaks := map[int][]*loan{}, j.Ends(), j.storedPeakTimes()
 	for _, account := range accounts {
-		at := j.timeFor(m, account, ends)
+		at := j.timeFor(m, account, ends, peaks)
 		var before, after *census
 		for _, c := range j.evidence().censuses[j.Accounts[account].Process] {
 			switch {

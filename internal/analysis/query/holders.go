@@ -92,7 +92,7 @@ func (j *Job) sharesAt(accounts []snapshot.Sample, m Moment) (map[int][]snapshot
 	}
 	borrowed := map[*census]int64{}
 	for i, c := range from {
-		if bytes := known(all[i]); bytes > 0 && (c != own[c.Process] || m == Peak || m == LastWalk && j.Duration()-c.Time > fresh) {
+		if bytes := known(all[i]); bytes > 0 && (c != own[c.Process] || m.isPeak() || m == LastWalk && j.Duration()-c.Time > fresh) {
 			borrowed[c] += bytes
 		}
 	}

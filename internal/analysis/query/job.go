@@ -20,7 +20,7 @@ import (
 // It names stacks on demand, so it is for one goroutine at a time.
 type Job struct {
 	// The Snapshot has the recordings' accounts one after another. It has no OOM, Layouts,
-	// Watermarks or Sequences, because each recording has its own.
+	// ProcessPeaks, Watermarks or Sequences, because each recording has its own.
 	snapshot.Snapshot
 	Status snapshot.Status
 	Stacks *stacks.Set

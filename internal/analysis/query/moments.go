@@ -22,7 +22,12 @@ const (
 	OOM
 	// LastWalk is End, but a process that has been walked on demand has the blocks of that walk.
 	LastWalk
+	// OwnPeak has each process at its own peak of used bytes on each device, whichever layer is shown.
+	// A process that Job.OwnPeaks does not list for a device is at that device's peak.
+	OwnPeak
 )
+
+func (m Moment) isPeak() bool { return m == Peak || m == OwnPeak }
 
 // ParseMoment takes end, peak, oom or a time such as 90s.
 func ParseMoment(text string) (Moment, error) {
@@ -46,6 +51,8 @@ func (j *Job) TimeOf(m Moment, layer snapshot.Layer) (t time.Duration, err error
 		for _, d := range j.Devices {
 			t = max(t, d.Peaks[layer].Time)
 		}
+	case OwnPeak:
+		t = j.lastOwnPeak()
 	case OOM:
 		err = ErrNoOOM
 		for _, o := range j.OOMs() {
@@ -66,6 +73,8 @@ func (j *Job) AccountsAt(m Moment, layer snapshot.Layer) []snapshot.Sample {
 		return j.Held()
 	case Peak:
 		return j.AtPeak(layer)
+	case OwnPeak:
+		return j.atOwnPeaks()
 	case LastWalk:
 		return j.atLastWalk()
 	}

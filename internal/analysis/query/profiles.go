@@ -103,7 +103,7 @@ func (j *Job) Export(s Selection) (*pprof.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.At == Peak && s.Space != event.DeviceSpace {
+	if s.At.isPeak() && s.Space != event.DeviceSpace {
 		return nil, fmt.Errorf("only GPU memory has a peak; for the %v profile, choose a time or the end", s.Space)
 	}
 	if s.Space == event.HostSpace && !j.SamplesHost() {
