@@ -2,59 +2,64 @@ package page
 
 import (
 	"bytes"
-	"context"
+	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/vramprof/vramprof/internal/analysis/report"
-	"github.com/vramprof/vramprof/internal/base/testenv"
 )
 
-// All tests share one Chromium, which is slow to start.
-var browser struct {
-	once sync.Once
-	ctx  context.Context
-	stop func()
-	err  error
-}
+// These limits are generous because a busy machine makes a browser very slow.
+const startTimeout, tabTimeout, awaitTimeout = 2 * time.Minute, 3 * time.Minute, 30 * time.Second
 
 func TestMain(m *testing.M) {
 	status := m.Run()
-	if browser.stop != nil {
-		browser.stop()
-	}
+	stopChromium()
+	stopFirefox()
 	os.Exit(status)
 }
 
-func startBrowser(path string) {
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(2*time.Minute),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
-	allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, stop := chromedp.NewContext(allocator)
-	browser.ctx, browser.stop, browser.err = ctx, func() { stop(); stopAllocator() }, chromedp.Do(ctx)
+// driver controls one tab of a browser. Positions are CSS pixels in the viewport.
+type driver interface {
+	// navigate and reload return after the load event.
+	navigate(address string) error
+	reload() error
+	resize(width, height int) error
+	// evaluate returns a script's value as JSON, or nothing for undefined. It waits for a promise.
+	evaluate(script string) ([]byte, error)
+	hover(x, y float64) error
+	click(x, y float64) error
+	drag(fromX, toX, y float64) error
+	wheel(x, y, deltaX, deltaY float64, control bool) error
+	// keys types characters and the constants of chromedp's package kb.
+	keys(keys string, held chromedp.Modifier) error
 }
+
+// inEachBrowser runs a test once in each browser. Other tests use Chromium.
+func inEachBrowser(t *testing.T, test func(t *testing.T)) {
+	t.Run("chromium", test)
+	t.Run("firefox", test)
+}
+
+// inFirefox goes by the test's name, so that nested subtests keep their browser.
+func inFirefox(t testing.TB) bool { return strings.Contains(t.Name(), "/firefox") }
 
 // tab is a page in the browser. When its test ends, it must have asked for
 // nothing but itself, and thrown no exception.
 type tab struct {
-	t   testing.TB
-	ctx context.Context
+	t      testing.TB
+	driver driver
 	*report.Report
-	url string
+	url string // It has no fragment.
 
 	mu       sync.Mutex
 	mishaps  []string
@@ -72,65 +77,142 @@ func openWithin(t testing.TB, r *report.Report, b budget) *tab {
 	return p
 }
 
+// openURL opens a page that the test serves on 127.0.0.1.
+func openURL(t testing.TB, r *report.Report, address string) *tab {
+	t.Helper()
+	p := blankTab(t, r, address)
+	p.visit(address)
+	return p
+}
+
+// newTab writes a page to a file, and returns a tab that has not loaded it yet.
 func newTab(t testing.TB, r *report.Report, html []byte) *tab {
 	t.Helper()
-	chromium := testenv.Tool(t, "chromium")
-	browser.once.Do(func() { startBrowser(chromium) })
-	must(t, browser.err)
 	file := filepath.Join(t.TempDir(), "report.html")
 	must(t, os.WriteFile(file, html, 0o600))
+	return blankTab(t, r, (&url.URL{Scheme: "file", Path: file}).String())
+}
 
-	p := &tab{t: t, Report: r, url: "file://" + file}
-	ctx, closeTab := chromedp.NewContext(browser.ctx, chromedp.WithListener(p.listen))
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	p.ctx = ctx
+func blankTab(t testing.TB, r *report.Report, address string) *tab {
+	t.Helper()
+	own, err := url.Parse(address)
+	must(t, err)
+	own.Fragment = ""
+	if own.Path == "" {
+		// A browser adds this slash to the address that it requests.
+		own.Path = "/"
+	}
+	p := &tab{t: t, Report: r, url: own.String()}
+	if inFirefox(t) {
+		p.driver = newFirefoxTab(t, p)
+	} else {
+		p.driver = newChromiumTab(t, p)
+	}
 	t.Cleanup(func() {
-		defer cancel()
-		defer closeTab()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if len(p.mishaps) > 0 || p.requests == 0 {
 			t.Errorf("the page was requested %d times, and had %q", p.requests, p.mishaps)
 		}
 	})
-	p.do(chromedp.EmulateViewport(1300, 1800))
+	must(t, p.driver.resize(1300, 1800))
 	return p
 }
 
-func (p *tab) listen(event any) {
+// watcher is told what a page does. A driver calls it from another goroutine.
+type watcher interface {
+	requested(address string)
+	threw(exception string)
+}
+
+func (p *tab) requested(address string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch e := event.(type) {
-	case *network.EventRequestWillBeSent:
-		if e.Request.URL == p.url {
-			p.requests++
-		} else if !strings.HasPrefix(e.Request.URL, "data:") {
-			p.mishaps = append(p.mishaps, "a request for "+e.Request.URL)
-		}
-	case *runtime.EventExceptionThrown:
-		p.mishaps = append(p.mishaps, fmt.Sprint("an exception: ", e.ExceptionDetails.Exception.Description))
+	if document, _, _ := strings.Cut(address, "#"); document == p.url {
+		p.requests++
+	} else if !strings.HasPrefix(address, "data:") {
+		p.mishaps = append(p.mishaps, "a request for "+address)
 	}
+}
+
+func (p *tab) threw(exception string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.mishaps = append(p.mishaps, "an exception: "+exception)
 }
 
 func (p *tab) load() {
 	p.t.Helper()
-	p.do(chromedp.Navigate(p.url), chromedp.WaitReady(chromedp.CSS(`main[aria-busy="false"]`)))
+	must(p.t, p.driver.navigate(p.url))
+	p.awaitDrawing()
+}
+
+// visit loads the tab's own address with any fragment, as a new tab would.
+func (p *tab) visit(address string) {
+	p.t.Helper()
+	// A browser keeps the document if only the fragment changes.
+	must(p.t, p.driver.navigate("about:blank"))
+	must(p.t, p.driver.navigate(address))
+	p.awaitDrawing()
+}
+
+func (p *tab) reload() {
+	p.t.Helper()
+	must(p.t, p.driver.reload())
+	p.awaitDrawing()
+}
+
+func (p *tab) resize(width, height int) {
+	p.t.Helper()
+	must(p.t, p.driver.resize(width, height))
+	p.awaitFrame()
+}
+
+func (p *tab) awaitDrawing() {
+	p.t.Helper()
+	p.await(`document.querySelector('main[aria-busy="false"]')`)
 	// uPlot lays itself out after the script has returned.
-	eval[bool](p, `new Promise(done => requestAnimationFrame(() => setTimeout(done, 0, true)))`)
+	p.awaitFrame()
 	if text := p.text("main"); strings.Contains(text, "cannot be drawn") {
 		p.t.Fatal(text)
 	}
 }
 
-func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+func (p *tab) awaitFrame() {
 	p.t.Helper()
-	must(p.t, chromedp.Do(p.ctx, steps...))
+	eval[bool](p, `new Promise(done => requestAnimationFrame(() => setTimeout(done, 0, true)))`)
 }
 
-func eval[T any](p *tab, format string, args ...any) T {
+// await waits until a JavaScript condition holds. An error counts as "not yet",
+// because the page may be loading, or an element may not exist so far.
+func (p *tab) await(expression string) {
 	p.t.Helper()
-	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
+	for deadline := time.Now().Add(awaitTimeout); ; time.Sleep(10 * time.Millisecond) {
+		value, err := p.driver.evaluate(fmt.Sprintf("Promise.resolve((%s)).then(Boolean)", expression))
+		if string(value) == "true" {
+			return
+		}
+		if time.Now().After(deadline) {
+			p.t.Fatalf("after %v, this does not hold: %s (last error: %v)", awaitTimeout, expression, err)
+		}
+	}
+}
+
+func eval[T any](p *tab, format string, args ...any) (value T) {
+	p.t.Helper()
+	script := fmt.Sprintf(format, args...)
+	data, err := p.driver.evaluate(script)
 	must(p.t, err)
+	if len(data) > 0 && string(data) != "null" {
+		must(p.t, json.Unmarshal(data, &value))
+		return value
+	}
+	// A missing value must not pass for zero or for an empty string.
+	switch reflect.TypeFor[T]().Kind() {
+	case reflect.Interface, reflect.Pointer, reflect.Slice, reflect.Map:
+	default:
+		p.t.Fatalf("this is null or undefined: %s", script)
+	}
 	return value
 }
 
@@ -160,38 +242,4 @@ func (p *tab) wantText(selector string, parts ...string) {
 func (p *tab) numbers(selector string) []int64 {
 	p.t.Helper()
 	return each[int64](p, selector+" data", "Number(e.value)")
-}
-
-// point returns the spot at a share of an element's width.
-func (p *tab) point(selector string, share float64) (x, y float64) {
-	p.t.Helper()
-	boxes := each[struct{ X, Y, Width, Height float64 }](p, selector,
-		`(e.scrollIntoViewIfNeeded(), (b => ({X: b.x, Y: b.y, Width: b.width, Height: b.height}))(e.getBoundingClientRect()))`)
-	if len(boxes) != 1 {
-		p.t.Fatalf("%d elements are %s", len(boxes), selector)
-	}
-	return boxes[0].X + share*boxes[0].Width, boxes[0].Y + boxes[0].Height/2
-}
-
-func (p *tab) clickAt(selector string, share float64) {
-	p.t.Helper()
-	p.do(chromedp.MouseClickXY(p.point(selector, share)))
-}
-
-func (p *tab) click(selector string) {
-	p.t.Helper()
-	p.clickAt(selector, 0.5)
-}
-
-func (p *tab) drag(from, to float64) {
-	p.t.Helper()
-	start, y := p.point(plot, from)
-	end, _ := p.point(plot, to)
-	p.do(chromedp.DragAndDropXY(start, y, end, y, 3))
-}
-
-// press types into an element.
-func (p *tab) press(selector, keys string, modifiers ...chromedp.Modifier) {
-	p.t.Helper()
-	p.do(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(keys, chromedp.KeyModifiers(modifiers...)))
 }
