@@ -18,11 +18,12 @@ import (
 
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 const (
-	pollInterval      = 20 * time.Millisecond
+	pollInterval      = event.Resolution
 	heartbeatInterval = 100 * time.Millisecond
 	// maxBatch lets Poll return while a program floods the ring.
 	maxBatch = 1 << 16

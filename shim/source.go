@@ -14,11 +14,12 @@ import (
 
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/capture/wire"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/target/gpu"
 )
 
 const (
-	pollInterval = 20 * time.Millisecond
+	pollInterval = event.Resolution
 	reapInterval = 2 * pollInterval
 
 	useEBPF = "use `vramprof run --sudo`, which traces with eBPF"

@@ -58,6 +58,9 @@ func (o *outputFlags) claim(s subject, user *launch.User, signalled func() bool)
 	return f, err
 }
 
+// Folder implements session.Output.
+func (f folder) Folder() string { return f.absolute }
+
 // finish writes the last files and prints the summary. ending is nil if it is not known.
 func (f folder) finish(tracer session.Tracer, ending *unix.WaitStatus) error {
 	result, err := tracer.Finish(exitOf(ending))

@@ -81,7 +81,7 @@ func (q *diagnosis) suspectOf(root RootCause, blocks query.View) suspect {
 	if s.bytes == 0 {
 		return s
 	}
-	s.Origin = Origin{Process: q.Process, Stack: mainStack(blocks), Allocated: s.bytes}
+	s.Origin = Origin{Process: q.Process, Stack: mainStack(blocks), Allocated: s.bytes, Blocks: blocks}
 	if q.hasHolders || root == RootGarbage && isGarbage(&blocks[0]) {
 		s.Holders = q.held.LargestOf(blocks)
 	}

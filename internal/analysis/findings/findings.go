@@ -88,6 +88,8 @@ type Evidence struct {
 	Count          int64   `json:"count,omitempty"`
 	Pinned         bool    `json:"pinned,omitempty"`
 	Object         string  `json:"object,omitempty"`
+	// Period is when growth began and ended.
+	Period [2]time.Duration `json:"-"`
 	// Uncertain marks memory that was still growing, but too briefly for a verdict.
 	Uncertain bool `json:"uncertain,omitempty"`
 	// Approximate marks a split whose free memory was not read at the failure itself.

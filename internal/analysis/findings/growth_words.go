@@ -60,10 +60,8 @@ func (t *trouble) finding(r *recording.Recording, j *query.Job) (Finding, bool) 
 		}
 		f.atFailure += min(m.atFailure, m.growth.gain.Bytes)
 		sites = append(sites, query.Site{Process: m.process, Device: m.device, Stack: m.shown})
-		if len(t.members) > 1 {
-			f.Members = append(f.Members, Member{m.shown, m.growth.gain.Bytes})
-		}
 	}
+	f.Members = t.membersWith(func(m member) snapshot.Amount { return m.growth.gain })
 	f.setHolders(j.HoldersOfAll(sites, query.Fullest))
 	b.holders, b.isUnread = f.Holders, b.isPythonsTensor() && !hasCensus(r, b.process)
 	// A lost free looks just like a leak, and so can many stacks that count as one.
@@ -75,9 +73,23 @@ func (t *trouble) finding(r *recording.Recording, j *query.Job) (Finding, bool) 
 		return b.freedLate(f), b.language != stacks.Python || garbageShare*b.total.gain.Bytes >= peakOf(r, b.device)
 	case isSure:
 		return b.leak(f), true
+	case b.held.Bytes > b.total.gain.Bytes:
+		f.Members = t.membersWith(func(m member) snapshot.Amount { return m.held })
+		return b.doubt(f, b.held), true
 	default:
-		return b.doubt(f), true
+		return b.doubt(f, b.total.gain), true
 	}
+}
+
+// membersWith returns nil for a trouble of one stack.
+func (t *trouble) membersWith(amountOf func(member) snapshot.Amount) (all []Member) {
+	if len(t.members) == 1 {
+		return nil
+	}
+	for _, m := range t.members {
+		all = append(all, Member{m.shown, amountOf(m).Bytes, amountOf(m).Objects})
+	}
+	return all
 }
 
 func hasCensus(r *recording.Recording, p *event.Process) bool {
@@ -108,7 +120,7 @@ func (s *series) describe(bytes int64) string {
 // pace fills in how fast something grew, and returns that in words.
 func pace(e *Evidence, g growth) string {
 	took := g.until - g.from
-	e.Objects, e.Steps, e.Seconds = g.gain.Objects, g.steps, took.Seconds()
+	e.Objects, e.Steps, e.Seconds, e.Period = g.gain.Objects, g.steps, took.Seconds(), [2]time.Duration{g.from, g.until}
 	if took < resolution || g.gain.Bytes == 0 {
 		return ""
 	}
@@ -195,10 +207,10 @@ func (b *buildUp) freedLate(f Finding) Finding {
 	return f
 }
 
-func (b *buildUp) doubt(f Finding) Finding {
+func (b *buildUp) doubt(f Finding, amount snapshot.Amount) Finding {
 	pace(&f.Evidence, b.total)
-	f.Kind, f.Bytes, f.Advice = HeldAtExit, max(b.held.Bytes, b.total.gain.Bytes), advise(doubtRemedies, b)
-	f.Evidence.Objects, f.Evidence.Uncertain = max(b.held.Objects, b.total.gain.Objects), true
+	f.Kind, f.Bytes, f.Advice = HeldAtExit, amount.Bytes, advise(doubtRemedies, b)
+	f.Evidence.Objects, f.Evidence.Uncertain = amount.Objects, true
 	var reason string
 	switch {
 	case b.lost:

@@ -6,4 +6,6 @@ import "github.com/vramprof/vramprof/internal/model/stacks"
 type Member struct {
 	Stack *stacks.Stack
 	Bytes int64
+	// Objects is the number of its blocks.
+	Objects int64
 }

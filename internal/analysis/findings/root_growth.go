@@ -79,19 +79,19 @@ var keptPassRemedies = remedies(remedy[*suspect]{
 
 // ofGrowth claims the blocks of the other findings that pass a test. It also returns the finding that has the most, which gives the advice.
 func (q *diagnosis) ofGrowth(root RootCause, test func(*Finding) bool) (s suspect, largest *Finding) {
-	var sum int64
+	var blocks query.View
 	for i := range q.others {
 		f := &q.others[i]
 		if !q.isBeside(f) || f.atFailure <= 0 || f.Stack == nil || !test(f) {
 			continue
 		}
 		own := q.suspectOf(root, q.claimOf(f))
-		if sum += own.bytes; own.bytes > s.bytes {
+		if blocks = append(blocks, own.Blocks...); own.bytes > s.bytes {
 			s, largest = own, f
 			s.Stack, s.advice = f.Stack, f.Advice
 		}
 	}
-	s.bytes, s.Allocated = sum, sum
+	s.bytes, s.Allocated, s.Blocks = usedIn(blocks), usedIn(blocks), blocks
 	return s, largest
 }
 

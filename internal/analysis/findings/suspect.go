@@ -54,4 +54,6 @@ type Origin struct {
 	Holders []query.Holder
 	// Allocated is how much of it was in use, which leaves out what did not fit.
 	Allocated int64
+	// Blocks has that memory with its holders, if the cause is a part of the process's own.
+	Blocks query.View
 }

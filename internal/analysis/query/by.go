@@ -31,25 +31,33 @@ const (
 )
 
 // module returns the path of an entry's layer. A model itself has a class, but an empty path.
-func (e *Entry) module() string {
-	module := e.Labels.Get(event.ModuleLabel)
-	if module == "" && e.Labels.Get(event.ModuleClassLabel) != "" {
+func (e *Entry) module() string { return LayerOf(e.Labels).path() }
+
+// Layer is a module's path and class, either of which may be empty.
+type Layer struct{ Module, Class string }
+
+// LayerOf returns the layer that some labels name.
+func LayerOf(l event.Labels) Layer {
+	return Layer{l.Get(event.ModuleLabel), l.Get(event.ModuleClassLabel)}
+}
+
+func (l Layer) path() string {
+	if l.Module == "" && l.Class != "" {
 		return outermost
 	}
-	return module
+	return l.Module
 }
+
+// Parts returns the frames of a layer in a profile by module, the root first.
+func (l Layer) Parts() []string { return strings.Split(cmp.Or(l.path(), noModule), ".") }
 
 // partsBy returns an entry's path, the root first. It returns nil for memory that keeps its synthetic stack.
 var partsBy = map[By]func(*Entry) []string{
 	ByModule: func(e *Entry) []string {
-		switch module := e.module(); {
-		case stacks.Synthetic(e.Origin) != nil:
+		if stacks.Synthetic(e.Origin) != nil {
 			return nil
-		case module == "":
-			return []string{noModule}
-		default:
-			return strings.Split(module, ".")
 		}
+		return LayerOf(e.Labels).Parts()
 	},
 	ByHolder: func(e *Entry) []string {
 		switch {

@@ -19,8 +19,8 @@ type evidence struct {
 	// inUse has the accounts of each process's blocks on a GPU.
 	inUse    map[*event.Process][]int
 	purposes []purpose // by account; empty if there is no census
-	// mixed has the accounts whose blocks can have several roles, and varied those of them that can have several categories.
-	mixed, varied []int
+	// mixed has the accounts whose blocks can have several roles.
+	mixed []int
 }
 
 // census is a snapshot.Census with its shares by account.
@@ -98,12 +98,8 @@ func (j *Job) evidence() *evidence {
 		if m := models[a.Process]; m != nil && a.OnDevice() && a.Class == event.Allocation {
 			e.purposes[i].learn(i, a, byStack, e.censuses[a.Process], m)
 		}
-		p := &e.purposes[i]
-		if len(p.seen) > 0 || len(p.gradients) > 0 {
+		if p := &e.purposes[i]; len(p.seen) > 0 || len(p.gradients) > 0 {
 			e.mixed = append(e.mixed, i)
-		}
-		if len(p.gradients) > 0 || slices.ContainsFunc(p.seen, func(r seenRole) bool { return r.category != p.usual }) {
-			e.varied = append(e.varied, i)
 		}
 	}
 	return e

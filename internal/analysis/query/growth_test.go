@@ -99,3 +99,13 @@ func TestOtherProcessesAreUnknownOnlyOnASharedDevice(t *testing.T) {
 		t.Errorf("other processes have %v, want %v", got, want)
 	}
 }
+
+func TestFirstFigureOfAContextIsNoGrowth(t *testing.T) {
+	const size, context = 100, 5000
+	j := query.Merge(leaking(t, size, 3, event.Event{Op: event.Measure, Size: 3*size + context}))
+	for since, want := range map[time.Duration]int64{0: 3*size + context, time.Second: 2 * size} {
+		if got := j.At(query.End).Since(j.At(query.Moment(since))).Totals().Bytes(); got != want {
+			t.Errorf("the growth since %v is %d, want %d", since, got, want)
+		}
+	}
+}

@@ -189,24 +189,3 @@ func (j *Job) Since(earlier *Job, space event.Space) View {
 	}
 	return growth
 }
-
-// Exception is blocks that do not have the category of their account's StackOf.
-type Exception struct {
-	Account  int
-	Category string
-	snapshot.Amount
-}
-
-// Exceptions returns those of the accounts at a moment, in the order of the accounts. It is for an output that makes its own sums.
-func (j *Job) Exceptions(accounts []snapshot.Sample, m Moment) (all []Exception) {
-	e := j.evidence()
-	for account, parts := range e.divide(accounts, j.censusesOf(m, accounts), e.varied) {
-		for _, p := range parts {
-			if p.category != e.purposes[account].usual {
-				all = append(all, Exception{account, p.category, p.Amount})
-			}
-		}
-	}
-	slices.SortStableFunc(all, func(a, b Exception) int { return cmp.Or(a.Account-b.Account, cmp.Compare(a.Category, b.Category)) })
-	return all
-}

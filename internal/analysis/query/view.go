@@ -122,7 +122,7 @@ func (v View) Since(earlier View) (growth View) {
 		device event.Device
 		stack  stacks.Key
 	}
-	positions := map[key]int{}
+	positions, isUnmeasured := map[key]int{}, earlier.unmeasured()
 	for side, view := range []View{v, earlier} {
 		for _, e := range view {
 			allocated, inUse := e.Allocated, e.InUse
@@ -146,6 +146,27 @@ func (v View) Since(earlier View) (growth View) {
 		a.Objects, a.Bytes = max(a.Objects, 0), max(a.Bytes, 0)
 	}
 	return slices.DeleteFunc(growth, func(e Entry) bool {
-		return !CountsAsGrowth(e.State()) || e.Allocated == snapshot.Amount{} && e.InUse == snapshot.Amount{}
+		return !CountsAsGrowth(e.State()) || isUnmeasured(&e) || e.Allocated == snapshot.Amount{} && e.InUse == snapshot.Amount{}
 	})
+}
+
+// unmeasured returns a test for a context that the view has no figure for, although its process had memory on that device.
+// The context was there already, so its first figure is no growth.
+func (v View) unmeasured() func(*Entry) bool {
+	type owner struct {
+		*event.Process
+		event.Device
+	}
+	held := map[owner]Totals{}
+	for i := range v {
+		if e := &v[i]; e.OnDevice() {
+			sum := held[owner{e.Process, *e.Device}]
+			sum.Add(e.State(), e.InUse)
+			held[owner{e.Process, *e.Device}] = sum
+		}
+	}
+	return func(e *Entry) bool {
+		sum := held[owner{e.Process, *e.Device}]
+		return e.State() == snapshot.StateUnexplained && sum.Context+sum.Preexisting == 0 && sum.Bytes() > 0
+	}
 }

@@ -55,6 +55,8 @@ func noCallWarning(s snapshot.Status) warnings.Warning {
 		return code.New(seen + " since the attach; the program may be idle, or reusing memory that it had")
 	case len(s.Warnings.Only(warnings.Incomplete)) > 0:
 		return code.New(seen) // the calls may be just what was missed
+	case s.Live && !s.Attached:
+		return code.New("no CUDA call yet")
 	case s.Attached:
 		return code.New(seen + ", and none of the traced processes has loaded a CUDA library")
 	case s.SawLibrary:

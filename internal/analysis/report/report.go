@@ -17,6 +17,8 @@ type Report struct {
 	peak  func() *findings.Peak
 	// notable has the most urgent first.
 	notable func() []findings.Finding
+	// Steps returns those of each process that has any.
+	Steps func() []findings.Steps
 	// TooFewSteps returns a sentence if the run was too short to show a leak.
 	TooFewSteps func() string
 }
@@ -38,6 +40,12 @@ func New(j *query.Job) *Report {
 		return all
 	})
 	r.peak = sync.OnceValue(func() *findings.Peak { return findings.ExplainPeak(j) })
+	r.Steps = sync.OnceValue(func() (all []findings.Steps) {
+		for _, recording := range j.Recordings {
+			all = append(all, findings.StepsOf(recording)...)
+		}
+		return all
+	})
 	r.TooFewSteps = sync.OnceValue(func() string { return findings.TooFewSteps(j.Recordings) })
 	return r
 }

@@ -123,7 +123,7 @@ func (c *client) Environment(user []string) []string { return user }
 
 func (c *client) Follow(pid int, program string, out session.Output) error {
 	c.output <- out
-	_, err := c.ask(request{Follow: &follow{pid, program}})
+	_, err := c.ask(request{Follow: &follow{pid, program, out.Folder()}})
 	return err
 }
 

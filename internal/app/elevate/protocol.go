@@ -33,6 +33,7 @@ type finish struct{ Exit *recording.Exit }
 type follow struct {
 	PID     int
 	Program string
+	Folder  string
 }
 
 // fault tells the tracer why the output folder cannot be written, for /healthz. It is empty after a recovery.

@@ -71,6 +71,7 @@ func serve(c *channel) {
 		case r.Hurry:
 			hurried.Store(true)
 		case r.Follow != nil:
+			out.folder = r.Follow.Folder
 			err = c.send(reply{Error: textOf(tracer.Follow(r.Follow.PID, r.Follow.Program, out))})
 		case r.Finish != nil:
 			result, failure := tracer.Finish(r.Finish.Exit)
@@ -82,12 +83,15 @@ func serve(c *channel) {
 // output sends the files to the user's process, which always reads them without delay.
 type output struct {
 	*channel
-	fault atomic.Pointer[fault]
+	folder string
+	fault  atomic.Pointer[fault]
 }
 
 // If a send fails, serve notices that the connection has closed.
 func (o *output) Write(name string, data []byte) { _ = o.send(reply{Name: name, Data: data}) }
 func (o *output) WriteDraft(data []byte)         { _ = o.send(reply{Draft: data}) }
+
+func (o *output) Folder() string { return o.folder }
 
 func (o *output) Fault() error {
 	if f := o.fault.Load(); f != nil {

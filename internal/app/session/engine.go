@@ -2,12 +2,14 @@ package session
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/app/outdir"
 	"github.com/vramprof/vramprof/internal/base/descriptors"
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/capture/symbolizer"
@@ -112,7 +114,11 @@ func (e *engine) start(all pipelines) {
 		close(e.ended)
 	})
 	if e.server != nil {
-		e.server.Start(e)
+		var finalPage string
+		if e.out != nil {
+			finalPage = filepath.Join(e.out.Folder(), outdir.Page)
+		}
+		e.server.Start(e, finalPage)
 	}
 }
 

@@ -14,6 +14,7 @@ type memoryOutput map[string][]byte
 
 func (m memoryOutput) Write(name string, data []byte) { m[name] = data }
 func (memoryOutput) WriteDraft([]byte)                {}
+func (memoryOutput) Folder() string                   { return "/out" }
 func (memoryOutput) Fault() error                     { return nil }
 
 // pprof prints comments as they are, and they hold names that a program chose.

@@ -19,6 +19,8 @@ type Output interface {
 	WriteDraft(data []byte)
 	// Fault returns the reason why the files are out of date, or nil.
 	Fault() error
+	// Folder returns the absolute path of the files' folder.
+	Folder() string
 }
 
 // Result is what the user is told at the end.

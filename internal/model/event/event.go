@@ -5,9 +5,13 @@ package event
 import (
 	"cmp"
 	"strconv"
+	"time"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 )
+
+// Resolution is how long a call can wait before vramprof reads it. Events get their time only then.
+const Resolution = 20 * time.Millisecond
 
 // Process is one program in one process. Exec starts another with the same PID.
 type Process struct {

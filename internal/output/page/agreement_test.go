@@ -238,7 +238,7 @@ func (a *asker) askServer(withGrowth bool) {
 	check(a.T, err)
 	defer server.Close()
 	backend := replayed{a, make(chan int, 1)}
-	server.Start(backend)
+	server.Start(backend, "")
 	get := func(path string) []byte {
 		response, err := http.Get(server.URL() + path)
 		check(a.T, err)
@@ -290,9 +290,6 @@ func (a *asker) askPage() {
 			a.want("the page's bar at the "+button, got, splitOf(want[rank]))
 		}
 	}
-	from, to := tab.Drag(0.2, 0.8)
-	a.want("the page's growth", lines(), a.after[to/time.Second].since(a.after[from/time.Second]).total())
-	if to-from < seconds*time.Second/3 {
-		a.Errorf("the page's range is only from %v to %v", from, to)
-	}
+	tab.Select(time.Duration(a.from)*time.Second, (seconds-1)*time.Second)
+	a.want("the page's growth", lines(), a.after[seconds-1].since(a.after[a.from]).total())
 }

@@ -71,7 +71,7 @@ func open(t testing.TB, r *report.Report) *tab { return openWithin(t, r, fullBud
 func openWithin(t testing.TB, r *report.Report, b budget) *tab {
 	t.Helper()
 	var html bytes.Buffer
-	must(t, write(&html, r, b))
+	must(t, newSurvey(r).write(&html, b))
 	p := newTab(t, r, html.Bytes())
 	p.load()
 	return p

@@ -8,12 +8,9 @@ import (
 	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
-	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/output/summary"
 )
-
-const maxFindings, leadingFrames = 50, 3
 
 // builder makes a document within a budget.
 type builder struct {
@@ -23,26 +20,35 @@ type builder struct {
 	names    *names
 	findings []findings.Finding
 
-	processes map[*event.Process]int
-	devices   map[*event.Device]int
-	rows      map[rowKey]int
-	links     []link                // by account
-	largest   map[event.StackID]int // accounts; nil until it is needed
+	processes  map[*event.Process]int
+	devices    map[*event.Device]int
+	rows       map[rowKey]int
+	stackOfRow map[stackKey]int
+	sites      map[siteKey]*site
+	// foldsLayers says that the folded stacks have too many layers to keep them apart.
+	foldsLayers bool
+	links       []link                // by account
+	largest     map[event.StackID]int // accounts; nil until it is needed
 }
 
 func (s *survey) document(within budget) *document {
-	d := &document{Times: s.columns(within), RecordedTimes: len(s.levels)}
+	d := &document{Times: s.columns(within), RecordedTimes: len(s.levels), Resolution: event.Resolution, Server: s.server}
 	notable := s.Notable()
 	b := &builder{
 		survey: s, budget: within, doc: d, names: newNames(d), findings: notable[:min(len(notable), maxFindings)],
 		processes: map[*event.Process]int{}, devices: map[*event.Device]int{}, rows: map[rowKey]int{},
+		stackOfRow: map[stackKey]int{},
 	}
 	d.MoreFindings = len(notable) - len(b.findings)
 	b.addRuns()
 	b.addDevices()
-	b.addFindings()
 	b.addFailures()
-	b.addRows()
+	b.linkRows()
+	b.addFindings()
+	b.addReadings()
+	b.addSteps()
+	b.addMoments()
+	b.addChanges()
 	b.addMaps()
 	return d
 }
@@ -58,23 +64,32 @@ func (b *builder) addRuns() {
 		b.doc.Runs = append(b.doc.Runs, run{clean(strings.Join(words, " ")), clean(r.Run.Host), clean(r.Run.Source), r.Run.Started / 1e6})
 	}
 	b.doc.Live, b.doc.Attached = b.Status.Live, b.Status.Attached
+	b.doc.Verdict = b.Verdict()
 	for _, warning := range b.Warnings() {
-		if warning.Level == warnings.Note {
+		switch {
+		case warning.Code == warnings.NoCUDACall && b.Status.Live:
+			// A program that is still starting has done nothing wrong.
+			b.doc.Verdict = warning.Text()
+		case warning.Level == warnings.Note:
 			b.doc.Notes = append(b.doc.Notes, clean(warning.Text()))
-		} else {
+		default:
 			b.doc.Warnings = append(b.doc.Warnings, clean(warning.String()))
 		}
 	}
 	for _, ending := range summary.Endings(b.Recordings) {
 		b.doc.Endings = append(b.doc.Endings, clean(ending))
 	}
-	b.doc.Verdict = b.Verdict()
 }
 
 // addDevices lists those that hold an account, and the processes that own one.
 func (b *builder) addDevices() {
-	for _, account := range b.Accounts {
-		b.process(account.Process)
+	for run, r := range b.Recordings {
+		for _, accounts := range [][]snapshot.Sample{r.Accounts, r.HostMemory.Accounts} {
+			for _, account := range accounts {
+				i := b.process(account.Process)
+				b.doc.Processes[i].Run = run
+			}
+		}
 	}
 	for _, d := range b.UsedDevices() {
 		peak := d.Peaks[snapshot.Used]
@@ -84,11 +99,16 @@ func (b *builder) addDevices() {
 	for _, account := range b.Accounts {
 		b.device(account.Device)
 	}
+	for _, p := range b.OwnPeaks() {
+		b.doc.OwnPeaks = append(b.doc.OwnPeaks, ownPeak{b.process(p.Process), b.device(p.Device), p.Time})
+	}
 }
 
 func (b *builder) process(p *event.Process) int {
 	return position(b.processes, p, &b.doc.Processes, func() process {
-		described := process{p.PID, clean(p.Name), clean(p.Rank), clean(p.Host), clean(cmp.Or(p.Pod, p.Container)), b.Duration(), []int64{}, []int64{}}
+		described := process{
+			PID: p.PID, Name: clean(p.Name), Rank: clean(p.Rank), Host: clean(p.Host), Within: clean(cmp.Or(p.Pod, p.Container)), Ended: b.Duration(),
+		}
 		if l := b.lives[p]; l != nil && l.Over {
 			described.Ended = l.Ended
 		}
@@ -103,40 +123,6 @@ func (b *builder) device(d *event.Device) int {
 	return position(b.devices, d, &b.doc.Devices, func() device {
 		return device{occupancy: occupancy{Others: snapshot.Unknown}, Label: d.Label(), Name: clean(d.Name), Host: clean(b.Host(d))}
 	})
-}
-
-func (b *builder) addFindings() {
-	for _, f := range b.findings {
-		described := finding{
-			Kind: f.Kind, Title: f.Kind.Title(), Cause: f.Evidence.RootCause.Title(), IsRoot: f.IsRoot, explanation: explain(f.What, f.Advice),
-			Process: b.process(f.Process), Device: b.device(f.Device), Space: f.Space().String(), callPath: b.callPath(f.Stack), Root: b.callPath(f.Root.Stack),
-		}
-		holders := f.Holders
-		if f.Kind == findings.OOM {
-			holders = f.Root.Holders
-		}
-		if len(holders) > 0 {
-			described.Holder = clean(holders[0].Path)
-		}
-		b.doc.Findings = append(b.doc.Findings, described)
-	}
-	peak := cmp.Or(b.Peak(), &findings.Peak{})
-	b.doc.Peak = explain(peak.What, peak.Advice)
-}
-
-func explain(what string, advice []findings.Advice) explanation {
-	e := explanation{clean(what), []string{}}
-	for _, a := range advice {
-		e.Advice = append(e.Advice, clean(summary.AdviceText(a)))
-	}
-	return e
-}
-
-func (b *builder) callPath(s *stacks.Stack) callPath {
-	if s == nil {
-		return callPath{none, []int{}}
-	}
-	return callPath{b.names.shown(s), append([]int{}, s.Leading(leadingFrames)...)}
 }
 
 func (b *builder) addFailures() {

@@ -12,16 +12,19 @@ import (
 // Tab lets tests outside this package read the page in a browser.
 type Tab struct{ tab *tab }
 
-func OpenTab(t *testing.T, r *report.Report) Tab { return Tab{open(t, r)} }
+// OpenTab opens the view by stack.
+func OpenTab(t *testing.T, r *report.Report) Tab {
+	p := open(t, r)
+	p.view("stacks")
+	return Tab{p}
+}
 
 // Choose presses the button of a moment.
 func (t Tab) Choose(moment string) { t.tab.choose(moment) }
 
-// Drag selects a range of the timeline, given as shares of its width, and returns the times that it snapped to.
-func (t Tab) Drag(from, to float64) (start, end time.Duration) {
-	t.tab.drag(from, to)
-	times := t.tab.numbers("#selection")
-	return time.Duration(times[0]), time.Duration(times[len(times)-1])
+// Select selects the growth between two times, from tick to tick.
+func (t Tab) Select(from, to time.Duration) {
+	t.tab.visit(fmt.Sprintf("%s#selection=%dns..%dns&snap=off", t.tab.url, from, to))
 }
 
 // Lines returns the bytes in each row of the table.
@@ -35,7 +38,7 @@ func (t Tab) Lines() map[string]int64 {
 
 // Bar returns the parts of a device's bar.
 func (t Tab) Bar(position int) map[string]int64 {
-	return t.tab.legend(fmt.Sprintf(".device:nth-child(%d)", position+1))
+	return t.tab.legend(barOf(position))
 }
 
 // Timeline returns the used bytes by category in each column of the data that the page's script adds up.

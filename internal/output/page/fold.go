@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
@@ -23,55 +24,56 @@ func (b budget) halved() budget {
 	return budget{b.rows / 2, b.changes / 2, b.nodes / 2, b.textBytes / 2, b.pieces / 2, b.packedBytes}
 }
 
+type siteKey struct {
+	process *event.Process
+	stack   stacks.Key
+	isHost  bool
+}
+
+func (b *builder) siteOf(s *snapshot.Sample) siteKey {
+	return siteKey{s.Process, b.Stacks.Stack(s.Stack).KeyOfFrames(), s.Space == event.HostSpace}
+}
+
 // site is a stack, as users see it, in one process. It is shown or folded as
 // a whole, so that a stack that is named has all its bytes.
 type site struct {
-	accounts []int
-	changes  int
-	largest  snapshot.Amount
+	accounts      []int
+	rows, changes int
+	largest       snapshot.Amount
 	// weight is its share of all bytes or of all blocks, since a leak of many
 	// small blocks would vanish in a ranking by size.
-	weight  float64
-	finding bool
+	weight           float64
+	finding, isShown bool
 }
 
-// sites returns those that ever held anything, most important first.
-func (b *builder) sites() []*site {
-	type key struct {
-		process *event.Process
-		stack   stacks.Key
-	}
-	var all []*site
+// findSites returns those that ever held anything, most important first.
+func (b *builder) findSites() (all []*site) {
 	var total snapshot.Amount
-	known, named := map[key]*site{}, map[key]bool{}
-	for _, f := range b.findings {
-		if f.Stack != nil {
-			named[key{f.Process, f.Stack.KeyOfFrames()}] = true
-		}
-		if root := f.Root; root.Stack != nil {
-			named[key{root.Process, root.Stack.KeyOfFrames()}] = true
-		}
-	}
-	for i, account := range b.Accounts {
-		a := &b.activity[i]
+	b.sites = map[siteKey]*site{}
+	for i := range b.accounts {
+		account, a := &b.accounts[i], &b.activity[i]
 		if stacks.Synthetic(account.Origin) != nil && account.Class != event.Cached || a.largest == (snapshot.Amount{}) {
 			continue
 		}
-		k := key{account.Process, b.Stacks.Stack(account.Stack).KeyOfFrames()}
-		if known[k] == nil {
-			known[k] = &site{finding: named[k]}
-			all = append(all, known[k])
+		k := b.siteOf(account)
+		if b.sites[k] == nil {
+			b.sites[k] = &site{}
+			all = append(all, b.sites[k])
 		}
-		h := known[k]
-		h.accounts, h.changes = append(h.accounts, i), h.changes+min(a.changes, len(b.doc.Times))
+		h := b.sites[k]
+		h.accounts, h.rows, h.changes = append(h.accounts, i), h.rows+1+a.exceptions, h.changes+a.changesIn(len(b.doc.Times))
 		h.largest.Add(a.largest)
 		total.Add(a.largest)
 	}
-	for _, h := range all {
-		h.weight = max(float64(h.largest.Bytes)/float64(max(total.Bytes, 1)), float64(h.largest.Objects)/float64(max(total.Objects, 1)))
-		if h.finding {
-			h.weight++
+	for _, f := range b.findings {
+		for _, h := range []*site{b.siteFor(f.Process, f.Stack, spaceOf(&f)), b.siteFor(f.Root.Process, f.Root.Stack, f.Space())} {
+			if h != nil {
+				h.finding, h.weight = true, 1
+			}
 		}
+	}
+	for _, h := range all {
+		h.weight += max(float64(h.largest.Bytes)/float64(max(total.Bytes, 1)), float64(h.largest.Objects)/float64(max(total.Objects, 1)))
 	}
 	slices.SortStableFunc(all, func(x, y *site) int {
 		return cmp.Or(cmp.Compare(y.weight, x.weight), cmp.Compare(y.largest.Bytes, x.largest.Bytes))
@@ -79,44 +81,59 @@ func (b *builder) sites() []*site {
 	return all
 }
 
+// siteFor returns nil if there is no such stack, or if it never held anything at a tick.
+func (b *builder) siteFor(p *event.Process, s *stacks.Stack, space event.Space) *site {
+	if s == nil {
+		return nil
+	}
+	return b.sites[siteKey{p, s.KeyOfFrames(), space == event.HostSpace}]
+}
+
 // chooseRows gives a row to each account of a stack, or a share of "other".
 func (b *builder) chooseRows() {
-	changes := 0
-	for _, h := range b.sites() {
-		shown := h.finding || len(b.doc.Rows)+len(h.accounts) <= b.budget.rows && changes+h.changes <= b.budget.changes && b.hasRoomForNames()
-		if shown {
-			changes += h.changes
+	var rows, changes int
+	var folded []int
+	link := func(accounts []int) {
+		for _, i := range accounts {
+			b.links[i].row = b.usualRow(i)
+		}
+	}
+	for _, h := range b.findSites() {
+		h.isShown = h.finding || rows+h.rows <= b.budget.rows && changes+h.changes <= b.budget.changes && b.hasRoomForNames()
+		if h.isShown {
+			rows, changes = rows+h.rows, changes+h.changes
+			link(h.accounts)
 		} else {
 			b.doc.FoldedStacks++
-		}
-		for _, i := range h.accounts {
-			b.links[i].isShown = shown
-			b.links[i].row = b.rowOf(i, b.StackOf(i).Category)
+			folded = append(folded, h.accounts...)
 		}
 	}
-}
-
-// rowOf returns the row for an account's blocks of a category.
-func (b *builder) rowOf(i int, category string) int {
-	account := &b.Accounts[i]
-	if account.Class == event.Cached {
-		return b.cachedRow(i)
-	}
-	if !b.links[i].isShown {
-		return b.row(account, b.names.folded(category), 0)
-	}
-	return b.row(account, b.names.stack(b.Stacks.As(b.StackOf(i), category), b.Stacks.Whole(account.Stack).Locations), account.Size)
-}
-
-// cachedRow returns the row for an account of cached bytes. If its stack is folded, only the leaf is left.
-func (b *builder) cachedRow(i int) int {
-	account := &b.Accounts[i]
-	if !b.links[i].isShown {
-		return b.row(account, b.names.shown(stacks.Synthetic(account.Origin)), 0)
-	}
-	return b.row(account, b.names.stack(b.StackOf(i), b.Stacks.Cached(account.Origin, b.Stacks.Full(account.Stack)).Locations), 0)
+	b.foldsLayers = !b.hasRoomForLayers(folded)
+	link(folded)
 }
 
 func (b *builder) hasRoomForNames() bool {
 	return len(b.names.nodes) < b.budget.nodes && b.names.textBytes < b.budget.textBytes
+}
+
+// hasRoomForLayers reports whether the accounts of folded stacks fit in half of a budget with a row for each layer.
+func (b *builder) hasRoomForLayers(accounts []int) bool {
+	type key struct {
+		process *event.Process
+		device  *event.Device
+		layer   query.Layer
+	}
+	byLayer, columns := map[key]int{}, len(b.doc.Times)
+	var rows, changes int
+	for _, i := range accounts {
+		account, a := &b.accounts[i], &b.activity[i]
+		if layer := query.LayerOf(account.Labels); layer != (query.Layer{}) {
+			byLayer[key{account.Process, account.Device, layer}] += a.changes
+		}
+		rows, changes = rows+a.exceptions, changes+a.exceptions*min(a.changes, columns)
+	}
+	for _, own := range byLayer {
+		rows, changes = rows+1, changes+min(own, columns)
+	}
+	return rows <= b.budget.rows/2 && changes <= b.budget.changes/2
 }

@@ -45,9 +45,9 @@ func TestHostileNamesStayText(t *testing.T) {
 	p.choose("end")
 	const shown = markup + "��[2J�����"
 	for selector, want := range map[string]string{
-		"title": "train.py", "header p": "node" + shown, "#warnings": "a reason</script>" + shown,
+		"title": "train.py", "header p": "node" + shown, "#notes": "A note" + shown, "#warnings": "a reason</script>" + shown,
 		"#findings": "merge" + shown, "#process": "python" + shown, "#rank": "1" + shown, "#devices": "A GPU" + shown,
-		"#memory": "load" + shown, "#flame": "load" + shown, "#lines": "an op" + shown, "#arenas": "read_shard" + shown,
+		"#memory": "load" + shown, "#flame": "load" + shown, "#lines": "an op" + shown, "#arenas": "keep_result" + shown,
 	} {
 		if text := each[string](p, selector, "e.textContent")[0]; !strings.Contains(text, want) {
 			t.Errorf("%s lacks %q: %q", selector, want, text)
@@ -61,6 +61,26 @@ func TestHostileNamesStayText(t *testing.T) {
 	}
 	p.press("#search", `"'><img`)
 	p.wantText("#lines", "remember")
+}
+
+func TestHostileHoldersAndLayersStayText(t *testing.T) {
+	inEachBrowser(t, func(t *testing.T) {
+		p := open(t, llama(t, markup).report())
+		for view, want := range map[string]string{"holders": "history" + markup + "[*]" + markup, "layers": "lm_head" + markup} {
+			p.view(view)
+			p.click("#tree tbody tr:first-child .pick")
+			p.reload()
+			for _, selector := range []string{"#tree", "#picks", ".finding [data-view=" + view + "]"} {
+				if text := each[string](p, selector, "e.textContent")[0]; !strings.Contains(text, want) {
+					t.Errorf("%s lacks %q: %q", selector, want, text)
+				}
+			}
+			if made := each[string](p, "main img, main script, [onerror]", "e.outerHTML"); len(made) > 0 {
+				t.Errorf("names became %q", made)
+			}
+			p.click("#picks button")
+		}
+	})
 }
 
 func TestHostileNamesStayTextInTheTerminal(t *testing.T) {
@@ -141,7 +161,7 @@ func TestRecordingInProgress(t *testing.T) {
 	}
 
 	p = open(t, report.New(query.Merge(recording.NewWriter(s.run).Freeze()())))
-	p.wantText("main", "Nothing was recorded so far", "in progress")
+	p.wantText("main", "No CUDA call yet", "in progress")
 }
 
 func TestAttached(t *testing.T) {
@@ -157,7 +177,7 @@ func TestAttached(t *testing.T) {
 	p.wantText("#devices", "allocated before the attach 2.32 GiB")
 	p.wantStacks(p.export(query.Selection{At: query.Peak}))
 	p.wantBar(0, p.export(query.Selection{At: query.Peak}), stranger)
-	p.press("#charts", kb.End)
+	p.press("#memory", kb.End+kb.ArrowLeft)
 	p.wantStacks(p.export(p.selected()))
 }
 

@@ -1,7 +1,13 @@
 package page
 
 import (
+	"slices"
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/base/text"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
@@ -9,9 +15,13 @@ import (
 // if they come from different recordings.
 type names struct {
 	*document
-	frames map[frame]int
-	nodes  map[[2]int]int
-	stacks map[stack]int
+	frames  map[frame]int
+	nodes   map[[2]int]int
+	stacks  map[stack]int
+	layers  map[query.Layer]int
+	holders map[holderKey]int
+	// isWrapper caches the answers of locations, because matching one is slow.
+	isWrapper map[*stacks.Location]bool
 	// numbers caches the results of shown.
 	numbers map[*stacks.Stack]int
 	// textBytes is the length of all frames' names.
@@ -19,7 +29,10 @@ type names struct {
 }
 
 func newNames(d *document) *names {
-	return &names{document: d, frames: map[frame]int{}, nodes: map[[2]int]int{}, stacks: map[stack]int{}, numbers: map[*stacks.Stack]int{}}
+	return &names{
+		document: d, frames: map[frame]int{}, nodes: map[[2]int]int{}, stacks: map[stack]int{}, numbers: map[*stacks.Stack]int{},
+		layers: map[query.Layer]int{}, holders: map[holderKey]int{}, isWrapper: map[*stacks.Location]bool{},
+	}
 }
 
 // maxTextRunes is far beyond what anyone reads. C++ templates reach megabytes.
@@ -79,9 +92,10 @@ func (n *names) path(frames []stacks.Frame) int {
 }
 
 // stack takes all of a stack's locations in whole, or nil if they are not wanted.
-func (n *names) stack(shown *stacks.Stack, whole []*stacks.Location) int {
+func (n *names) stack(shown *stacks.Stack, whole []*stacks.Location, object string) int {
+	shown = n.withoutWrappers(shown)
 	frames := shown.Frames()
-	s := stack{Shown: n.path(frames), Own: none, Op: clean(shown.Op), Category: shown.Category}
+	s := stack{Shown: n.path(frames), Own: none, Op: clean(shown.Op), Category: shown.Category, Object: object}
 	if s.Whole = s.Shown; whole != nil {
 		s.Whole = n.path((&stacks.Stack{Locations: whole}).Frames())
 	}
@@ -91,20 +105,71 @@ func (n *names) stack(shown *stacks.Stack, whole []*stacks.Location) int {
 	return n.number(s)
 }
 
+func (n *names) withoutWrappers(s *stacks.Stack) *stacks.Stack {
+	kept := slices.DeleteFunc(slices.Clone(s.Locations), func(l *stacks.Location) bool {
+		if l.Language != stacks.Python {
+			return false
+		}
+		if _, known := n.isWrapper[l]; !known {
+			n.isWrapper[l] = l.IsWrapper()
+		}
+		return n.isWrapper[l]
+	})
+	if len(kept) == 0 {
+		return s
+	}
+	return &stacks.Stack{Locations: kept, Category: s.Category, Op: s.Op}
+}
+
 // shown returns the number of a stack whose hidden frames are not needed.
 func (n *names) shown(s *stacks.Stack) int {
 	if _, known := n.numbers[s]; !known {
-		n.numbers[s] = n.stack(s, nil)
+		n.numbers[s] = n.stack(s, nil, "")
 	}
 	return n.numbers[s]
 }
 
+// other stands for stacks, layers or holders that are too many to show.
+const other = "[other]"
+
 // folded returns the one frame for stacks that are too many to show.
 func (n *names) folded(category string) int {
-	node := n.path([]stacks.Frame{{Function: "[other]"}})
+	node := n.path([]stacks.Frame{{Function: other}})
 	return n.number(stack{Shown: node, Whole: node, Own: none, Category: category})
 }
 
 func (n *names) number(s stack) int {
 	return position(n.stacks, s, &n.Stacks, func() stack { return s })
+}
+
+func cleanAll(parts []string) []string {
+	for i := range parts {
+		parts[i] = clean(parts[i])
+	}
+	return parts
+}
+
+func (n *names) layer(l query.Layer) int {
+	return position(n.layers, l, &n.Layers, func() layer { return layer{cleanAll(l.Parts()), clean(l.Class)} })
+}
+
+type holderKey struct {
+	path         holders.Path
+	dtype, shape string
+}
+
+func holderOf(e *query.Entry) holderKey {
+	if e.Holding == nil {
+		return holderKey{}
+	}
+	return holderKey{e.Holding.Path, e.Labels.Get(event.DTypeLabel), e.Labels.Get(event.ShapeLabel)}
+}
+
+func (n *names) holder(k holderKey) int {
+	if k.path == "" {
+		return none
+	}
+	return position(n.holders, k, &n.Holders, func() holder {
+		return holder{cleanAll(k.path.Parts()), clean(strings.TrimSpace(k.dtype + " " + k.shape))}
+	})
 }

@@ -35,10 +35,21 @@ var (
 
 // Write writes the page. It changes nothing that the report says, but names
 // stacks on demand, so nothing else may use the report meanwhile.
-func Write(w io.Writer, r *report.Report) error { return write(w, r, fullBudget) }
+func Write(w io.Writer, r *report.Report) error { return newSurvey(r).write(w, fullBudget) }
 
-func write(w io.Writer, r *report.Report, b budget) error {
+// WriteLive is like Write, for a page that is served and fetches itself again. finalPage is where the report
+// will be after the run, or empty if there will be none.
+func WriteLive(w io.Writer, r *report.Report, finalPage string) error {
 	s := newSurvey(r)
+	s.server = &server{clean(finalPage)}
+	return s.write(w, fullBudget)
+}
+
+func (s *survey) write(w io.Writer, b budget) error {
+	connect := "'none'"
+	if s.server != nil {
+		connect = "'self'"
+	}
 	packed, err := pack(s.document(b))
 	// The size is known only after compression.
 	for ; err == nil && len(packed) > b.packedBytes && b.rows > 1; packed, err = pack(s.document(b)) {
@@ -51,6 +62,7 @@ func write(w io.Writer, r *report.Report, b budget) error {
 	// Nothing that a program chose is in the markup: it is all inside the base64.
 	_, err = strings.NewReplacer(
 		"{{hash}}", base64.StdEncoding.EncodeToString(hash[:]),
+		"{{connect}}", connect,
 		"{{styles}}", styles,
 		"{{licences}}", strings.NewReplacer("&", "&amp;", "<", "&lt;").Replace(licences),
 		"{{data}}", base64.StdEncoding.EncodeToString(packed),

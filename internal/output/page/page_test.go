@@ -56,7 +56,7 @@ func TestPeaksAndEachFailureAreMarked(t *testing.T) {
 	}
 	p := open(t, s.report())
 	marks := strings.ReplaceAll(each[string](p, "#memory .plot", "e.ariaLabel")[0], "\u00a0", " ")
-	if want := "load train.py:1; 1.0 GiB failed at 1s; 1.0 GiB failed: error 1 (invalid value) at 2s; peak 2.0 GiB at 2s"; marks != want {
+	if want := "load train.py:1; peak 2.0 GiB used at 2s; 1.0 GiB failed at 1s; 1.0 GiB failed: error 1 (invalid value) at 2s"; marks != want {
 		t.Errorf("the timeline has %q, want %q", marks, want)
 	}
 	p.wantText("#timeline", "every retry succeeded")
@@ -81,15 +81,18 @@ func TestClickAndDrag(t *testing.T) {
 	if diff := cmp.Diff(want, p.legend("#memory")); diff != "" {
 		t.Errorf("the timeline (-profile +page):\n%s", diff)
 	}
+	p.view("host")
 	if diff := cmp.Diff(map[string]int64{"pinned": 64 * mib, "resident": 2 * gib, "sampled": 300 * mib}, p.legend("#host")); diff != "" {
 		t.Errorf("host memory (-want +got):\n%s", diff)
 	}
+
+	p.view("stacks")
 
 	// Backward, and across a drop of the sawtooth.
 	p.drag(0.52, 0.3)
 	p.wantTimes(0.3*length, 0.52*length)
 	p.wantStacks(p.export(p.selected()))
-	p.wantText("#held", "Growth from", "others shrank by")
+	p.wantText("#held, #remarks", "Growth from", "others shrank by")
 
 	// The range fills the chart but for a margin of 1/22 on each side.
 	span := p.numbers("#selection")
@@ -136,7 +139,7 @@ func TestFilters(t *testing.T) {
 	p.wantBar(0, p.export(end, "pid", "101", "device", "0"), stranger+totalBytes(p.export(end, "pid", "100")))
 	p.press("#device", kb.End)
 	p.wantStacks(p.export(end, "pid", "101", "device", "1"))
-	p.wantBar(0, p.export(end, "device", "1"), stranger)
+	p.wantBar(1, p.export(end, "device", "1"), stranger)
 	p.press("#process", kb.Home)
 	p.press("#device", kb.Home)
 	p.press("#rank", kb.ArrowDown)
@@ -150,7 +153,8 @@ func TestFilters(t *testing.T) {
 
 func TestTableSortsAndTellsAges(t *testing.T) {
 	p := open(t, job(t, "").report())
-	p.press("#charts", kb.Home+strings.Repeat(kb.ArrowRight, 25))
+	// One of the columns is a peak.
+	p.press("#memory", kb.Home+strings.Repeat(kb.ArrowRight, 26))
 	p.wantTimes(25)
 	// Weights came before the first tick, the leak and each batch in the second before theirs.
 	want := []listed{
@@ -173,13 +177,13 @@ func TestTableSortsAndTellsAges(t *testing.T) {
 
 func TestKeyboard(t *testing.T) {
 	p := open(t, job(t, "").report())
-	p.press("#charts", kb.Home+strings.Repeat(kb.ArrowRight, 3))
-	p.press("#charts", strings.Repeat(kb.ArrowRight, 4), chromedp.ModifierShift)
+	p.press("#memory", kb.Home+strings.Repeat(kb.ArrowRight, 3))
+	p.press("#memory", strings.Repeat(kb.ArrowRight, 4), chromedp.ModifierShift)
 	p.wantTimes(3, 7)
 	p.wantStacks(p.export(p.selected()))
-	p.press("#charts", "+")
+	p.press("#memory", "+")
 	p.wantText("#span", "2.8s to 7.2s")
-	p.press("#charts", "0")
+	p.press("#memory", "0")
 	if span := p.text("#span"); span != "" {
 		t.Errorf("the whole run is %s", span)
 	}
@@ -190,7 +194,7 @@ func TestKeyboard(t *testing.T) {
 	if want := []string{"all", "<module> train.py:99", "load train.py:10"}; !slices.Equal(names(), want) {
 		t.Errorf("the widened graph has %q, want %q", names(), want)
 	}
-	p.do(chromedp.KeyEvent(kb.Escape))
+	p.keys(kb.Escape)
 	p.wantFlame(p.export(query.Selection{At: query.Peak}))
 
 	background := func() string { return eval[string](p, `getComputedStyle(document.body).backgroundColor`) }
@@ -211,18 +215,18 @@ func TestFindingsLeadToTheirEvidence(t *testing.T) {
 	if got, want := p.table(), int64(steps*3*mib); len(got) != 1 || got[0].Line != "remember train.py:30" || got[0].Bytes != want {
 		t.Errorf("the leak's evidence is %+v, want %d bytes", got, want)
 	}
-	p.wantFlame(p.export(p.selected(), "pid", "100"))
 	p.click("[data-kind=freed_late] .link")
-	if got := p.table(); len(got) != 1 || got[0].Line != "forward train.py:3" || got[0].Bytes != 9*40*mib {
+	if got := p.table(); len(got) != 1 || got[0].Line != "forward train.py:3" || got[0].Bytes != 10*40*mib {
 		t.Errorf("one tooth is %+v", got)
 	}
-	p.click("[data-kind=oom] .link")
+	p.click("[data-kind=oom] p .link:last-of-type")
 	p.wantStacks(p.export(query.Selection{At: query.OOM}, "device", "0"))
 	p.wantText("#devices .request", "2.0 GiB")
 }
 
 func TestArenaMaps(t *testing.T) {
 	p := open(t, job(t, "").report())
+	p.click("#more-findings > summary")
 	p.click("[data-kind=fragmentation] .link")
 	wantMap := func(at query.Moment) {
 		t.Helper()
@@ -245,7 +249,7 @@ func TestArenaMaps(t *testing.T) {
 	}
 	p.choose("peak")
 	wantMap(query.Peak)
-	p.wantText(".map", "at the peak", "read_shard")
+	p.wantText(".map", "at the device's peak", "read_shard")
 }
 
 func TestSeveralRecordings(t *testing.T) {
@@ -262,7 +266,7 @@ func TestSeveralRecordings(t *testing.T) {
 	p.wantText(".blockers", "keep_result")
 	p.choose("peak")
 	p.wantStacks(p.export(query.Selection{At: query.Peak}))
-	p.wantText("#warnings", "Peaks are approximate")
+	p.wantText("#notes", "Peaks are approximate")
 	p.drag(0.1, 0.6)
 	p.wantStacks(p.export(p.selected()))
 	p.press("#rank", kb.End)
@@ -288,7 +292,7 @@ func TestFoldingKeepsTotalsExact(t *testing.T) {
 		s.free(1 << 41)
 	}
 	p := openWithin(t, s.report(), budget{rows: 60, changes: 2000, nodes: 1000, textBytes: 1 << 20, packedBytes: 1 << 20})
-	p.wantText("#warnings", "[other] combines")
+	p.wantText("#notes", "[other] combines")
 	p.wantText("#timeline", "Of 3,002 recorded moments")
 	check := func(samples []*pprof.Sample) map[string]int64 {
 		t.Helper()
@@ -311,12 +315,13 @@ func TestFoldingKeepsTotalsExact(t *testing.T) {
 	if got := check(p.export(query.Selection{At: query.End})); got["tiny_leak train.py:1"] != seconds || got["f399 train.py:1399"] == 0 {
 		t.Errorf("the leak or the largest stack was folded: %v", got)
 	}
+	p.click("#snap")
 	p.drag(0.05, 0.9)
 	check(p.export(p.selected()))
 
 	// The one tick that has the spike must be among the columns.
 	p.choose("peak")
-	p.press("#charts", kb.ArrowRight)
+	p.press("#memory", kb.ArrowRight)
 	if got := check(p.export(p.selected())); got["spike train.py:2"] != 50*gib {
 		t.Errorf("the timeline has lost the spike: %s", p.text("#selection"))
 	}

@@ -112,9 +112,11 @@ func (p *tab) wantTable(samples []*pprof.Sample) {
 // positive. Those that are too narrow may be left out.
 func (p *tab) wantFlame(samples []*pprof.Sample) {
 	p.t.Helper()
+	isFolded := !eval[bool](p, `document.querySelector("#all-frames").checked`)
 	byStack, want := map[string]int64{}, map[string]int64{}
 	for _, s := range samples {
-		byStack[strings.Join(append(framesOf(s), "all"), "\n")] += inUse(s).Bytes
+		frames := slices.DeleteFunc(framesOf(s), func(f string) bool { return isFolded && strings.Contains(f, "_call_impl") })
+		byStack[strings.Join(append(frames, "all"), "\n")] += inUse(s).Bytes
 	}
 	for stack, bytes := range byStack {
 		for frame := range strings.SplitSeq(stack, "\n") {
@@ -168,12 +170,14 @@ func (p *tab) wantStacks(samples []*pprof.Sample) {
 func (p *tab) legend(selector string) map[string]int64 {
 	p.t.Helper()
 	parts := map[string]int64{}
-	for _, part := range each[listed](p, selector+" .legend li:has(data)",
+	for _, part := range each[listed](p, selector+" .legend li:not(.when):has(data)",
 		`{Line: e.querySelector("span").textContent, Bytes: Number(e.querySelector("data").value)}`) {
 		parts[part.Line] = part.Bytes
 	}
 	return parts
 }
+
+func barOf(position int) string { return fmt.Sprintf(`[data-device="%d"]`, position) }
 
 // wantBar expects a device of the job to add up to its capacity.
 func (p *tab) wantBar(position int, samples []*pprof.Sample, others int64) {
@@ -186,7 +190,7 @@ func (p *tab) wantBar(position int, samples []*pprof.Sample, others int64) {
 		}
 		want[name] += inUse(s).Bytes
 	}
-	if diff := cmp.Diff(want, p.legend(fmt.Sprintf(".device:nth-child(%d)", position+1))); diff != "" {
+	if diff := cmp.Diff(want, p.legend(barOf(position))); diff != "" {
 		p.t.Errorf("%s, bar %d (-profile +page):\n%s", p.text("#selection"), position, diff)
 	}
 }

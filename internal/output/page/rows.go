@@ -14,9 +14,13 @@ import (
 type link struct {
 	row, cache int // or none
 	cacheSign  int64
-	isShown    bool // its stack is not folded
-	// exceptions has, by category, the rows for blocks that do not have the category of row.
-	exceptions map[string]int
+	// exceptions has the rows for blocks that do not have the category and the layer of row.
+	exceptions map[role]int
+}
+
+type role struct {
+	category string
+	layer    query.Layer
 }
 
 // spread calls add for each row that an amount in an account changes.
@@ -29,28 +33,81 @@ func (l link) spread(amount snapshot.Amount, add func(row int, amount snapshot.A
 	}
 }
 
-func (b *builder) row(s *snapshot.Sample, stack int, size uint64) int {
-	key := rowKey{
-		b.process(s.Process), b.device(s.Device), stack, s.Space.String(), cmp.Or(s.State(), snapshot.StateUsed),
-		query.CountsAsGrowth(s.State()), s.Kind == event.Managed, int64(size),
-	}
-	return position(b.rows, key, &b.doc.Rows, func() row { return row{rowKey: key, Changes: []int64{}} })
-}
-
-func (b *builder) addRows() {
-	syntheticRow := func(s *snapshot.Sample) int { return b.row(s, b.names.shown(stacks.Synthetic(s.Origin)), 0) }
-	b.links = make([]link, len(b.Accounts))
-	for i, account := range b.Accounts {
+func (b *builder) linkRows() {
+	b.links = make([]link, len(b.accounts))
+	for i, account := range b.accounts {
 		cache, sign := query.CacheOf(&account)
 		if b.links[i] = (link{row: none, cache: none, cacheSign: sign}); sign != 0 {
-			b.links[i].cache = syntheticRow(&cache)
+			b.links[i].cache = b.syntheticRow(&cache)
 		} else if stacks.Synthetic(account.Origin) != nil {
-			b.links[i].row = syntheticRow(&account)
+			b.links[i].row = b.syntheticRow(&account)
 		}
 	}
 	b.chooseRows()
-	b.addMoments()
-	b.addChanges()
+}
+
+func (b *builder) row(s *snapshot.Sample, stack, layer int, size uint64) int {
+	key := rowKey{
+		Process: b.process(s.Process), Device: none, Stack: stack, Layer: layer, Space: s.Space.String(), Size: int64(size),
+		State: cmp.Or(s.State(), snapshot.StateUsed), Grows: query.CountsAsGrowth(s.State()), Managed: s.Kind == event.Managed,
+	}
+	if s.Space != event.HostSpace {
+		key.Device = b.device(s.Device)
+	}
+	return position(b.rows, key, &b.doc.Rows, func() row { return row{rowKey: key} })
+}
+
+func (b *builder) syntheticRow(s *snapshot.Sample) int {
+	return b.row(s, b.names.shown(stacks.Synthetic(s.Origin)), none, 0)
+}
+
+// usualRow returns the row that most blocks of an account have.
+func (b *builder) usualRow(account int) int {
+	s := &b.accounts[account]
+	// A stack's category says what its GPU memory is for.
+	if s.Space == event.HostSpace {
+		return b.rowOf(s, role{})
+	}
+	return b.rowOf(s, role{b.StackOf(account).Category, query.LayerOf(s.Labels)})
+}
+
+// rowOf returns the row for an account's blocks that have some role. If the stack of cached bytes is folded, only its leaf is left.
+func (b *builder) rowOf(s *snapshot.Sample, r role) int {
+	if stacks.Synthetic(s.Origin) != nil && s.Class != event.Cached {
+		return b.syntheticRow(s)
+	}
+	site := b.sites[b.siteOf(s)]
+	switch isShown := site != nil && site.isShown; {
+	case s.Class == event.Cached && isShown:
+		return b.row(s, b.stack(s, ""), none, 0)
+	case s.Class == event.Cached:
+		return b.syntheticRow(s)
+	case isShown:
+		return b.row(s, b.stack(s, r.category), b.names.layer(r.layer), s.Size)
+	case b.foldsLayers:
+		r.layer = query.Layer{Module: other}
+	}
+	return b.row(s, b.names.folded(r.category), b.names.layer(r.layer), 0)
+}
+
+type stackKey struct {
+	shown *stacks.Stack
+	id    event.StackID
+	class event.Class
+}
+
+func (b *builder) stack(s *snapshot.Sample, category string) int {
+	key := stackKey{b.Stacks.As(b.Stacks.Of(s.Origin), category), s.Stack, s.Class}
+	if _, known := b.stackOfRow[key]; !known {
+		whole, object := b.Stacks.Whole(s.Stack).Locations, ""
+		if s.Class == event.Cached {
+			whole = b.Stacks.Cached(s.Origin, b.Stacks.Full(s.Stack)).Locations
+		} else if s.Space == event.ObjectSpace {
+			object = s.Class.Noun()
+		}
+		b.stackOfRow[key] = b.names.stack(key.shown, whole, object)
+	}
+	return b.stackOfRow[key]
 }
 
 // move is a correction to a row.
@@ -59,16 +116,16 @@ type move struct {
 	snapshot.Amount
 }
 
-// moves takes the blocks that have another category than most of their account out of the account's row. It may add rows.
+// moves takes the blocks that have another role than most of their account out of the account's row. It may add rows.
 func (b *builder) moves(accounts []snapshot.Sample, m query.Moment) (all []move) {
 	for _, e := range b.Exceptions(accounts, m) {
-		l := &b.links[e.Account]
-		row, known := l.exceptions[e.Category]
+		l, r := &b.links[e.Account], role{e.Category, e.Layer}
+		row, known := l.exceptions[r]
 		if !known {
-			if row = b.rowOf(e.Account, e.Category); l.exceptions == nil {
-				l.exceptions = map[string]int{}
+			if row = b.rowOf(&b.accounts[e.Account], r); l.exceptions == nil {
+				l.exceptions = map[role]int{}
 			}
-			l.exceptions[e.Category] = row
+			l.exceptions[r] = row
 		}
 		all = append(all, move{row, e.Amount}, move{l.row, snapshot.Amount{}.Minus(e.Amount)})
 	}
@@ -76,97 +133,16 @@ func (b *builder) moves(accounts []snapshot.Sample, m query.Moment) (all []move)
 }
 
 func (b *builder) addMoments() {
-	moved := map[query.Moment][]move{}
-	for _, m := range []query.Moment{query.End, query.Peak, query.OOM} {
-		moved[m] = b.moves(b.AccountsAt(m, snapshot.Used), m)
-	}
-	rows := b.doc.Rows
-	add := func(to *[2]int64, a snapshot.Amount) { to[0], to[1] = to[0]+a.Objects, to[1]+a.Bytes }
-	for i, a := range b.activity {
-		b.links[i].spread(a.end, func(row int, a snapshot.Amount) { add(&rows[row].End, a) })
-		b.links[i].spread(a.peak, func(row int, a snapshot.Amount) { add(&rows[row].Peak, a) })
-		b.links[i].spread(a.failure, func(row int, a snapshot.Amount) { add(&rows[row].Failure, a) })
-	}
-	for m, all := range moved {
-		for _, by := range all {
-			r := &rows[by.row]
-			add(map[query.Moment]*[2]int64{query.End: &r.End, query.Peak: &r.Peak, query.OOM: &r.Failure}[m], by.Amount)
+	for n, m := range namedMoments {
+		add := func(row int, a snapshot.Amount) {
+			to := &b.doc.Rows[row].Named[n]
+			to[0], to[1] = to[0]+a.Objects, to[1]+a.Bytes
 		}
-	}
-}
-
-// addChanges sums each tick into the first column that is not before it.
-func (b *builder) addChanges() {
-	const changeWidth, residentWidth = 4, 2
-	rowColumns := make([]int, len(b.doc.Rows))
-	residentColumns, resident := make([]int, len(b.doc.Processes)), make([]int64, len(b.doc.Processes))
-	sampledColumns := make([]int, len(b.doc.Processes))
-	column := 0
-	// entry returns a list's values for this column, which it adds if need be.
-	entry := func(list *[]int64, lastColumn *int, width int) []int64 {
-		if len(*list) == 0 || *lastColumn != column {
-			*list = append(append(*list, int64(column-*lastColumn)), make([]int64, width-1)...)
-			*lastColumn = column
+		for _, by := range b.moves(b.AccountsAt(m, snapshot.Used), m) {
+			add(by.row, by.Amount)
 		}
-		return (*list)[len(*list)-width+1:]
-	}
-	change := func(i int, by snapshot.Amount) []int64 {
-		r := &b.doc.Rows[i]
-		v := entry(&r.Changes, &rowColumns[i], changeWidth)
-		v[0], v[1] = v[0]+by.Objects, v[1]+by.Bytes-by.Objects*r.Size
-		return v
-	}
-	// endColumn replaces the moves of the column before by those of this one.
-	accounts, moved := snapshot.Emptied(b.Accounts), map[int]snapshot.Amount{}
-	endColumn := func() {
-		now := map[int]snapshot.Amount{}
-		for _, by := range b.moves(accounts, query.Moment(b.doc.Times[column])) {
-			by.Add(now[by.row])
-			now[by.row] = by.Amount
-			if _, known := moved[by.row]; !known {
-				moved[by.row] = snapshot.Amount{}
-			}
-		}
-		rowColumns = append(rowColumns, make([]int, len(b.doc.Rows)-len(rowColumns))...)
-		for row, before := range moved {
-			if now[row] != before {
-				by := now[row].Minus(before)
-				change(row, by)[2] += max(by.Objects, 0)
-			}
-		}
-		moved = now
-	}
-	defer endColumn()
-	for tick := range b.Ticks() {
-		for ; b.doc.Times[column] < tick.Time; column++ {
-			endColumn()
-		}
-		tick.Apply(accounts)
-		for _, c := range tick.Changes {
-			l := b.links[c.Account]
-			// A row's age is a lower bound, so it may count too many allocations, but not too few.
-			for _, row := range l.exceptions {
-				change(row, snapshot.Amount{})[2] += c.Allocated.Objects
-			}
-			l.spread(c.InUse, func(i int, by snapshot.Amount) {
-				if v := change(i, by); i == l.row {
-					v[2] += c.Allocated.Objects
-				}
-			})
-		}
-		for _, c := range tick.HostChanges {
-			if i, known := b.processes[b.HostMemory.Accounts[c.Account].Process]; known && c.InUse.Bytes != 0 {
-				entry(&b.doc.Processes[i].Sampled, &sampledColumns[i], residentWidth)[0] += c.InUse.Bytes
-			}
-		}
-		for _, p := range tick.Progress {
-			if p.Over {
-				p.Resident = 0
-			}
-			if i, known := b.processes[p.Process]; known && p.Resident != resident[i] {
-				entry(&b.doc.Processes[i].Resident, &residentColumns[i], residentWidth)[0] += p.Resident - resident[i]
-				resident[i] = p.Resident
-			}
+		for i := range b.activity {
+			b.links[i].spread(b.activity[i].named[n], add)
 		}
 	}
 }

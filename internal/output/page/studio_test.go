@@ -27,10 +27,11 @@ type studio struct {
 	// suffix ends all text that a program can choose.
 	suffix string
 
-	now     time.Duration
-	ticks   []*snapshot.Tick
-	process *event.Process
-	device  *event.Device
+	now      time.Duration
+	ticks    []*snapshot.Tick
+	censuses []snapshot.Census
+	process  *event.Process
+	device   *event.Device
 }
 
 func newStudio(t testing.TB, suffix string) *studio {
@@ -99,7 +100,9 @@ func (s *studio) pass(d time.Duration) {
 
 func (s *studio) encode(final bool) (*recording.Writer, []byte) {
 	w := recording.NewWriter(s.run)
-	data, err := w.Encode(recording.Update{Ticks: s.ticks, Snapshot: s.analyzer.Snapshot(), Status: s.status, Stacks: s.stacks, Final: final})
+	last := s.analyzer.Snapshot()
+	last.Censuses = s.censuses
+	data, err := w.Encode(recording.Update{Ticks: s.ticks, Snapshot: last, Status: s.status, Stacks: s.stacks, Final: final})
 	must(s.t, err)
 	return w, data
 }

@@ -10,10 +10,17 @@ import (
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
 
+// namedMoments has those that lie between ticks. web/src/data.ts has the same order.
+var namedMoments = [...]query.Moment{query.End, query.Peak, query.OwnPeak, query.OOM}
+
 // survey is what must be known of a whole report before any of it is folded.
 type survey struct {
 	*report.Report
 
+	server *server
+
+	// accounts has the job's, and then those of sampled host memory.
+	accounts []snapshot.Sample
 	levels   []level
 	activity []activity // by account
 	lives    map[*event.Process]*life
@@ -27,11 +34,15 @@ type level struct {
 
 // activity is what an account would cost to show, and how much it matters.
 type activity struct {
-	// changes is of the accounts that differ only in labels, since they share a row. All but the first that held anything have 0.
-	changes            int
-	end, peak, failure snapshot.Amount
-	largest            snapshot.Amount
+	// changes is of the accounts that differ only in type or shape, since they share a row. All but the first that held anything have 0.
+	changes int
+	// exceptions is how many more rows it can have, each of which can change as often.
+	exceptions int
+	named      [len(namedMoments)]snapshot.Amount
+	largest    snapshot.Amount
 }
+
+func (a *activity) changesIn(columns int) int { return min(a.changes, columns) * (1 + a.exceptions) }
 
 func (a *activity) reach(amount snapshot.Amount) snapshot.Amount {
 	a.largest = snapshot.Amount{Objects: max(a.largest.Objects, amount.Objects), Bytes: max(a.largest.Bytes, amount.Bytes)}
@@ -44,44 +55,61 @@ type life struct {
 }
 
 func newSurvey(r *report.Report) *survey {
-	s := &survey{
-		Report: r,
-		levels: []level{{}}, activity: make([]activity, len(r.Accounts)), lives: map[*event.Process]*life{},
-	}
-	end, peak, failure := r.AccountsAt(query.End, snapshot.Used), r.AccountsAt(query.Peak, snapshot.Used), r.AccountsAt(query.OOM, snapshot.Used)
-	for i := range s.activity {
-		a := &s.activity[i]
-		a.end, a.peak, a.failure = a.reach(end[i].InUse), a.reach(peak[i].InUse), a.reach(failure[i].InUse)
+	s := &survey{Report: r, accounts: slices.Concat(r.Accounts, r.HostMemory.Accounts), levels: []level{{}}, lives: map[*event.Process]*life{}}
+	s.activity = make([]activity, len(s.accounts))
+	for n, m := range namedMoments {
+		accounts := r.AccountsAt(m, snapshot.Used)
+		// At the other moments, host memory is that of the tick before.
+		if m == query.End {
+			accounts = append(accounts, r.HostMemory.Held()...)
+		}
+		for i := range accounts {
+			s.activity[i].named[n] = s.activity[i].reach(accounts[i].InUse)
+		}
 	}
 	s.readTicks()
-	first := map[snapshot.Sample]*activity{}
-	for i, key := range snapshot.Emptied(r.Accounts) {
-		switch a := &s.activity[i]; {
+	type key struct {
+		snapshot.Sample
+		query.Layer
+	}
+	first := map[key]*activity{}
+	for i, account := range snapshot.Emptied(r.Accounts) {
+		a, k := &s.activity[i], key{account, query.LayerOf(account.Labels)}
+		switch k.Labels, a.exceptions = (event.Labels{}), r.MostExceptions(i); {
 		case a.largest == (snapshot.Amount{}):
-		case first[withoutLabels(key)] == nil:
-			first[withoutLabels(key)] = a
-		default:
-			first[withoutLabels(key)].changes += a.changes
+		case first[k] == nil:
+			first[k] = a
+		case a.exceptions == 0:
+			first[k].changes += a.changes
 			a.changes = 0
 		}
 	}
 	return s
 }
 
-func withoutLabels(s snapshot.Sample) snapshot.Sample {
-	s.Labels = event.Labels{}
-	return s
+// ticks is like Job.Ticks, but the changes are of the survey's accounts.
+func (s *survey) ticks(yield func(*snapshot.Tick) bool) {
+	for tick := range s.Ticks() {
+		all := snapshot.Tick{Time: tick.Time, Changes: slices.Clip(tick.Changes), Progress: tick.Progress}
+		for _, c := range tick.HostChanges {
+			c.Account += uint32(len(s.Accounts))
+			all.Changes = append(all.Changes, c)
+		}
+		if !yield(&all) {
+			return
+		}
+	}
 }
 
 func (s *survey) readTicks() {
-	accounts := snapshot.Emptied(s.Accounts)
+	accounts := snapshot.Emptied(s.accounts)
 	var used int64
-	for tick := range s.Ticks() {
+	for tick := range s.ticks {
 		tick.Apply(accounts)
 		for _, c := range tick.Changes {
 			s.activity[c.Account].changes++
 			s.activity[c.Account].reach(accounts[c.Account].InUse)
-			if snapshot.Used.Counts(s.Accounts[c.Account].Origin) {
+			if snapshot.Used.Counts(s.accounts[c.Account].Origin) {
 				used += c.InUse.Bytes
 			}
 		}
@@ -122,7 +150,7 @@ func (s *survey) columns(b budget) []time.Duration {
 
 func (s *survey) changesIn(columns int) (changes int) {
 	for i := range s.activity {
-		changes += min(s.activity[i].changes, columns)
+		changes += s.activity[i].changesIn(columns)
 	}
 	for _, l := range s.lives {
 		changes += min(l.readings, columns)

@@ -66,12 +66,13 @@ func refuse(status int, format string, args ...any) error {
 	return refusal{status, fmt.Errorf(format, args...)}
 }
 
-func newHandler(b Backend, o Options) http.Handler {
+func newHandler(b Backend, o Options, finalPage string) http.Handler {
 	h := &handler{backend: b, requests: make(limit, MaxRequests), scrapes: make(limit, MaxRequests), deltas: make(limit, maxDeltas)}
 	h.reports, h.walks, h.profiles, h.totals = newLane(), newLane(), newLane(), newLane()
+	livePage := func(w io.Writer, r *report.Report) error { return page.WriteLive(w, r, finalPage) }
 	mux := http.NewServeMux()
 	for pattern, r := range map[string]route{
-		"/{$}": h.report(htmlType, page.Write), "/report.json": h.report("application/json", jsonreport.Write),
+		"/{$}": h.report(htmlType, livePage), "/report.json": h.report("application/json", jsonreport.Write),
 		"/holders.json": h.holders, "/metrics": h.metrics, "/debug/pprof/{$}": index, "/debug/pprof/{name}": h.profile,
 	} {
 		slots := h.requests

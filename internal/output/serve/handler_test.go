@@ -21,7 +21,7 @@ func (idle) Now(context.Context) (*query.Job, error) {
 }
 
 func TestTheTimeLimitIsOnlyForSendingARequest(t *testing.T) {
-	server := httptest.NewUnstartedServer(newHandler(idle{}, Options{}))
+	server := httptest.NewUnstartedServer(newHandler(idle{}, Options{}, ""))
 	server.Config.ReadTimeout = 500 * time.Millisecond
 	server.Start()
 	defer server.Close()

@@ -49,7 +49,7 @@ func wantAnswer(t *testing.T, h http.Handler, path string, status int, words str
 func TestClientsShareTheWorkAndLeaveTheMetricsFree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &busy{release: make(chan struct{})}
-		h := newHandler(b, Options{})
+		h := newHandler(b, Options{}, "")
 		var clients sync.WaitGroup
 		for i := range MaxRequests {
 			if i == MaxRequests-1 {
@@ -72,7 +72,7 @@ func TestClientsShareTheWorkAndLeaveTheMetricsFree(t *testing.T) {
 func TestNothingIsMadeForClientsThatHaveLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &busy{release: make(chan struct{})}
-		h := newHandler(b, Options{})
+		h := newHandler(b, Options{}, "")
 		ctx, leave := context.WithCancel(t.Context())
 		for range 3 {
 			go ask(ctx, h, "/")
@@ -99,6 +99,6 @@ func TestAPanicEndsOnlyItsAnswer(t *testing.T) {
 }
 
 func TestHealthGivesTheCause(t *testing.T) {
-	wantAnswer(t, newHandler(&busy{}, Options{}), "/healthz", http.StatusOK, "ok")
-	wantAnswer(t, newHandler(&busy{fault: errors.New("the cause")}, Options{}), "/healthz", http.StatusServiceUnavailable, "the cause")
+	wantAnswer(t, newHandler(&busy{}, Options{}, ""), "/healthz", http.StatusOK, "ok")
+	wantAnswer(t, newHandler(&busy{fault: errors.New("the cause")}, Options{}, ""), "/healthz", http.StatusServiceUnavailable, "the cause")
 }

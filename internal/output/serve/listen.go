@@ -67,9 +67,9 @@ func Listen(o Options) (*Server, error) {
 // URL returns the address of the report.
 func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/" }
 
-// Start serves requests in the background.
-func (s *Server) Start(b Backend) {
-	s.http.Handler = newHandler(b, s.options)
+// Start serves requests in the background. finalPage is where the report will be after the run, or empty if there will be none.
+func (s *Server) Start(b Backend, finalPage string) {
+	s.http.Handler = newHandler(b, s.options, finalPage)
 	s.http.ReadTimeout, s.http.WriteTimeout, s.http.IdleTimeout = readTimeout, writeTimeout, idleTimeout
 	s.http.MaxHeaderBytes = 16 << 10
 	// Standard error may be the traced program's terminal.

@@ -111,11 +111,11 @@ func (c *card) write(w io.Writer, room length) {
 	}
 	var parts []string
 	var inLayers int64
-	for _, l := range telling(c.layers) {
+	for _, l := range TellingLayers(c.layers) {
 		name := l.Path
 		// A number alone would be hard to tell from the size after it.
 		if strings.Trim(name, "0123456789") == "" {
-			name = layerName(&l)
+			name = LayerName(&l)
 		}
 		parts, inLayers = append(parts, name+" "+quantity.Bytes(l.Bytes)), inLayers+l.Bytes
 	}

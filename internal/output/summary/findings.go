@@ -97,13 +97,13 @@ func writeOrigins(w io.Writer, r *report.Report, f *findings.Finding, room lengt
 		writeInnermost(w, "The request came from:", f.Stack)
 	}
 	samePath := func(a, b query.Holder) bool { return a.Path == b.Path && a.Bytes == b.Bytes }
-	if room == long && !slices.EqualFunc(root.Holders, f.Holders, samePath) || len(root.Holders) == 0 && blamesOwnBlocks(f) {
+	if room == long && !slices.EqualFunc(root.Holders, f.Holders, samePath) || len(root.Holders) == 0 && BlamesOwnBlocks(f) {
 		writeHoldersOf(w, "The memory in use was held by", f.Holders, f.Evidence.HoldersSeconds, room)
 	}
 }
 
-// blamesOwnBlocks reports whether the memory that the process had in use may be why it failed.
-func blamesOwnBlocks(f *findings.Finding) bool {
+// BlamesOwnBlocks reports whether the memory that the process had in use may be why it failed.
+func BlamesOwnBlocks(f *findings.Finding) bool {
 	return f.Evidence.RootCause != findings.RootOtherProcess && f.Evidence.RootCause != findings.RootFragmentation
 }
 

@@ -121,13 +121,13 @@ func writeLayers(w io.Writer, when string, v query.View) {
 	}
 	fmt.Fprintf(w, "\nLargest layers %s%s:\n", when, where)
 	for _, l := range all[:min(len(all), long.layers)] {
-		writeRow(w, l.Bytes, layerName(&l), layerDetails(&l))
+		writeRow(w, l.Bytes, LayerName(&l), LayerDetails(&l))
 	}
 	writeRest(w, len(all)-long.layers, "smaller layer")
 }
 
-// layerName gives the path, the class and the number of repeats.
-func layerName(l *query.LayerSum) string {
+// LayerName gives the path, the class and the number of repeats.
+func LayerName(l *query.LayerSum) string {
 	switch {
 	case l.Count > 1:
 		return fmt.Sprintf("%s (%d x %s)", l.Path, l.Count, cmp.Or(l.Class, quantity.Bytes(l.Bytes/int64(l.Count))))
@@ -138,8 +138,8 @@ func layerName(l *query.LayerSum) string {
 	}
 }
 
-// layerDetails names the categories.
-func layerDetails(l *query.LayerSum) string {
+// LayerDetails names the categories.
+func LayerDetails(l *query.LayerSum) string {
 	categories := slices.SortedFunc(maps.Keys(l.Categories), func(a, b string) int {
 		return cmp.Or(cmp.Compare(l.Categories[b], l.Categories[a]), cmp.Compare(a, b))
 	})

@@ -60,7 +60,7 @@ func writeRoot(w io.Writer, r *report.Report, f *findings.Finding, room length) 
 	if root.Process != nil && root.Process != f.Process {
 		fmt.Fprintf(w, "  In process %d, it comes from:\n", root.Process.PID)
 	}
-	if blamesOwnBlocks(f) && f.Evidence.RootCause != findings.RootLimit {
+	if BlamesOwnBlocks(f) && f.Evidence.RootCause != findings.RootLimit {
 		line, place := root.Stack.OwnLine(), root.Stack.Place()
 		atLine := r.At(query.OOM).On(f.Device).Where(func(e *query.Entry) bool {
 			return e.Process == f.Process && e.InUse.Bytes > 0 && e.Path.OwnLine() == line && (line != 0 || e.Path.Place() == place)

@@ -97,8 +97,8 @@ func commonLength(a, b []string) (n int) {
 // partsOf divides a row by layer, or else by op, or else by the library's function. It takes the first that names most of the row.
 func partsOf(r *query.Row) []part {
 	var layers []part
-	for _, l := range telling(r.Blocks.AsOneOwner().ByLayer()) {
-		layers = append(layers, part{"in " + layerName(&l), l.Bytes})
+	for _, l := range TellingLayers(r.Blocks.AsOneOwner().ByLayer()) {
+		layers = append(layers, part{"in " + LayerName(&l), l.Bytes})
 	}
 	by := func(nameOf func(*stacks.Stack) string) (parts []part) {
 		for _, g := range query.GroupBy(r.Blocks, func(e *query.Entry) string { return nameOf(e.Path) }) {
@@ -125,8 +125,8 @@ func partsOf(r *query.Row) []part {
 	return nil
 }
 
-// telling returns nothing if the only layer is the whole model.
-func telling(all []query.LayerSum) []query.LayerSum {
+// TellingLayers returns nothing if the only layer is the whole model.
+func TellingLayers(all []query.LayerSum) []query.LayerSum {
 	if len(all) == 1 && all[0].IsOutermost() {
 		return nil
 	}

@@ -61,7 +61,7 @@ func Brief(r *report.Report) string {
 	// If no finding points at a line, the largest stacks must.
 	if s.answer == nil {
 		room.stacks, room.parts = 2, 2
-	} else if s.answer.Kind == findings.OOM && s.answer.Root.Stack == nil && blamesOwnBlocks(s.answer) {
+	} else if s.answer.Kind == findings.OOM && s.answer.Root.Stack == nil && BlamesOwnBlocks(s.answer) {
 		room.stacks = 1
 	}
 	for _, add := range additions {

@@ -1,7 +1,8 @@
 // How much each row had in use at a moment, and over time.
 
 import { at, cached, data, groupBy, type Row, sum } from "./data";
-import { duration, type Moment, type Selection } from "./state";
+import { columnAt, covers, points, slotOf, timeOf } from "./moments";
+import type { Moment } from "./state";
 
 export interface Amount {
   objects: number;
@@ -10,7 +11,13 @@ export interface Amount {
 
 export interface Holding extends Amount {
   row: Row;
+  /** A position among the holders, if those were asked for. */
+  holder?: number;
+  /** What is known of the layer, if that is not the row's. */
+  layer?: string[];
 }
+
+export const isSomething = ({ objects, bytes }: Amount) => objects !== 0 || bytes !== 0;
 
 export const bytesOf = (all: Amount[]) => sum(all, ({ bytes }) => bytes);
 
@@ -34,14 +41,10 @@ function replay(row: Row, visit: (column: number, objects: number, bytes: number
   }
 }
 
-export function heldAt(row: Row, moment: Moment): Holding {
-  if (moment.kind !== "time") {
-    const [objects, bytes] = row[moment.kind];
-    return { row, objects, bytes: Math.max(bytes, 0) };
-  }
+function heldIn(row: Row, last: number): Holding {
   const held = { row, objects: 0, bytes: 0 };
   replay(row, (column, objects, bytes) => {
-    if (column > moment.column) return false;
+    if (column > last) return false;
     held.objects = objects;
     held.bytes = bytes;
     return true;
@@ -49,27 +52,21 @@ export function heldAt(row: Row, moment: Moment): Holding {
   return held;
 }
 
-/** Returns what is held at a moment, or what was gained across a range. */
-export function holdings(rows: Row[], selection: Selection): Holding[] {
-  const all = rows.map((row) => {
-    if (selection.kind !== "range") return heldAt(row, selection);
-    if (!row.grows) return { row, objects: 0, bytes: 0 };
-    const before = heldAt(row, { kind: "time", column: selection.from });
-    const after = heldAt(row, { kind: "time", column: selection.to });
-    return { row, objects: after.objects - before.objects, bytes: after.bytes - before.bytes };
-  });
-  return all.filter(({ objects, bytes }) => objects !== 0 || bytes !== 0);
+export function namedHolding(row: Row, slot: number): Holding {
+  const [objects, bytes] = at(row.named, slot);
+  return { row, objects, bytes: Math.max(bytes, 0) };
+}
+
+/** Returns one holding for each row, even if it is empty. */
+export function heldAt(rows: Row[], moment: Moment): Holding[] {
+  const [column, slot] = [columnAt(timeOf(moment)), slotOf(moment)];
+  return rows.map((row) => (covers(moment, row) ? namedHolding(row, slot) : heldIn(row, column)));
 }
 
 /** Objects have no known size, so they are measured by their number. */
 export const measure = ({ row, objects, bytes }: Holding) => (row.space === "objects" ? objects : bytes);
 
-function accumulate(steps: Float64Array): Float64Array {
-  for (let i = 1; i < steps.length; i++) steps[i] = at(steps, i) + at(steps, i - 1);
-  return steps;
-}
-
-/** Returns the measure of some rows together, at each column. */
+/** Returns the measure of some rows together, at each tick. */
 export function history(rows: Row[]): Float64Array {
   const steps = new Float64Array(data.times.length);
   for (const row of rows) {
@@ -80,48 +77,37 @@ export function history(rows: Row[]): Float64Array {
       before = now;
     });
   }
-  return accumulate(steps);
+  for (let i = 1; i < steps.length; i++) steps[i] = at(steps, i) + at(steps, i - 1);
+  return steps;
 }
 
-export function hostHistory(processes: number[], measure: "resident" | "sampled"): Float64Array {
-  const steps = new Float64Array(data.times.length);
-  for (const changes of processes.map((process) => at(data.processes, process)[measure])) {
-    for (let i = 0, column = 0; i < changes.length; i += 2) {
-      column += at(changes, i);
-      steps[column] = at(steps, column) + at(changes, i + 1);
-    }
-  }
-  return accumulate(steps);
+/** Returns the measure of some rows together, at each point of the timeline. */
+export function overTime(rows: Row[]): number[] {
+  const ticks = history(rows);
+  return points().map(({ moment, time }) => {
+    if (moment.kind === "time") return at(ticks, moment.column);
+    const [covered, column] = [rows.filter((row) => covers(moment, row)), columnAt(time)];
+    const others =
+      covered.length < rows.length ? at(ticks, column) - sum(covered, (row) => measure(heldIn(row, column))) : 0;
+    return sum(heldAt(covered, moment), measure) + others;
+  });
 }
 
 /** Returns the most that a row is known to have held. */
 export const mostHeld = cached((row: Row) => {
   const part = row.space === "objects" ? 0 : 1;
-  let most = Math.max(row.end[part], row.peak[part], row.failure[part]);
+  let most = Math.max(...row.named.map((pair) => pair[part]));
   replay(row, (_, objects, bytes) => {
     most = Math.max(most, part === 0 ? objects : bytes);
   });
   return most;
 });
 
-/** Returns the last column that is not after a time, as `export --at` does. */
-export function columnAt(time: number): number {
-  let [low, high] = [0, data.times.length - 1];
-  while (low < high) {
-    const middle = (low + high + 1) >> 1;
-    if (at(data.times, middle) <= time) low = middle;
-    else high = middle - 1;
-  }
-  return low;
-}
-
-function timeOf(row: Row, moment: Moment): number {
-  if (moment.kind === "time") return at(data.times, moment.column);
-  if (moment.kind === "peak") return at(data.devices, row.device).peakTime;
-  if (moment.kind === "end") return duration();
-  // A failure's moment covers all processes of its recording, which are those that held anything then.
-  const own = data.ooms.find(({ process }) => process === row.process);
-  return own?.time ?? Math.min(...data.ooms.map(({ time }) => time));
+/** Returns when a moment came for a row, which is earlier than for the job if there are several peaks or failures. */
+function timeFor(row: Row, moment: Moment): number {
+  if (!covers(moment, row) || moment.kind === "end") return timeOf(moment);
+  const { run } = at(data.processes, row.process);
+  return timeOf(moment.kind === "peak" ? { kind: "peak", device: row.device } : { kind: "failure", run });
 }
 
 /**
@@ -129,9 +115,9 @@ function timeOf(row: Row, moment: Moment): number {
  * in use, the oldest is at least as old as the nth latest allocation.
  */
 export function age(row: Row, moment: Moment): number {
-  const { objects } = heldAt(row, moment);
+  const { objects } = at(heldAt([row], moment), 0);
   if (objects <= 0) return 0;
-  const now = timeOf(row, moment);
+  const now = timeFor(row, moment);
   const last = moment.kind === "time" ? moment.column : columnAt(now) + 1;
   let total = 0;
   replay(row, (column, _objects, _bytes, allocated) => {

@@ -2,13 +2,15 @@
 
 import { type Amount, totalOf } from "./amounts";
 import { requestBox, share } from "./bars";
-import { blockerColour, lineColour } from "./colours";
-import { type ArenaMap, data, groupBy, sum } from "./data";
-import { type Child, fill, h, muted, number, section, size } from "./dom";
+import { lineColour } from "./colours";
+import { type ArenaMap, at, best, data, groupBy, type Piece, sum } from "./data";
+import { type Child, classes, fill, h, muted, number, section, size } from "./dom";
 import * as format from "./format";
-import { deviceName, type Line, label, lineOf, processName } from "./names";
-import { type Matches, matches } from "./search";
-import { filters, passes, state, watch } from "./state";
+import { isOwnPeak } from "./moments";
+import { deviceName, idOfLine, type Line, label, lineOf, processName } from "./names";
+import { highlighted } from "./search";
+import { lastMoment } from "./selection";
+import { filters, passes, state, toggle, watch } from "./state";
 import { lineCell } from "./table";
 
 const maxMaps = 4;
@@ -40,31 +42,90 @@ function blockers(map: ArenaMap): Blocker[] {
     .slice(0, maxBlockers);
 }
 
-type Paint = (line: Line) => string;
-
-function blockerTable(all: Blocker[], paint: Paint): HTMLElement {
+function blockerTable(all: Blocker[]): HTMLElement {
   const headings = ["Blocks that prevent release", "Count", "Bytes", "Cache not released"].map((name) =>
     h("th", { scope: "col" }, name),
   );
   const rows = all.map(({ line, objects, bytes, stranded }) => {
     const cells = [number(objects), size(bytes), size(stranded)].map((n) => h("td", {}, n));
-    return h("tr", {}, lineCell(line, paint(line)), cells);
+    return h("tr", {}, lineCell(line, lineColour(line, "device")), cells);
   });
   return h("table", { class: "blockers" }, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows));
 }
 
-function drawArena(arena: Arena, scale: number, paint: Paint, found: Matches | undefined): HTMLElement {
-  const pieces = arena.pieces.map(([offset, length, objects, bytes, stack]) => {
+const pieceInWords = ([, , objects, bytes, stack]: Piece) =>
+  `${format.bytes(bytes)}${objects > 1 ? ` in ${format.count(objects, "block")}` : ""} ${label(lineOf(stack).frame)}`;
+
+/** What all arenas of one map share. */
+interface Sheet {
+  scale: number;
+  /** The line that keeps the most cache from being released. Its blocks may be only a few pixels wide. */
+  worst: Line | undefined;
+  isDimmed(stack: number): boolean;
+  /** Names the block that the pointer or the keys have chosen. */
+  detail: HTMLElement;
+}
+
+/** The whole arena is the target, and stands for its block that is nearest to the pointer. */
+function followPointer(element: HTMLElement, arena: Arena, { detail }: Sheet): void {
+  let current = 0;
+  const choose = (position: number) => {
+    current = Math.min(Math.max(position, 0), arena.pieces.length - 1);
+    for (const [i, child] of [...element.children].entries()) child.classList.toggle("chosen", i === current);
+    const piece = arena.pieces[current];
+    const whole = `an arena of ${format.bytes(arena.size)}, with ${format.bytes(arena.size - usedOf(arena))} cached`;
+    fill(detail, piece ? [h("strong", {}, pieceInWords(piece)), `, in ${whole}`] : format.sentence(whole));
+  };
+  const nearest = ({ clientX }: MouseEvent) => {
+    const { left, width } = element.getBoundingClientRect();
+    const x = ((clientX - left) / width) * arena.size;
+    choose(
+      best([...arena.pieces.keys()], (i) =>
+        Math.min(x - at(arena.pieces, i)[0], at(arena.pieces, i)[0] + at(arena.pieces, i)[1] - x),
+      ) ?? 0,
+    );
+  };
+  const press = () => arena.pieces.length > 0 && toggle("line", idOfLine(lineOf(at(arena.pieces, current)[4])));
+  const leave = () => element.querySelector(".chosen")?.classList.remove("chosen");
+  element.addEventListener("pointermove", nearest);
+  element.addEventListener("click", (event) => {
+    nearest(event);
+    press();
+  });
+  element.addEventListener("focus", () => choose(current));
+  element.addEventListener("pointerleave", leave);
+  element.addEventListener("blur", leave);
+  element.addEventListener("keydown", (event) => {
+    const actions: Record<string, () => void> = {
+      ArrowLeft: () => choose(current - 1),
+      ArrowRight: () => choose(current + 1),
+      ArrowUp: () => (element.previousElementSibling as HTMLElement | null)?.focus(),
+      ArrowDown: () => (element.nextElementSibling as HTMLElement | null)?.focus(),
+      Enter: press,
+    };
+    if (event.key in actions) event.preventDefault();
+    actions[event.key]?.();
+  });
+}
+
+function drawArena(arena: Arena, sheet: Sheet, key: string, isFirst: boolean): HTMLElement {
+  const pieces = arena.pieces.map((piece) => {
+    const [offset, length, , bytes, stack] = piece;
     const line = lineOf(stack);
-    const words = `${format.bytes(bytes)}${objects > 1 ? ` in ${format.count(objects, "block")}` : ""} ${label(line.frame)}`;
-    const classes = [found && !found.stack(stack) && "dimmed", 2 * bytes < length && "sparse"];
     // A block that is widened to be seen must stay inside its arena.
     const left = `min(${share(offset, arena.size)}, max(100% - 5px, 0%))`;
-    const style = `left:${left};width:${share(length, arena.size)};--colour:${paint(line)}`;
-    return h("i", { style, title: words, class: classes.filter(Boolean).join(" ") }, length > scale / 8 && words);
+    const style = `left:${left};width:${share(length, arena.size)};--colour:${lineColour(line, "device")}`;
+    const kinds = classes(
+      sheet.isDimmed(stack) && "dimmed",
+      2 * bytes < length && "sparse",
+      line === sheet.worst && "blocker",
+    );
+    return h("i", { style, class: kinds }, length > sheet.scale / 8 && pieceInWords(piece));
   });
-  const title = `An arena of ${format.bytes(arena.size)}, with ${format.bytes(arena.size - usedOf(arena))} cached`;
-  return h("div", { class: "arena hatched", style: `width:calc(${share(arena.size, scale)} - 4px)`, title }, pieces);
+  const style = `width:calc(${share(arena.size, sheet.scale)} - 4px)`;
+  const element = h("div", { class: "arena hatched", style, tabindex: isFirst ? 0 : -1, "data-key": key }, pieces);
+  followPointer(element, arena, sheet);
+  return element;
 }
 
 /** If nearly all of the cache is in one piece, no block causes fragmentation, so none is listed. */
@@ -90,15 +151,20 @@ function inWords(map: ArenaMap): Child[] {
   ];
 }
 
-function drawMap(map: ArenaMap, found: Matches | undefined): HTMLElement {
-  const moment = map.atFailure ? "failure" : "peak";
+function drawMap(map: ArenaMap, isDimmed: Sheet["isDimmed"]): HTMLElement {
+  const moment = map.atFailure ? "failure" : isOwnPeak() ? "device's peak" : "peak";
   const request = map.atFailure && !map.stale && data.ooms.find((s) => s.process === map.process && !s.pinned)?.size;
   const reserved = map.reserved[1];
   const scale = Math.max(map.arenas[0]?.size ?? 1, reserved / rowsOfArenas, Math.min(request || 0, reserved));
   const listed = isInOnePiece(map) ? [] : blockers(map);
   const worst = listed.find(({ stranded, bytes }) => stranded > bytes && stranded > reserved / 4)?.line;
-  const paint = (line: Line) => (line === worst ? blockerColour : lineColour(line));
-  const drawn = map.arenas.map((arena) => drawArena(arena, scale, paint, found));
+  const detail = h(
+    "p",
+    { class: "muted detail", role: "status" },
+    "Point at an arena to name its blocks. Arrows move, and a click or Enter marks the line.",
+  );
+  const sheet = { scale, worst, isDimmed, detail };
+  const drawn = map.arenas.map((arena, i) => drawArena(arena, sheet, `arena ${data.maps.indexOf(map)} ${i}`, i === 0));
   return h(
     "div",
     { class: "map" },
@@ -115,31 +181,33 @@ function drawMap(map: ArenaMap, found: Matches | undefined): HTMLElement {
       h(
         "div",
         {},
-        h("div", { class: "arenas", role: "img", "aria-label": "The arenas, to scale" }, drawn),
-        !!request &&
-          requestBox(`width:${share(Math.min(request, scale), scale)}`, request, request > scale ? " →" : ", to scale"),
+        h("div", { class: "arenas", role: "application", "aria-label": "The arenas, to scale" }, drawn),
+        !!request && requestBox(0, Math.min(request, scale), scale, request, request > scale ? " →" : ", to scale"),
+        detail,
       ),
-      listed.length > 0 && h("div", {}, blockerTable(listed, paint)),
+      listed.length > 0 && h("div", {}, blockerTable(listed)),
     ),
   );
 }
 
 export function arenas(): HTMLElement {
   const element = section("arenas", "Arenas");
-  watch([...filters, "selection", "search", "stackBy"], () => {
+  watch([...filters, "selection", "search", "line", "stackBy"], () => {
     const maps = state.space === "device" ? data.maps.filter(passes) : [];
-    const atFailure = state.selection.kind === "failure" && maps.some((map) => map.atFailure);
+    // Only the peak and the failure have maps, and the failure says more unless the peak was asked for.
+    const atFailure = lastMoment(state.selection).kind !== "peak" && maps.some((map) => map.atFailure);
     const chosen = maps.filter((map) => map.atFailure === atFailure).sort((a, b) => b.reserved[1] - a.reserved[1]);
-    const found = matches();
-    const hadFocus = element.contains(document.activeElement);
+    const found = highlighted();
+    const isDimmed = (stack: number) =>
+      (found !== undefined && !found.stack(stack)) ||
+      (state.category !== "" && lineOf(stack).category !== state.category);
     fill(
       element,
-      chosen.slice(0, maxMaps).map((map) => drawMap(map, found)),
+      chosen.slice(0, maxMaps).map((map) => drawMap(map, isDimmed)),
       chosen.length > maxMaps &&
         muted(`Choose a process or a device to see ${format.count(chosen.length - maxMaps, "more map")}.`),
       data.moreMaps > 0 && muted(`The page leaves out ${format.count(data.moreMaps, "more map")} to stay small.`),
     );
-    if (hadFocus) element.focus({ preventScroll: true });
   });
   return element;
 }

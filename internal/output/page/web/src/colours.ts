@@ -1,9 +1,9 @@
 // The colours. Readers never have to tell red from green, and dark text is readable on all of them.
 
 import { mostHeld } from "./amounts";
-import { at, data, groupBy, none, type Row, sum } from "./data";
+import { at, cached, data, groupBy, none, type Row, type Space, sum } from "./data";
 import { isFolded, type Line, lineOf } from "./names";
-import { chosenRows, filters, state } from "./state";
+import { state } from "./state";
 
 /** A line takes a shade of its category, so that it matches its part of the bar. */
 const shades: Record<string, string[]> = {
@@ -26,23 +26,20 @@ export const restColour = "#b3bcc9";
 
 export const stateColours = { cached: "#d5d9df", unexplained: "#97a1b0", preexisting: "#c2a98f" };
 
-let categorised: boolean | undefined;
-
-export function hasCategories(): boolean {
-  categorised ??= data.rows.some((row) => row.state === "used" && lineOf(row.stack).category !== "other");
-  return categorised;
-}
+export const hasCategories = cached(() =>
+  data.rows.some((row) => row.space === "device" && row.state === "used" && lineOf(row.stack).category !== "other"),
+);
 
 export const categoryColour = (category: string) => at(hasCategories() ? (shades[category] ?? hues) : hues, 0);
 
-let ranked = { key: "", colours: new Map<Line, string>() };
-
-/** Returns the lines that have a colour of their own: those of the first findings, and the largest. */
-export function largestLines(): Map<Line, string> {
-  const key = filters.map((name) => state[name]).join();
-  if (ranked.key === key) return ranked.colours;
-  const used = chosenRows().filter((row) => row.state === "used");
-  const named = new Set(data.findings.slice(0, 3).flatMap(({ stack }) => (stack === none ? [] : [lineOf(stack)])));
+/**
+ * Returns the lines that have a colour of their own: those of the first findings, and the largest.
+ * No filter changes them, so a line looks the same in every rank and every part of the page.
+ */
+export const largestLines = cached((space: Space): Map<Line, string> => {
+  const used = data.rows.filter((row) => row.space === space && row.state === "used");
+  const stacks = data.findings.slice(0, 3).flatMap(({ stack, root }) => [root.stack, stack]);
+  const named = new Set(stacks.filter((stack) => stack !== none).map(lineOf));
   const lines = [...groupBy(used, (row) => lineOf(row.stack))]
     .filter(([line]) => !isFolded(line))
     .map(([line, rows]) => ({ line, most: sum(rows, mostHeld) }))
@@ -56,21 +53,25 @@ export function largestLines(): Map<Line, string> {
   for (const { line } of wanted) {
     if (colours.size === hues.length) break;
     const taken = [...colours.values()];
-    const colour = (hasCategories() ? shades[line.category] : hues)?.find((c) => !taken.includes(c));
+    const colour = (hasCategories() && space === "device" ? shades[line.category] : hues)?.find(
+      (c) => !taken.includes(c),
+    );
     if (colour) colours.set(line, colour);
   }
-  ranked = { key, colours };
   return colours;
+});
+
+export function lineColour(line: Line, space: Space): string {
+  const byCategory = state.stackBy === "category" && space !== "host";
+  return byCategory ? categoryColour(line.category) : (largestLines(space).get(line) ?? restColour);
 }
 
-/** For the line that keeps the most cache from being released. Its blocks may be only a few pixels wide. */
-export const blockerColour = "#ff7a1a";
+/** Returns the colour of a row's part of the bar. */
+export const partColour = (row: Row) =>
+  row.state === "used" ? categoryColour(lineOf(row.stack).category) : stateColours[row.state];
 
-export function lineColour(line: Line): string {
-  return state.stackBy === "category" ? categoryColour(line.category) : (largestLines().get(line) ?? restColour);
-}
-
-export const rowColour = (row: Row) => (row.state === "used" ? lineColour(lineOf(row.stack)) : stateColours[row.state]);
+export const rowColour = (row: Row) =>
+  row.state === "used" ? lineColour(lineOf(row.stack), row.space) : stateColours[row.state];
 
 /** Resolves one of the theme's colours for a canvas. */
 export const themed = (name: string) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);

@@ -1,10 +1,10 @@
 // The choice of moment, and the filters.
 
 import { at, data, none, type Space } from "./data";
+import { describe } from "./describe";
 import { button, type Child, fill, h } from "./dom";
-import * as format from "./format";
-import { deviceName, processName } from "./names";
-import { type Selection, type State, set, state, watch } from "./state";
+import { deviceName, idOfLine, label, lineOf, processName } from "./names";
+import { owners, type State, set, state, watch } from "./state";
 
 /** A row of buttons of which at most one is pressed. */
 export function choice<T extends string>(
@@ -14,7 +14,9 @@ export function choice<T extends string>(
   current: () => string,
   choose: (value: T) => void,
 ): HTMLElement {
-  const buttons = options.map(([value, label]) => button(label, () => choose(value), { value }));
+  const buttons = options.map(([value, label]) =>
+    button(label, () => choose(value), { value, "data-key": `${name} ${value}` }),
+  );
   watch([key], () => {
     for (const b of buttons) b.setAttribute("aria-pressed", String(b.value === current()));
   });
@@ -39,27 +41,25 @@ function filter<K extends "process" | "rank" | "device" | "space">(
   return h("label", {}, `${name} `, select);
 }
 
-/** Has more digits where columns are close, and on hover the exact time for `export`. */
-function columnTime(column: number): HTMLElement {
-  const t = at(data.times, column);
-  const gap = Math.min(t - (data.times[column - 1] ?? -Infinity), (data.times[column + 1] ?? Infinity) - t, t / 100);
-  return h("data", { value: t, title: `${(t / format.second).toFixed(9)}s` }, format.time(t, Math.max(gap, t / 2000)));
+export function checkbox(
+  id: string,
+  key: "snap" | "allFrames" | "eachLayer",
+  name: string,
+  title: string,
+): HTMLElement {
+  const box = h("input", { id, type: "checkbox" });
+  box.addEventListener("change", () => set({ [key]: box.checked }));
+  watch([key], () => {
+    box.checked = state[key];
+  });
+  return h("label", { title }, box, ` ${name}`);
 }
 
-export function describe(selection: Selection): Child[] {
-  switch (selection.kind) {
-    case "range":
-      return ["from ", columnTime(selection.from), " to ", columnTime(selection.to)];
-    case "time":
-      return ["at ", columnTime(selection.column)];
-    case "end":
-      return [data.live ? "now" : "at the end"];
-    default:
-      return [`at the ${selection.kind}`];
-  }
-}
-
-const spaceNames = { device: "GPU memory", pinned: "pinned host memory", objects: "contexts, modules, graphs" };
+const spaceNames: Partial<Record<Space, string>> = {
+  device: "GPU memory",
+  pinned: "pinned host memory",
+  objects: "contexts, modules, graphs",
+};
 
 function moments(): HTMLElement {
   const options: ["peak" | "failure" | "end", string][] = [
@@ -72,13 +72,38 @@ function moments(): HTMLElement {
     options,
     "selection",
     () => state.selection.kind,
-    (kind) => set(kind === "peak" ? { selection: { kind }, space: "device" } : { selection: { kind } }),
+    (kind) => set({ selection: { kind } }),
   );
+}
+
+function pickedLine(): string {
+  const line = data.stacks.map((_, stack) => lineOf(stack)).find((one) => idOfLine(one) === state.line);
+  return line ? label(line.frame) : "that this report does not have";
+}
+
+/** Has a button for each thing that was pressed, which clears that filter. */
+function picks(): HTMLElement {
+  const element = h("div", { id: "picks" });
+  const keys = ["category", "line", "layer", "holder"] as const;
+  watch(keys, () => {
+    const buttons = keys
+      .filter((key) => state[key] !== "")
+      .map((key) => {
+        const words = `${key} ${key === "line" ? pickedLine() : state[key]}`;
+        return button(`✕ ${words}`, () => set({ [key]: "" }), {
+          value: key,
+          "data-key": `clear ${key}`,
+          title: `Clear the filter on ${words}`,
+        });
+      });
+    fill(element, buttons);
+  });
+  return element;
 }
 
 export function controls(): HTMLElement {
   const selected = h("output", { id: "selection" });
-  watch(["selection"], () =>
+  watch(["selection", "snap", ...owners], () =>
     fill(selected, "Showing ", state.selection.kind === "range" && "growth ", describe(state.selection)),
   );
   const ranks = [...new Set(data.processes.map(({ rank }) => rank))]
@@ -89,8 +114,13 @@ export function controls(): HTMLElement {
     "nav",
     { "aria-label": "Moment and filters" },
     moments(),
-    selected,
-    filter("space", "Show", (Object.keys(spaceNames) as Space[]).filter(hasRows), (space) => spaceNames[space]),
+    h("div", { id: "chosen" }, selected, picks()),
+    filter(
+      "space",
+      "Show",
+      (Object.keys(spaceNames) as Space[]).filter(hasRows),
+      (space) => spaceNames[space] ?? space,
+    ),
     filter("process", "Process", [...data.processes.keys()], processName, none),
     filter("rank", "Rank", ranks, String, ""),
     filter("device", "Device", [...data.devices.keys()], (i) => deviceName(i).slice("device ".length), none),

@@ -2,7 +2,8 @@
 
 export const none = -1;
 
-export type Space = "device" | "pinned" | "objects";
+export type Space = "device" | "pinned" | "objects" | "host" | "resident";
+export type View = "stacks" | "layers" | "holders" | "host";
 export type Pair = [objects: number, bytes: number];
 
 export interface Run {
@@ -15,11 +16,23 @@ export interface Run {
 export interface Explanation {
   what: string;
   advice: string[];
+  lists: List[];
 }
+
+export interface List {
+  title: string;
+  view: View;
+  items: { bytes: number; name: string; details: string }[];
+}
+
+/** Some of a row's memory, with its holder or none. */
+export type HeldPiece = [row: number, holder: number, objects: number, bytes: number];
+
+export type SiteAmount = [row: number, objects: number, bytes: number];
 
 export interface CallPath {
   stack: number;
-  /** The positions, from the leaf, of the stack's frames that are shown at first. */
+  /** The frames that are shown at first. */
   leading: number[];
 }
 
@@ -31,7 +44,11 @@ export interface Finding extends Explanation, CallPath {
   root: CallPath;
   /** Marks the finding that tells more of a failure's root cause. */
   isRoot: boolean;
-  holder: string;
+  blamesOthers: boolean;
+  amount: Pair;
+  period: [from: number, to: number];
+  sites: SiteAmount[];
+  blocks: HeldPiece[];
   process: number;
   device: number;
   space: Space;
@@ -44,8 +61,11 @@ export interface Process {
   host: string;
   within: string;
   ended: number;
-  resident: number[];
-  sampled: number[];
+  run: number;
+  steps: {
+    starts: [time: number, step: number][];
+    floors: { row: number; rises: [start: number, objects: number, bytes: number][] }[];
+  };
 }
 
 interface Occupancy {
@@ -53,7 +73,7 @@ interface Occupancy {
   others: number;
   reserved: number;
   doubtful: number;
-  free: number | null;
+  free?: number;
 }
 
 export interface Device extends Occupancy {
@@ -76,21 +96,31 @@ export interface Stack {
   own: number;
   op: string;
   category: string;
+  object: string;
+}
+
+/** The position of each named moment in a row. */
+export const slots = { end: 0, peak: 1, ownPeak: 2, failure: 3 };
+
+export interface Reading {
+  moment: number;
+  column: number;
+  notes: string[];
+  pieces: HeldPiece[];
 }
 
 export interface Row {
   process: number;
   device: number;
   stack: number;
+  layer: number;
   space: Space;
   state: "used" | "cached" | "unexplained" | "preexisting";
   grows: boolean;
   managed: boolean;
   size: number;
   changes: number[];
-  end: Pair;
-  peak: Pair;
-  failure: Pair;
+  named: Pair[];
 }
 
 export interface FailedCall {
@@ -124,11 +154,12 @@ export interface Data {
   runs: Run[];
   live: boolean;
   attached: boolean;
+  server?: { finalPage: string };
   endings: string[];
   warnings: string[];
   notes: string[];
   verdict: string;
-  peak: Explanation;
+  peak: Explanation & { device: number };
   findings: Finding[];
   moreFindings: number;
   processes: Process[];
@@ -136,6 +167,11 @@ export interface Data {
   frames: Frame[];
   nodes: number[];
   stacks: Stack[];
+  layers: { parts: string[]; class: string }[];
+  holders: { parts: string[]; tensor: string }[];
+  readings: Reading[];
+  ownPeaks: { process: number; device: number; time: number }[];
+  resolution: number;
   times: number[];
   recordedTimes: number;
   rows: Row[];
@@ -147,18 +183,34 @@ export interface Data {
   moreMaps: number;
 }
 
-/** The document, once load has returned. It never changes afterwards. */
+/** The document. Only a live page replaces it. */
 export const data = {} as Data;
 
-export async function load(): Promise<void> {
-  const binary = atob(document.getElementById("data")?.textContent ?? "");
+/** Go writes an empty list as null. */
+function restoreLists(object: Record<string, unknown>): void {
+  for (const [key, value] of Object.entries(object)) {
+    if (value === null) object[key] = [];
+    else if (typeof value === "object" && !(Array.isArray(value) && typeof value[0] === "number"))
+      restoreLists(value as never);
+  }
+}
+
+/** Reads the document out of a page, which may be a newer one than this. */
+export async function unpack(page: Document): Promise<Data> {
+  const binary = atob(page.getElementById("data")?.textContent ?? "");
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   const plain = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   const parsed = await new Response(plain).json();
-  // Go writes an empty list as null.
-  for (const key of Object.keys(parsed)) parsed[key] ??= [];
-  Object.assign(data, parsed);
+  restoreLists(parsed);
+  return parsed;
+}
+
+const caches: Map<unknown, unknown>[] = [];
+
+export function replaceData(by: Data): void {
+  Object.assign(data, by);
+  for (const cache of caches) cache.clear();
 }
 
 /** Returns an item of a list. A bad index must stop the page, so that it never shows as a zero. */
@@ -185,11 +237,24 @@ export function groupBy<T, K>(items: Iterable<T>, key: (item: T) => K): Map<K, T
   return groups;
 }
 
-/** Returns a function that computes its result only once for each key. */
-export function cached<K, V>(compute: (key: K) => V): (key: K) => V {
-  const results = new Map<K, V>();
+/** Returns a map that is emptied when the document is replaced. */
+export function newCache<K, V>(): Map<K, V> {
+  const cache = new Map<K, V>();
+  caches.push(cache);
+  return cache;
+}
+
+/** Returns a function that computes its result only once for each key and document. */
+export function cached<V, K = void>(compute: (key: K) => V): (key: K) => V {
+  const results = newCache<K, V>();
   return (key) => {
     if (!results.has(key)) results.set(key, compute(key));
     return results.get(key) as V;
   };
+}
+
+/** Returns the first item with the highest score, if there is any item. */
+export function best<T>(items: T[], score: (item: T) => number): T | undefined {
+  const scores = items.map(score);
+  return items[scores.reduce((top, value, i) => (value > at(scores, top) ? i : top), 0)];
 }

@@ -17,9 +17,20 @@ export function h<Tag extends keyof HTMLElementTagNameMap>(
   return fill(element, ...children);
 }
 
+const keyOf = (element: Element | null) => element?.id || element?.getAttribute("data-key");
+
+export function focusOn(parent: Element, key: string): void {
+  [...parent.querySelectorAll<HTMLElement>("[id], [data-key]")]
+    .find((e) => keyOf(e) === key)
+    ?.focus({ preventScroll: true });
+}
+
+/** Replaces an element's children. The focus stays on the one that has the same id or data-key as before. */
 export function fill<E extends Element>(element: E, ...children: (Child | Child[])[]): E {
+  const focused = element.firstChild && element.contains(document.activeElement) && keyOf(document.activeElement);
   element.replaceChildren();
   for (const child of children.flat()) if (child) element.append(child);
+  if (focused) focusOn(element, focused);
   return element;
 }
 
@@ -46,3 +57,5 @@ export const warning = (text: string) => h("p", { class: "warning", role: "alert
 
 export const section = (id: string, label: string, ...children: Child[]) =>
   h("section", { id, "aria-label": label, tabindex: -1 }, children);
+
+export const classes = (...names: (string | false | undefined)[]) => names.filter(Boolean).join(" ");

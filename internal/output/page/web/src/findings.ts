@@ -1,73 +1,88 @@
 // The findings, as text at the top of the page.
 
-import { at, type CallPath, data, type Finding, none } from "./data";
-import { button, type Child, h, section } from "./dom";
-import { type Evidence, evidenceOf } from "./evidence";
+import { at, type CallPath, data, type Explanation, type Finding, type Frame, type List, none } from "./data";
+import { button, type Child, h, section, size } from "./dom";
+import { type Evidence, evidenceOf, follow, isAboutArenas, moreOf } from "./evidence";
 import * as format from "./format";
 import { deviceName, frameOf, fullLabel, outward, processName, source } from "./names";
 import { largestSites, peakInWords } from "./outline";
-import { set } from "./state";
 
-function frameItem(node: number): HTMLElement {
-  const frame = frameOf(node);
-  return h("li", { title: fullLabel(frame) }, h("b", {}, frame.name), " ", source(frame));
-}
+const frameItem = (frame: Frame) => h("li", { title: fullLabel(frame) }, h("b", {}, frame.name), " ", source(frame));
 
 /** Starts at the user's own line. A click shows the other frames. */
-function stackOf({ stack, leading }: CallPath, caption: string | false): HTMLElement {
+function stackOf({ stack, leading }: CallPath, caption: string | false, id: string): HTMLElement {
   const { shown, op } = at(data.stacks, stack);
-  const all = [...outward(shown)];
-  const first = leading.map((position) => at(all, position));
+  const all = [...outward(shown)].map(frameOf);
+  const first = leading.map((frame) => at(data.frames, frame));
   return h(
     "div",
     { class: "stack" },
     caption && h("small", {}, caption),
-    h("ol", {}, op !== "" && op !== frameOf(shown).name && h("li", {}, `op ${op}`), first.map(frameItem)),
+    h("ol", {}, first.map(frameItem), op !== "" && op !== frameOf(shown).name && h("li", {}, `op ${op}`)),
     all.length > first.length &&
       h(
         "details",
-        {},
-        h("summary", {}, `All ${all.length} frames`, !first.includes(shown) && `, down to ${frameOf(shown).name}`),
+        { id },
+        h(
+          "summary",
+          {},
+          `All ${all.length} frames`,
+          !first.includes(frameOf(shown)) && `, down to ${frameOf(shown).name}`,
+        ),
         h("ol", {}, all.map(frameItem)),
       ),
   );
 }
 
-/** Shows the evidence, for one process and device or for all. */
-function link({ linkText, section, view }: Evidence, process: number, device: number): HTMLElement {
-  const follow = () => {
-    set({ ...view, process, device, rank: "" });
-    const target = document.getElementById(section);
-    target?.scrollIntoView({ block: "start" });
-    target?.focus({ preventScroll: true });
-  };
-  return button(`${linkText} ↓`, follow, { class: "link" });
-}
+const link = (evidence: Evidence, id: string) =>
+  button(`${evidence.linkText} ↓`, () => follow(evidence), { class: "link", "data-key": `${id} ${evidence.linkText}` });
+
+/** Keeps each number on one line with its unit. */
+const unbroken = (text: string) => text.replace(/(\d) ([KMGT]i)?B\b/g, "$1\u00a0$2B");
 
 /** Sets the first sentence in bold, since it has the answer. */
 function emphasised(text: string): Child[] {
-  return text
-    .replace(/(\d) ([KMGT]i)?B\b/g, "$1\u00a0$2B")
+  return unbroken(text)
     .split(/(?<=\.) (?=[A-Z\d])/)
     .flatMap((part, i) => [i > 0 && " ", i === 0 ? h("strong", {}, part) : part]);
 }
 
-/** Returns the finding behind a failure. The largest allocation sites do not matter then. */
-function causeOf({ kind, process, device }: Finding): Finding | undefined {
-  if (kind !== "oom") return undefined;
-  const own = data.findings.filter((f) => f.process === process && f.device === device);
-  return own.find((f) => f.isRoot) ?? own.find((f) => f.kind === "fragmentation");
+function listOf({ title, view, items }: List, f: Finding | undefined): HTMLElement {
+  const rows = items.map(({ bytes, name, details }) =>
+    h(
+      "li",
+      { title: `${name} ${details}` },
+      size(bytes),
+      h("code", {}, name),
+      h("small", {}, details && ` ${details}`),
+    ),
+  );
+  const heading = button(title, () => follow(moreOf(view, f)), { class: "link", title: "Show all of them" });
+  return h("div", { "data-view": view }, h("small", {}, heading), h("ol", { class: "sites" }, rows));
 }
 
-function adviceOf(advice: string[]): HTMLElement[] {
-  return advice.map((text, i) => h("p", {}, h("b", {}, i === 0 ? "What to do: " : "Also: "), text));
+function details({ lists, advice }: Explanation, f: Finding | undefined, sites: Child): Child[] {
+  return [
+    h(
+      "div",
+      { class: "lists" },
+      sites,
+      lists.map((list) => listOf(list, f)),
+    ),
+    h(
+      "div",
+      { class: "advice" },
+      advice.map((text, i) => h("p", {}, h("b", {}, i === 0 ? "What to do: " : "Also: "), unbroken(text))),
+    ),
+  ];
 }
 
-function card(f: Finding): HTMLElement {
-  const evidence = evidenceOf(f);
+function card(f: Finding, position: number): HTMLElement {
   const where = processName(f.process) + (f.device === none ? "" : `, ${deviceName(f.device)}`);
-  // Another process may have caused a failure, so all processes stay visible.
-  const process = f.kind === "oom" ? none : f.process;
+  const id = `finding-${position}`;
+  const isFailure = f.kind === "oom";
+  const isOneLine = f.root.stack !== none && f.leading.join() === f.root.leading.join();
+  const needsSites = isFailure && f.device !== none && f.root.stack === none && !isAboutArenas(f);
   return h(
     "article",
     { class: "finding", "data-kind": f.kind },
@@ -75,21 +90,29 @@ function card(f: Finding): HTMLElement {
       "div",
       {},
       h("h2", {}, format.sentence(f.title), f.cause !== "" && `: ${f.cause}`, h("small", {}, ` in ${where}`)),
-      h("p", {}, emphasised(f.what), " ", evidence && link(evidence, process, f.device)),
-      f.holder !== "" && h("p", {}, "It is held by ", h("code", {}, f.holder), "."),
-      adviceOf(f.advice),
+      h(
+        "p",
+        {},
+        emphasised(f.what),
+        evidenceOf(f).flatMap((evidence) => [" ", link(evidence, id)]),
+      ),
+      ...details(f, f, needsSites && largestSites(f.device, "failure")),
     ),
-    f.root.stack !== none && stackOf(f.root, "That memory came from"),
-    f.stack !== none && stackOf(f, f.kind === "oom" && "The request came from"),
-    f.kind === "oom" && f.device !== none && !causeOf(f) && largestSites(f.device, "failure"),
+    h(
+      "aside",
+      {},
+      f.root.stack !== none &&
+        stackOf(f.root, isOneLine ? "That memory and the request came from" : "That memory came from", `${id}-root`),
+      f.stack !== none && !isOneLine && stackOf(f, isFailure && "The request came from", `${id}-stack`),
+    ),
   );
 }
 
 function verdict(): HTMLElement {
-  const title = format.sentence(data.verdict || "nothing was recorded") + (data.live ? " so far" : "");
-  const peak = data.devices.reduce((most, d) => Math.max(most, d.peak), 0);
-  const device = peak > 0 ? data.devices.findIndex((d) => d.peak === peak) : none;
-  const view = { selection: { kind: "peak" }, space: "device", search: "" } as const;
+  const words = data.verdict || "nothing was recorded";
+  const title = format.sentence(words) + (data.live && !words.endsWith(" yet") ? " so far" : "");
+  const { device } = data.peak;
+  const isKnown = device !== none;
   return h(
     "article",
     { class: "finding calm" },
@@ -97,38 +120,33 @@ function verdict(): HTMLElement {
       "div",
       {},
       h("h2", {}, title),
-      device !== none &&
-        h("p", {}, peakInWords(device), link({ linkText: "Show what used it", section: "stacks", view }, none, device)),
+      isKnown &&
+        h(
+          "p",
+          {},
+          peakInWords(device),
+          link({ ...moreOf("stacks", undefined), linkText: "Show what used it" }, "peak"),
+        ),
       data.peak.what !== "" && h("p", {}, data.peak.what),
-      adviceOf(data.peak.advice),
+      ...details(data.peak, undefined, isKnown && largestSites(device, "peak")),
     ),
-    device !== none && largestSites(device, "peak"),
   );
 }
 
-/** Returns the first finding, and the one that explains it or else the next of another kind. */
-export function leading(): Finding[] {
-  const first = data.findings[0];
-  if (!first) return [];
-  const second = causeOf(first) ?? data.findings.find((f) => f.kind !== first.kind);
-  return second ? [first, second] : [first];
-}
-
+/** Only the answer is open, so that it fits on the first screen together with the device's bar. */
 export function findings(): HTMLElement {
-  const open = leading();
-  const rest = data.findings.filter((f) => !open.includes(f));
-  const kinds = [...new Set(rest.map((f) => f.title))].join(", ");
+  const [answer, ...rest] = data.findings.map(card);
+  const kinds = [...new Set(data.findings.slice(1).map((f) => f.title))].join(", ");
   return section(
     "findings",
     "Findings",
-    data.findings.length === 0 && verdict(),
-    ...open.map(card),
+    answer ?? verdict(),
     rest.length > 0 &&
       h(
         "details",
-        {},
+        { id: "more-findings" },
         h("summary", {}, `${format.count(rest.length + data.moreFindings, "more finding")}: ${kinds}`),
-        rest.map(card),
+        rest,
         data.moreFindings > 0 &&
           h(
             "p",

@@ -7,8 +7,9 @@ import type { Holding } from "./amounts";
 import { none } from "./data";
 import { fill, h, muted } from "./dom";
 import * as format from "./format";
+import { idOfNode } from "./names";
 import type { Matches } from "./search";
-import { state } from "./state";
+import { set, state } from "./state";
 import { type Branch, tree } from "./tree";
 
 const narrowestPixels = 3;
@@ -17,22 +18,18 @@ export class Flame {
   private readonly graph = h("div", { id: "flame" });
   private readonly detail = h("p", { class: "muted detail" });
   readonly element = h("div", {}, this.graph, this.detail);
-  private focus = none;
-  private held: Holding[] = [];
-  private found: Matches | undefined;
 
-  draw(held: Holding[], found: Matches | undefined): void {
-    this.held = held;
-    this.found = found;
+  draw(held: Holding[], found: Matches | undefined, isGrowth: boolean): void {
+    const { scrollTop } = this.graph;
     fill(this.graph);
     fill(this.detail);
     const width = this.graph.clientWidth;
-    const root = tree(held, found, this.focus, narrowestPixels / width);
+    const root = tree(held, found, state.frame, narrowestPixels / width);
     if (!root) {
-      fill(this.graph, muted(state.selection.kind === "range" ? "No stack grew." : "Nothing is in use."));
+      fill(this.graph, muted(isGrowth ? "No stack grew." : "Nothing is in use."));
       return;
     }
-    const amount = state.space === "objects" ? format.whole : format.bytes;
+    const amount = held[0]?.row.space === "objects" ? format.whole : format.bytes;
     const describe = ({ data }: Cell<Branch>) =>
       `${amount(data.total)} (${format.percent(data.total, root.total)}) ${data.detail}`;
     const chart = flamegraph<Branch>()
@@ -52,19 +49,21 @@ export class Flame {
       .attr("role", "button")
       .attr("aria-label", describe)
       .attr("data-total", ({ data }) => data.total)
+      .attr("data-key", ({ data }) => (data.node === undefined ? null : `frame ${idOfNode(data.node)}`))
       .attr("tabindex", ({ parent }) => (parent ? -1 : 0))
       .classed("found", ({ data }) => data.found)
       .classed("dimmed", ({ data }) => !data.relevant)
       .on("click", (_, cell) => this.zoom(cell))
       .on("mouseover focus", (_, cell) => fill(this.detail, describe(cell)))
       .on("keydown", (event: KeyboardEvent, cell) => this.press(event, cell));
+    this.graph.scrollTop = scrollTop;
     fill(this.detail, "Click a frame to zoom in. Arrows move, Enter zooms in, Escape zooms out.");
   }
 
   private zoom(cell: Cell<Branch>): void {
-    this.focus = cell.data.node ?? cell.parent?.data.node ?? none;
-    this.draw(this.held, this.found);
-    this.moveTo(({ data }) => data.node === this.focus);
+    const node = cell.data.node ?? cell.parent?.data.node ?? none;
+    set({ frame: idOfNode(node) });
+    this.moveTo(({ data }) => data.node === node);
   }
 
   private moveTo(test: (cell: Cell<Branch>) => boolean): void {

@@ -27,12 +27,11 @@ export function percent(part: number, total: number): string {
 
 export const second = 1e9;
 
-/** Writes nanoseconds in a way that `vramprof export --at` reads. */
+/** Writes nanoseconds in a way that `vramprof export --at` reads. More digits would claim what was not measured. */
 export function time(t: number, resolution = t / 100): string {
   if (t === 0) return "0s";
-  const decimals = (unit: number) => Math.min(Math.max(Math.ceil(Math.log10(unit / resolution)), 0), 6);
-  if (t < second) return `${Number((t / 1e6).toFixed(decimals(1e6)))}ms`;
-  const digits = decimals(second);
+  if (t < second) return `${Math.round(t / 1e6)}ms`;
+  const digits = Math.min(Math.max(Math.ceil(Math.log10(second / resolution)), 0), 2);
   const seconds = Number((t / second).toFixed(digits));
   const parts: [number, string][] = [
     [Math.floor(seconds / 3600), "h"],

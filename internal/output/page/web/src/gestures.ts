@@ -1,55 +1,50 @@
-// Selecting and zooming on the timeline, by pointer and by keyboard.
+// Selecting, zooming and panning on the timeline, by pointer and by keyboard.
 
 import type uPlot from "uplot";
-import { columnAt } from "./amounts";
-import { at, data } from "./data";
-import { duration, passesDevice, type Selection, set, state } from "./state";
+import { at, best } from "./data";
+import { lastAt, namedPoints, points, pointTimes, positionOf } from "./moments";
+import { lastMoment } from "./selection";
+import { type Selection, set, state } from "./state";
+import { pan, showAll, span, zoomBy, zoomIn, zoomOut, zoomTo } from "./zoom";
 
 const dragPixels = 4;
-const narrowest = 10_000; // nanoseconds
+/** A peak, a failure and the end last no time, so they take the clicks that are this near. */
+const markPixels = 6;
+/** A pinch sends many small turns of the wheel, and a mouse a few large ones. This many pixels halve the span. */
+const halvingPixels = 150;
+const mostPixels = 50;
 
 function between(a: number, b: number): Selection {
-  return a === b ? { kind: "time", column: a } : { kind: "range", from: Math.min(a, b), to: Math.max(a, b) };
+  const [from, to] = [Math.min(a, b), Math.max(a, b)].map((position) => at(points(), position).moment);
+  return from && to && a !== b ? { kind: "range", from, to } : at(points(), a).moment;
 }
 
-/** Shows a span, moved and cut to lie within the run. */
-export function zoomTo(from: number, to: number): void {
-  const width = Math.max(Math.min(to - from, duration()), narrowest);
-  const start = Math.max(Math.min(from, duration() - width), 0);
-  set({ zoom: [start, start + width] });
+/** Returns the position of the point that the pointer means. Of marks in one place, that is the failure. */
+export function positionAt(plot: uPlot, left: number): number {
+  const distance = (time: number) => Math.abs(plot.valToPos(time, "x") - left);
+  const near = namedPoints().filter(({ time }) => distance(time) <= markPixels);
+  const mark = best(near, ({ time, moment }) => (moment.kind === "failure" ? markPixels / 2 : 0) - distance(time));
+  return mark ? points().indexOf(mark) : lastAt(pointTimes(), plot.posToVal(left, "x"));
 }
 
-function selectedColumns(): [number, number] {
-  const s = state.selection;
-  if (s.kind === "range") return [s.from, s.to];
-  let column = data.times.length - 1;
-  if (s.kind === "time") column = s.column;
-  if (s.kind === "failure") column = columnAt(at(data.ooms, 0).time);
-  if (s.kind === "peak") column = columnAt(data.devices.find((_, i) => passesDevice(i))?.peakTime ?? 0);
-  return [column, column];
+function followWheel(plot: uPlot, event: WheelEvent, left: number): void {
+  const scale = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 16;
+  const [x, y] = [scale * event.deltaX, scale * event.deltaY];
+  if (event.ctrlKey || event.metaKey) {
+    zoomBy(2 ** (Math.min(Math.max(y, -mostPixels), mostPixels) / halvingPixels), plot.posToVal(left, "x"));
+  } else if (event.shiftKey || Math.abs(x) > Math.abs(y)) {
+    pan((x || y) / plot.over.clientWidth);
+  } else {
+    // A plain wheel must go on scrolling the page.
+    return;
+  }
+  event.preventDefault();
 }
-
-function zoomBy(factor: number, centre: number): void {
-  const [from, to] = state.zoom;
-  zoomTo(centre - (centre - from) * factor, centre + (to - centre) * factor);
-}
-
-/** Fits a selected range, and otherwise zooms in on the selected moment. */
-export function zoomIn(): void {
-  const [first, last] = selectedColumns();
-  const [from, to] = [at(data.times, first), at(data.times, last)];
-  const shown = state.zoom[1] - state.zoom[0];
-  const width = to > from && 1.2 * (to - from) < shown ? 1.1 * (to - from) : shown / 2;
-  zoomTo((from + to - width) / 2, (from + to + width) / 2);
-}
-
-export const zoomOut = () => zoomBy(2, (state.zoom[0] + state.zoom[1]) / 2);
 
 export function followPointer(plot: uPlot): void {
   const { over } = plot;
   const left = (event: MouseEvent) =>
     Math.min(Math.max(event.clientX - over.getBoundingClientRect().left, 0), over.clientWidth);
-  const column = (x: number) => columnAt(plot.posToVal(x, "x"));
   const shade = (from: number, to: number) =>
     plot.setSelect({ left: Math.min(from, to), width: Math.abs(to - from), top: 0, height: over.clientHeight }, false);
   let start: number | undefined;
@@ -62,18 +57,13 @@ export function followPointer(plot: uPlot): void {
   over.addEventListener("pointerup", (event) => {
     if (start === undefined) return;
     const end = Math.abs(left(event) - start) < dragPixels ? start : left(event);
-    set({ selection: between(column(start), column(end)) });
+    set({ selection: between(positionAt(plot, start), positionAt(plot, end)) });
   });
   over.addEventListener("lostpointercapture", () => {
     start = undefined;
     shade(0, 0);
   });
-  // A plain wheel must go on scrolling the page. A pinch comes with the control key.
-  over.addEventListener("wheel", (event) => {
-    if (!event.ctrlKey && !event.metaKey) return;
-    event.preventDefault();
-    zoomBy(event.deltaY > 0 ? 1.25 : 0.8, plot.posToVal(left(event), "x"));
-  });
+  over.addEventListener("wheel", (event) => followWheel(plot, event, left(event)));
 }
 
 export function followKeys(element: HTMLElement): void {
@@ -81,14 +71,16 @@ export function followKeys(element: HTMLElement): void {
   let movesStart = false;
   element.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const [first, last] = selectedColumns();
+    const s = state.selection;
+    const [first = 0, last = first] = (s.kind === "range" ? [s.from, s.to] : [lastMoment(s)]).map(positionOf);
     const [fixed, moving] = movesStart ? [last, first] : [first, last];
-    const page = Math.ceil((columnAt(state.zoom[1]) - columnAt(state.zoom[0]) + 1) / 10);
+    const [from, to] = span();
+    const page = Math.ceil((lastAt(pointTimes(), to) - lastAt(pointTimes(), from) + 1) / 10);
     const move = (by: number) => {
-      const column = Math.min(Math.max(moving + by, 0), data.times.length - 1);
-      movesStart = column < fixed;
-      set({ selection: between(event.shiftKey ? fixed : column, column) });
-      const [[from, to], time] = [state.zoom, at(data.times, column)];
+      const position = Math.min(Math.max(moving + by, 0), points().length - 1);
+      movesStart = position < fixed;
+      set({ selection: between(event.shiftKey ? fixed : position, position) }, true);
+      const { time } = at(points(), position);
       if (time < from || time > to) zoomTo(time - (to - from) / 2, time + (to - from) / 2);
     };
     const actions: Record<string, () => void> = {
@@ -101,7 +93,9 @@ export function followKeys(element: HTMLElement): void {
       "+": zoomIn,
       "=": zoomIn,
       "-": zoomOut,
-      "0": () => zoomTo(0, duration()),
+      "0": showAll,
+      "[": () => pan(-0.25),
+      "]": () => pan(0.25),
     };
     if (event.key in actions) event.preventDefault();
     actions[event.key]?.();

@@ -3,7 +3,8 @@
 import { at, data } from "./data";
 import { button, h, muted, warning } from "./dom";
 import * as format from "./format";
-import { duration, set, state, watch } from "./state";
+import { duration } from "./moments";
+import { set, state, watch } from "./state";
 
 const maxRuns = 3;
 
@@ -41,9 +42,11 @@ export function header(): HTMLElement {
 
 export const endings = () => h("div", { id: "endings" }, data.endings.map(warning));
 
-export function warnings(): HTMLElement {
+export const warnings = () => h("div", { id: "warnings" }, data.warnings.map(warning));
+
+export function notes(): HTMLElement {
   const notes = data.notes.map(format.sentence);
-  if (data.live) notes.unshift("The recording is in progress. Reload the page to see more");
+  if (data.live && !data.server) notes.unshift("The recording was in progress when this page was written");
   if (data.foldedStacks > 0) {
     notes.push(
       `[other] combines ${format.count(data.foldedStacks, "stack")} to keep the page small. Totals are exact, and ` +
@@ -52,8 +55,7 @@ export function warnings(): HTMLElement {
   }
   return h(
     "div",
-    { id: "warnings" },
-    data.warnings.map(warning),
+    { id: "notes" },
     notes.map((note) => h("p", { class: "note" }, `${note}.`)),
   );
 }

@@ -1,54 +1,80 @@
 // Puts the page together.
 
 import "./page.css";
+import { followState, fromAddress, onNavigation, restoring } from "./address";
 import { arenas } from "./arenas";
 import { bars } from "./bars";
+import { forgetCharts } from "./chart";
 import { controls } from "./controls";
-import { data, load } from "./data";
-import { fill, muted, warning } from "./dom";
-import { evidenceOf } from "./evidence";
-import { findings, leading } from "./findings";
-import { endings, header, warnings } from "./header";
-import { stacks } from "./stacks";
-import { type State, set, state } from "./state";
-import { busySpan, timeline } from "./timeline";
-
-/** Opens on the evidence for the first finding, with nothing else filtered out. */
-function firstView(): Partial<State> {
-  const first = data.findings[0];
-  const evidence = first && evidenceOf(first);
-  if (evidence) return { ...evidence.view, search: "" };
-  const has = (space: string) => data.rows.some((row) => row.space === space && row.state === "used");
-  const space = !has("device") && has("pinned") ? "pinned" : "device";
-  return { space, selection: { kind: data.live || !has("device") ? "end" : "peak" } };
-}
-
-function evidence(): HTMLElement[] {
-  if (data.rows.length === 0 && data.ooms.length === 0) return [];
-  const top = [controls(), bars()];
-  const fragmented = leading().some((f) => f.kind === "fragmentation");
-  return fragmented ? [...top, arenas(), timeline(), stacks()] : [...top, timeline(), stacks(), arenas()];
-}
-
-function draw(main: HTMLElement): void {
-  fill(main, header(), endings(), findings(), warnings(), evidence());
-  const dark = matchMedia("(prefers-color-scheme: dark)");
-  const theme = () => (dark.matches ? "dark" : "light");
-  set({ ...state, ...firstView(), zoom: busySpan(), theme: theme(), width: main.clientWidth });
-  dark.addEventListener("change", () => set({ theme: theme() }));
-  addEventListener("resize", () => main.clientWidth !== state.width && set({ width: main.clientWidth }));
-}
+import { type Data, data, replaceData, unpack } from "./data";
+import { fill, focusOn, muted, warning } from "./dom";
+import { firstView, isAboutArenas } from "./evidence";
+import { findings } from "./findings";
+import { endings, header, notes, warnings } from "./header";
+import { keepUpdating, liveNote } from "./live";
+import { forgetWatchers, set, state } from "./state";
+import { timeline } from "./timeline";
+import { views } from "./views";
 
 const main = document.querySelector("main") as HTMLElement;
+
+function evidence(): HTMLElement[] {
+  if (data.rows.length === 0 && data.ooms.length === 0) return [notes()];
+  const top = [controls(), bars(), notes()];
+  return isAboutArenas() ? [...top, arenas(), timeline(), views()] : [...top, timeline(), views(), arenas()];
+}
+
+const restore = () => restoring(() => set({ ...state, ...fromAddress(firstView()), width: main.clientWidth }));
+
+/** Returns a function that gives a page that is drawn anew the scroll positions, open parts and text cursor of this one. */
+function keepPlace(): () => void {
+  const { scrollX, scrollY } = window;
+  const parts = [...main.querySelectorAll<HTMLElement>("[id]")].map((e) => ({
+    id: e.id,
+    top: e.scrollTop,
+    open: e.hasAttribute("open"),
+  }));
+  const { id, selectionStart, selectionEnd, dataset } = document.activeElement as HTMLInputElement;
+  return () => {
+    for (const { id, top, open } of parts) {
+      if (open) document.getElementById(id)?.setAttribute("open", "");
+      if (top > 0) document.getElementById(id)?.scrollTo(0, top);
+    }
+    if (dataset.key) focusOn(main, dataset.key);
+    if (id === "search") (document.activeElement as HTMLInputElement).setSelectionRange?.(selectionStart, selectionEnd);
+    scrollTo(scrollX, scrollY);
+  };
+}
+
+function draw(newest: Data): void {
+  const returnToPlace = keepPlace();
+  forgetWatchers();
+  forgetCharts();
+  replaceData(newest);
+  fill(main, header(), liveNote(), endings(), findings(), warnings(), evidence());
+  followState();
+  restore();
+  returnToPlace();
+}
+
 // A half-drawn page must not be mistaken for the result.
-const fail = (error: unknown) => fill(main, warning(`This page cannot be drawn: ${error}. Try \`vramprof report\``));
+function fail(error: unknown): void {
+  fill(main, warning(`This page cannot be drawn: ${error}. Try \`vramprof report\``));
+  console.error(error);
+}
+
 addEventListener("error", (event) => fail(event.message));
 fill(main, muted("Loading…"));
 try {
-  await load();
-  draw(main);
+  const dark = matchMedia("(prefers-color-scheme: dark)");
+  const followTheme = () => set({ theme: dark.matches ? "dark" : "light" });
+  followTheme();
+  draw(await unpack(document));
+  dark.addEventListener("change", followTheme);
+  addEventListener("resize", () => main.clientWidth !== state.width && set({ width: main.clientWidth }));
+  onNavigation(restore);
+  keepUpdating(draw).catch(fail);
 } catch (error) {
   fail(error);
-  console.error(error);
 }
 main.setAttribute("aria-busy", "false");

@@ -2,17 +2,21 @@
 
 import type uPlot from "uplot";
 import { themed } from "./colours";
-import { at, data, sum } from "./data";
+import { at, data, type FailedCall, sum } from "./data";
+import { button, h } from "./dom";
 import * as format from "./format";
+import { snapped } from "./growth";
+import { failuresAt, namedPoints, type Point, peaks, timeOf } from "./moments";
 import { deviceName } from "./names";
-import { chosenRows, passes, state } from "./state";
+import { lastMoment } from "./selection";
+import { type Moment, passes, rowsIn, set, state } from "./state";
 
 export interface Mark {
   kind: "peak" | "failure";
   time: number;
   label: string;
-  /** Where a peak lies, if the chart shows just what it is the peak of. */
-  level?: number;
+  /** Its column of the timeline. Only the last failure of a recording has one. */
+  moment?: Moment;
 }
 
 export interface Marks {
@@ -20,26 +24,33 @@ export interface Marks {
   capacity: number;
 }
 
+const failed = ({ size, error }: FailedCall) =>
+  `${size > 0 ? format.bytes(size) : "a call"} failed${error && `: ${error}`}`;
+
+function markOf({ moment, time }: Point): Mark[] {
+  if (moment.kind !== "peak")
+    return failuresAt(moment).map((oom) => ({ kind: "failure", time, label: failed(oom), moment }));
+  return peaks()
+    .filter(({ device }) => device === (moment.device ?? device))
+    .map(({ device, bytes }) => {
+      const label = `peak ${format.bytes(bytes)} used${moment.device === undefined ? "" : ` on ${deviceName(device)}`}`;
+      return { kind: "peak", time, label, moment };
+    });
+}
+
 export function marks(): Marks {
-  const rows = chosenRows();
-  const held = rows.filter((row) => row.space === "device" && (row.state === "used" || row.state === "cached"));
-  const devices = [...new Set(held.map((row) => row.device))];
-  const isLast = (time: number, size: number) => data.ooms.some((s) => s.time === time && s.size === size);
-  // After very many failures, the one that counts may not be among those that were timed.
-  const calls = [...data.ooms, ...data.failedCalls.filter(({ time, size }) => !isLast(time, size))];
-  const events: Mark[] = calls.filter(passes).map(({ time, size, error }) => ({
-    kind: "failure",
-    time,
-    label: `${size > 0 ? format.bytes(size) : "a call"} failed${error && `: ${error}`}`,
-  }));
-  for (const device of devices) {
-    const { peak, peakTime } = at(data.devices, device);
-    const alone = devices.length === 1 && peak === sum(held, (row) => (row.state === "used" ? row.peak[1] : 0));
-    const label = `peak ${format.bytes(peak)}${alone ? "" : ` on ${deviceName(device)}`}`;
-    if (peak > 0) events.push({ kind: "peak", time: peakTime, label, ...(alone && { level: peak }) });
-  }
-  const capacities = devices.map((device) => at(data.devices, device).capacity);
-  return { events, capacity: capacities.includes(0) ? 0 : sum(capacities, Number) };
+  const isLast = ({ time, size }: FailedCall) => data.ooms.some((s) => s.time === time && s.size === size);
+  const earlier = data.failedCalls
+    .filter((call) => passes(call) && !isLast(call))
+    .map((call): Mark => ({ kind: "failure", time: call.time, label: failed(call) }));
+  // The first marks get the room for their labels.
+  const named = namedPoints()
+    .flatMap(markOf)
+    .sort((a, b) => a.kind.localeCompare(b.kind));
+  const held =
+    state.space === "device" ? rowsIn("device").filter((row) => row.state === "used" || row.state === "cached") : [];
+  const capacities = [...new Set(held.map((row) => row.device))].map((device) => at(data.devices, device).capacity);
+  return { events: [...named, ...earlier], capacity: capacities.includes(0) ? 0 : sum(capacities, Number) };
 }
 
 function rule(plot: uPlot, from: [number, number], to: [number, number], colour: string, dash: number[]): void {
@@ -53,12 +64,17 @@ function rule(plot: uPlot, from: [number, number], to: [number, number], colour:
   ctx.stroke();
 }
 
-export function drawSelection(plot: uPlot): void {
+/** Returns the selected time, or both ends of the selected span. */
+export function selectedTimes(): number[] {
   const { selection } = state;
-  if (selection.kind !== "time" && selection.kind !== "range") return;
+  if (selection.kind === "range") return snapped(selection)?.times ?? [selection.from, selection.to].map(timeOf);
+  const period = selection.kind === "finding" && at(data.findings, selection.index).period;
+  return period && period[1] > 0 ? period : [timeOf(lastMoment(selection))];
+}
+
+export function drawSelection(plot: uPlot): void {
   const { ctx, bbox } = plot;
-  const columns = selection.kind === "time" ? [selection.column] : [selection.from, selection.to];
-  const edges = columns.map((column) => plot.valToPos(at(data.times, column), "x", true));
+  const edges = selectedTimes().map((time) => plot.valToPos(time, "x", true));
   ctx.save();
   ctx.beginPath();
   ctx.rect(bbox.left - 1, bbox.top, bbox.width + 2, bbox.height);
@@ -69,7 +85,8 @@ export function drawSelection(plot: uPlot): void {
   ctx.restore();
 }
 
-export function drawMarks(plot: uPlot, { events, capacity }: Marks): void {
+/** Draws the lines, and returns the labels, which are buttons above the plot. */
+export function drawMarks(plot: uPlot, { events, capacity }: Marks): HTMLElement[] {
   const { ctx, bbox } = plot;
   const px = devicePixelRatio;
   const [right, bottom] = [bbox.left + bbox.width, bbox.top + bbox.height];
@@ -80,8 +97,11 @@ export function drawMarks(plot: uPlot, { events, capacity }: Marks): void {
   if (capacity > 0 && full >= bbox.top) {
     rule(plot, [bbox.left, full], [right, full], themed("muted"), [2, 3]);
     ctx.textAlign = "left";
+    const words = `capacity ${format.bytes(capacity)}`;
+    ctx.fillStyle = `${themed("paper")}d0`;
+    ctx.fillRect(bbox.left, full + px, ctx.measureText(words).width + 8 * px, 16 * px);
     ctx.fillStyle = themed("muted");
-    ctx.fillText(`capacity ${format.bytes(capacity)}`, bbox.left + 4 * px, full + 16 * px);
+    ctx.fillText(words, bbox.left + 4 * px, full + 16 * px);
   }
   const placed = events
     .map((event) => ({ ...event, x: plot.valToPos(event.time, "x", true) }))
@@ -89,27 +109,39 @@ export function drawMarks(plot: uPlot, { events, capacity }: Marks): void {
   const written: [from: number, to: number][] = [];
   const isFree = (from: number, to: number) =>
     from >= 0 && to <= right + 20 * px && written.every(([a, b]) => to <= a || from >= b);
-  const colourOf = (kind: Mark["kind"]) => themed(kind === "failure" ? "alarm" : "ink");
-  ctx.textAlign = "center";
-  for (const { kind, x, level } of placed) {
-    rule(plot, [x, bbox.top - 4 * px], [x, bottom], colourOf(kind), kind === "failure" ? [] : [4, 3]);
-    ctx.fillStyle = colourOf(kind);
-    if (level !== undefined) ctx.fillText("◆", x, plot.valToPos(level, "y", true) + 7 * px);
-    if (!isFree(x - 5 * px, x + 5 * px)) continue;
-    written.push([x - 5 * px, x + 5 * px]);
-    ctx.fillText(kind === "failure" ? "✕" : "◆", x, bbox.top - 5 * px);
-  }
-  // A peak and its failure often coincide, so a label may take either side, or follow another.
-  ctx.textAlign = "left";
-  for (const { kind, x, label } of placed) {
-    const width = ctx.measureText(label).width + 8 * px;
-    const near = written.filter(([from, to]) => x > from - 12 * px && x < to + 12 * px);
-    const beside = [Math.max(x, ...near.map(([, to]) => to)), Math.min(x, ...near.map(([from]) => from)) - width - px];
-    const start = beside.find((from) => isFree(from, from + width));
-    if (start === undefined) continue;
-    written.push([start, start + width]);
-    ctx.fillStyle = colourOf(kind);
-    ctx.fillText(label, start + 4 * px, bbox.top - 5 * px);
-  }
+  const labels = placed.flatMap((mark) => {
+    const { kind, x } = mark;
+    rule(
+      plot,
+      [x, bbox.top - 4 * px],
+      [x, bottom],
+      themed(kind === "failure" ? "alarm" : "ink"),
+      kind === "failure" ? [] : [4, 3],
+    );
+    const symbol = kind === "failure" ? "✕" : "◆";
+    const [width, half] = [ctx.measureText(`${symbol} ${mark.label}`).width + 6 * px, 7 * px];
+    // A peak and its failure often coincide, so a label may take either side, or stand before another.
+    const before = Math.min(
+      x,
+      ...written.filter(([from, to]) => x > from - width && x < to + half).map(([from]) => from),
+    );
+    const places: [string, number, number][] = [
+      [`${symbol} ${mark.label}`, x - half, width],
+      [`${mark.label} ${symbol}`, x + half - width, width],
+      [`${mark.label} ${symbol}`, before - width - px, mark.moment ? width : Infinity],
+      [symbol, x - half, 2 * half],
+    ];
+    const [words, left, room] = places.find(([, from, room]) => isFree(from, from + room)) ?? [];
+    if (left === undefined || room === undefined) return [];
+    written.push([left, left + room]);
+    return [labelOf(mark, words, `left:${left / px}px;width:${room / px}px`)];
+  });
   ctx.restore();
+  return labels;
+}
+
+function labelOf({ kind, label, moment }: Mark, words: string | undefined, style: string): HTMLElement {
+  const attributes = { class: kind, style, title: label };
+  if (!moment) return h("span", attributes, words);
+  return button(words, () => set({ selection: moment }), { ...attributes, "data-key": JSON.stringify(moment) });
 }

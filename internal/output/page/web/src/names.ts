@@ -1,7 +1,7 @@
 // Frames, stacks, processes and devices as the user knows them.
 
 import type { Holding } from "./amounts";
-import { at, cached, data, type Frame, none } from "./data";
+import { at, cached, data, type Frame, newCache, none, type Row } from "./data";
 
 export function parentOf(node: number): number {
   const back = at(data.nodes, 2 * node);
@@ -29,15 +29,19 @@ export interface Line {
   /** The caller, which tells native stacks with one leaf apart. For cached bytes, it is the line that made their arenas. */
   caller: Frame | undefined;
   category: string;
+  /** The kind of object that it makes, if it makes no memory. */
+  object: string;
+  /** The node of a native stack, or none. */
+  node: number;
 }
 
-const linesByKey = new Map<string, Line>();
+const linesByKey = newCache<string, Line>();
 
 /** Returns the same object for all stacks of a line. */
 export const lineOf = cached((stackNumber: number): Line => {
-  const { own, op, shown, category } = at(data.stacks, stackNumber);
+  const { own, op, shown, category, object } = at(data.stacks, stackNumber);
   let key = `stack ${shown}`;
-  let line: Line = { frame: frameOf(shown), caller: undefined, category };
+  let line: Line = { frame: frameOf(shown), caller: undefined, category, object, node: none };
   if (line.frame.name.startsWith("[cached by ")) {
     // Cached bytes stay apart from the blocks of the line that made their arenas.
     const maker = own === none ? parentOf(shown) : own;
@@ -51,12 +55,38 @@ export const lineOf = cached((stackNumber: number): Line => {
     line.frame = { name: op, file: "", line: 0 };
   } else if (parentOf(shown) !== none) {
     line.caller = frameOf(parentOf(shown));
+    line.node = shown;
   }
-  key = `${category} ${key}`;
+  key = `${category} ${object} ${key}`;
   line = linesByKey.get(key) ?? line;
   linesByKey.set(key, line);
   return line;
 });
+
+/** A short hash, for names that are too long for the page's address. It is the same in a later report of the run. */
+function digest(text: string): string {
+  let hash = 0;
+  for (let i = 0; i < text.length; i++) hash = (hash * 131 + text.charCodeAt(i)) % 68719476731;
+  return hash.toString(36);
+}
+
+export const idOfNode: (node: number) => string = cached((node: number) =>
+  node === none ? "" : digest(idOfNode(parentOf(node)) + fullLabel(frameOf(node))),
+);
+
+export const idOfLine = cached(({ frame, caller, category, object, node }: Line) =>
+  digest([fullLabel(frame), caller && fullLabel(caller), category, object, idOfNode(node)].join()),
+);
+
+export const stateNames = {
+  cached: "cached",
+  unexplained: "context and driver",
+  preexisting: "allocated before the attach",
+};
+
+/** Returns the part of a device's bar that a row is in. */
+export const categoryOf = (row: Row) =>
+  row.state === "used" ? at(data.stacks, row.stack).category : stateNames[row.state];
 
 const internalNames = /^_|(handler|wrapper|decorate\w*)$/;
 
@@ -75,9 +105,14 @@ function calleeOf(held: Holding[]): string | undefined {
 }
 
 /** Returns what is worth saying beside a line. */
-export function asideOf({ category, caller }: Line, held: Holding[]): string {
-  const callee = calleeOf(held);
-  const parts = [category !== "other" && category, caller && `from ${label(caller)}`, callee && `through ${callee}`];
+export function asideOf({ category, caller, object }: Line, held: Holding[]): string {
+  const callee = !caller && calleeOf(held);
+  const parts = [
+    object,
+    !object && category !== "other" && category,
+    caller && `from ${label(caller)}`,
+    callee && `through ${callee}`,
+  ];
   return parts.filter(Boolean).join(", ");
 }
 

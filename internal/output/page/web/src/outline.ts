@@ -1,8 +1,8 @@
 // A device's memory in a few lines, for those who read no further than the findings.
 
-import { bytesOf, commonSize, type Holding, holdings, totalOf } from "./amounts";
+import { bytesOf, commonSize, type Holding, isSomething, namedHolding, totalOf } from "./amounts";
 import { hasCategories } from "./colours";
-import { at, data, groupBy } from "./data";
+import { at, data, groupBy, slots } from "./data";
 import { type Child, h, size } from "./dom";
 import * as format from "./format";
 import { asideOf, deviceName, fullLabel, isFolded, label, lineOf } from "./names";
@@ -11,7 +11,7 @@ const maxSites = 3;
 
 function heldOn(device: number, state: "used" | "cached", kind: "peak" | "failure"): Holding[] {
   const rows = data.rows.filter((row) => row.device === device && row.space === "device" && row.state === state);
-  return holdings(rows, { kind });
+  return rows.map((row) => namedHolding(row, slots[kind])).filter(isSomething);
 }
 
 /** Returns the groups that have at least a twentieth, largest first. */
@@ -60,10 +60,11 @@ export function largestSites(device: number, kind: "peak" | "failure"): Child {
       "li",
       { title: fullLabel(line.frame) },
       size(bytes),
-      "allocated by ",
       h("code", {}, label(line.frame)),
-      h("small", {}, ` · ${format.count(objects, "block")}${aside && `, ${aside}`}`),
+      h("small", {}, ` ${format.count(objects, "block")}${aside && `, ${aside}`}`),
     );
   });
-  return items.length > 0 && h("ol", { class: "sites", "aria-label": `Largest lines at the ${kind}` }, items);
+  return (
+    items.length > 0 && h("div", {}, h("small", {}, `Largest lines at the ${kind}`), h("ol", { class: "sites" }, items))
+  );
 }

@@ -1,13 +1,16 @@
 // How a device's memory was divided at a moment.
 
-import { type Holding, holdings } from "./amounts";
+import { type Holding, heldAt, isSomething } from "./amounts";
 import { categories, categoryColour, hasCategories, stateColours } from "./colours";
 import { at, data, type OOM, type Row, sum } from "./data";
-import { lineOf } from "./names";
+import { failuresAt } from "./moments";
+import { lineOf, stateNames } from "./names";
 import { type Moment, passesProcess } from "./state";
 
 export interface Part {
   name: string;
+  /** Set for memory of the chosen processes, by which the page can be filtered. */
+  category?: string;
   bytes: number;
   colour: string;
   pattern?: "hatched" | "dotted" | "empty";
@@ -23,25 +26,32 @@ export interface Split {
 }
 
 export function split(device: number, rows: Row[], moment: Moment): Split {
-  const oom = moment.kind === "failure" ? data.ooms.findLast((s) => s.device === device && !s.pinned) : undefined;
+  const oom = failuresAt(moment).findLast((s) => s.device === device && !s.pinned);
   const capacity = oom?.capacity || at(data.devices, device).capacity;
   // Each recording counts the processes of the other recordings as untraced.
   const { others, doubtful } = oom && data.runs.length === 1 ? oom : at(data.devices, device);
   const reserved = (oom ?? at(data.devices, device)).reserved;
-  const all = holdings(rows, moment);
+  const all = heldAt(rows, moment).filter(isSomething);
   const held = all.filter(({ row }) => passesProcess(row.process));
   const total = (list: Holding[], test: (row: Row) => boolean) => sum(list, (h) => (test(h.row) ? h.bytes : 0));
   const inState = (state: Row["state"]) => total(held, (row) => row.state === state);
+  const ofState = (state: keyof typeof stateNames) => ({
+    name: stateNames[state],
+    category: stateNames[state],
+    bytes: inState(state),
+    colour: stateColours[state],
+  });
 
   const parts: Part[] = [
     ...categories.map((category) => ({
       name: hasCategories() ? category : "used",
+      category,
       bytes: total(held, (row) => row.state === "used" && lineOf(row.stack).category === category),
       colour: categoryColour(category),
     })),
-    { name: "cached", bytes: inState("cached"), colour: stateColours.cached, pattern: "hatched" },
-    { name: "allocated before the attach", bytes: inState("preexisting"), colour: stateColours.preexisting },
-    { name: "context and driver", bytes: inState("unexplained"), colour: stateColours.unexplained },
+    { ...ofState("cached"), pattern: "hatched" },
+    ofState("preexisting"),
+    ofState("unexplained"),
     {
       name: "other processes",
       bytes: Math.max(others, 0) - doubtful + total(all, (row) => !passesProcess(row.process)),

@@ -1,46 +1,80 @@
 // What the user has chosen. Each part of the page draws itself from this, and changes nothing else.
 
-import { at, data, none, type Row, type Space } from "./data";
+import { at, cached, data, none, type Row, type Space, type View } from "./data";
 
-export type Moment = { kind: "peak" | "failure" | "end" } | { kind: "time"; column: number };
-export type Selection = Moment | { kind: "range"; from: number; to: number };
+/** A peak is that of each device, and a failure that of each recording, unless it names one. */
+export type Moment =
+  | { kind: "time"; column: number }
+  | { kind: "peak"; device?: number }
+  | { kind: "failure"; run?: number }
+  | { kind: "end" };
 
-const current = {
-  selection: { kind: "peak" } as Selection,
-  space: "device" as Space,
+export type Range = { kind: "range"; from: Moment; to: Moment };
+export type Selection = Moment | Range | { kind: "finding"; index: number };
+
+/** What following a link undoes, so that nothing hides what the link is to show. */
+export const unfiltered = {
   process: none,
   rank: "",
   device: none,
-  stackBy: "line" as "line" | "category",
-  zoom: [0, 1] as [from: number, to: number],
-  allFrames: false,
+  category: "",
+  /** The line, layer and holder that were pressed. Each is marked in its own view, and filters the others. */
+  line: "",
+  layer: "",
+  holder: "",
   search: "",
-  theme: "light" as "light" | "dark",
-  width: 0,
+  /** The frame that fills the flame graph's width. */
+  frame: "",
 };
+
+/** All that the page's address holds. */
+export const defaults = {
+  ...unfiltered,
+  selection: { kind: "peak" } as Selection,
+  view: "stacks" as View,
+  space: "device" as Space,
+  stackBy: "line" as "line" | "category",
+  /** Without one, the timeline has the busy part of the run. */
+  zoom: undefined as [from: number, to: number] | undefined,
+  snap: true,
+  allFrames: false,
+  eachLayer: false,
+  sort: "-bytes",
+  /** The branches of the trees that the user has opened or closed. */
+  opened: [] as string[],
+  closed: [] as string[],
+};
+
+const current = { ...defaults, theme: "light" as "light" | "dark", width: 0 };
 
 export type State = typeof current;
 
 export const state: Readonly<State> = current;
 
 type Keys = readonly (keyof State)[];
-const watchers: { keys: Keys; draw: () => void }[] = [];
+let watchers: { keys: Keys; draw: (isMinor: boolean) => void }[] = [];
 
-export const filters = ["space", "process", "rank", "device"] as const;
+export const owners = ["process", "rank", "device"] as const;
+export const filters = [...owners, "space", "category", "layer"] as const;
 
 /** Calls draw whenever one of the keys is set, and once the page is laid out. */
-export function watch(keys: Keys, draw: () => void): void {
+export function watch(keys: Keys, draw: (isMinor: boolean) => void): void {
   watchers.push({ keys, draw });
 }
 
-export function set(changes: Partial<State>): void {
+export function forgetWatchers(): void {
+  watchers = [];
+}
+
+/** A minor change, such as one more letter of a search, gets no entry in the browser's history. */
+export function set(changes: Partial<State>, isMinor = false): void {
   Object.assign(current, changes);
-  // A peak covers only a device's memory.
-  if (state.space !== "device" && state.selection.kind === "peak") {
-    set({ ...changes, selection: { kind: "end" } });
-    return;
-  }
-  for (const { keys, draw } of watchers) if (keys.some((key) => key in changes)) draw();
+  for (const { keys, draw } of watchers) if (keys.some((key) => key in changes)) draw(isMinor);
+}
+
+/** Sets a filter, or clears it if it has that value already. */
+export function toggle(key: "category" | "line" | "layer" | "holder", value: string): void {
+  set({ [key]: state[key] === value ? "" : value });
 }
 
 export function passesProcess(process: number): boolean {
@@ -50,14 +84,15 @@ export function passesProcess(process: number): boolean {
   );
 }
 
-export const passesDevice = (device: number) => state.device === none || device === state.device;
+export const passesDevice = (device: number) => state.device === none || device === none || device === state.device;
 
 export const passes = (item: { process: number; device: number }) =>
   passesProcess(item.process) && passesDevice(item.device);
 
-export const chosenRows = (): Row[] => data.rows.filter((row) => row.space === state.space && passes(row));
+/** Like cached, for a result that depends on the choice of processes and devices. */
+export function cachedByOwners<V>(compute: () => V): () => V {
+  const byKey = cached((_key: string) => compute());
+  return () => byKey(owners.map((key) => state[key]).join());
+}
 
-export const duration = () => at(data.times, data.times.length - 1);
-
-/** The moment that a selection ends at. */
-export const lastMoment = (s: Selection): Moment => (s.kind === "range" ? { kind: "time", column: s.to } : s);
+export const rowsIn = (space: Space): Row[] => data.rows.filter((row) => row.space === space && passes(row));

@@ -1,12 +1,12 @@
 // The table of lines.
 
-import { type Amount, age, type Holding, hasExactSize, totalOf } from "./amounts";
+import { type Amount, age, type Holding, hasExactSize, isSomething, totalOf } from "./amounts";
 import { rowColour } from "./colours";
-import { at, groupBy } from "./data";
+import { at, data, groupBy } from "./data";
 import { button, type Child, fill, h, number, size, swatch } from "./dom";
 import * as format from "./format";
-import { asideOf, fullLabel, type Line, label, lineOf, source } from "./names";
-import { lastMoment, set, state } from "./state";
+import { asideOf, fullLabel, idOfLine, type Line, lineOf, source } from "./names";
+import { type Moment, set, state, toggle } from "./state";
 
 const pageRows = 100;
 
@@ -27,8 +27,7 @@ const columns: [Column, string, string][] = [
   ["age", "Age", "The oldest block is at least this old"],
 ];
 
-function entries(all: Holding[]): Entry[] {
-  const moment = lastMoment(state.selection);
+function entries(all: Holding[], moment: Moment): Entry[] {
   return [...groupBy(all, ({ row }) => lineOf(row.stack))]
     .map(([line, held]) => ({
       line,
@@ -37,7 +36,7 @@ function entries(all: Holding[]): Entry[] {
       size: held.reduce((most, one) => Math.max(most, sizeOf(one)), 0),
       age: held.reduce((most, { row }) => Math.max(most, age(row, moment)), 0),
     }))
-    .filter(({ objects, bytes }) => objects !== 0 || bytes !== 0);
+    .filter(isSomething);
 }
 
 const sizeOf = ({ objects, bytes }: Holding) => (objects === 0 ? 0 : Math.abs(Math.round(bytes / objects)));
@@ -48,88 +47,100 @@ function sizes({ held, size: largest }: Entry): Child[] {
   return [!held.every(hasExactSize) && "~", ...(smallest < largest ? [size(smallest), " – "] : []), size(largest)];
 }
 
-/** Names a line, and searches for it when pressed. */
+/** Names a line, and marks it all over the page when pressed. */
 export function lineCell(line: Line, colour: string, held: Holding[] = []): HTMLElement {
-  const { frame } = line;
+  const [{ frame }, id] = [line, idOfLine(line)];
   const aside = asideOf(line, held);
-  const toggle = () => set({ search: state.search === label(frame) ? "" : label(frame) });
+  const attributes = {
+    class: "line",
+    title: fullLabel(frame),
+    "data-key": `line ${id}`,
+    "aria-pressed": state.line === id,
+  };
   const words = h("div", {}, h("b", {}, frame.name), " ", h("span", {}, source(frame)), " ", h("small", {}, aside));
-  return h("th", { scope: "row" }, button([swatch(colour), words], toggle, { class: "line", title: fullLabel(frame) }));
+  return h(
+    "th",
+    { scope: "row" },
+    button([swatch(colour), words], () => toggle("line", id), attributes),
+  );
 }
 
-function amountCells({ objects, bytes }: Amount): HTMLElement[] {
-  const signed = state.selection.kind === "range";
+export function amountCells({ objects, bytes }: Amount, signed: boolean): HTMLElement[] {
   return [
-    h("td", {}, state.space !== "objects" && size(bytes, signed)),
+    h("td", {}, (state.space !== "objects" || state.view === "host") && size(bytes, signed)),
     h("td", {}, objects !== 0 && number(objects, signed)),
   ];
 }
 
-const sumRow = (name: Child, all: Amount[]) =>
-  h("tr", {}, h("th", { scope: "row" }, name), amountCells(totalOf(all)), h("td", { colspan: 2 }));
+const sumRow = (name: Child, all: Amount[], signed: boolean) =>
+  h("tr", {}, h("th", { scope: "row" }, name), amountCells(totalOf(all), signed), h("td", { colspan: 2 }));
+
+/** The order is a column, with a minus before it if the largest come first. */
+const order = () => ({ column: state.sort.replace("-", "") as Column, ascending: !state.sort.startsWith("-") });
+
+function sortBy(column: Column): void {
+  const ascending = column === order().column ? !order().ascending : column === "line";
+  set({ sort: ascending ? column : `-${column}` });
+}
+
+function compare(column: Column, a: Entry, b: Entry): number {
+  if (column !== "line") return a[column] - b[column];
+  const key = ({ line: { frame } }: Entry) => `${source(frame)} ${frame.name}`;
+  return inOrder.compare(key(a), key(b));
+}
+
+const inOrder = new Intl.Collator("en", { numeric: true });
 
 export class Table {
   private readonly headings = columns.map(([column, name, title]) =>
     h(
       "th",
       { scope: "col" },
-      button(name, () => this.sortBy(column), { title, value: column }),
+      button(name, () => sortBy(column), { title, value: column, "data-key": `sort ${column}` }),
     ),
   );
   private readonly body = h("tbody");
   private readonly foot = h("tfoot");
   readonly element = h(
     "div",
-    { class: "scroller" },
+    { id: "table", class: "scroller" },
     h("table", { id: "lines" }, h("thead", {}, h("tr", {}, this.headings)), this.body, this.foot),
   );
-  private entries: Entry[] = [];
-  private column: Column = "bytes";
-  private ascending = false;
   private limit = pageRows;
 
-  draw(held: Holding[]): void {
-    this.entries = entries(held);
-    this.limit = pageRows;
-    this.list();
-  }
-
-  private sortBy(column: Column): void {
-    this.ascending = column === this.column ? !this.ascending : column === "line";
-    this.column = column;
-    this.list();
-  }
-
-  private list(): void {
-    const { column, ascending, entries, limit } = this;
-    const order = (a: Entry, b: Entry) =>
-      column === "line" ? label(a.line.frame).localeCompare(label(b.line.frame)) : a[column] - b[column];
-    entries.sort((a, b) => (ascending ? order(a, b) : order(b, a)) || b.bytes - a.bytes || b.objects - a.objects);
+  draw(held: Holding[], moment: Moment, signed: boolean): void {
+    const [{ column, ascending }, { limit }, all] = [order(), this, entries(held, moment)];
+    all.sort((a, b) => (ascending ? 1 : -1) * compare(column, a, b) || b.bytes - a.bytes || b.objects - a.objects);
     this.headings.forEach((heading, i) => {
       const direction = ascending ? "ascending" : "descending";
       heading.setAttribute("aria-sort", at(columns, i)[0] === column ? direction : "none");
     });
-    const hadFocus = this.body.contains(document.activeElement);
-    const rows = entries
+    const rows = all
       .slice(0, limit)
       .map((entry) =>
         h(
           "tr",
           {},
           lineCell(entry.line, rowColour(at(entry.held, 0).row), entry.held),
-          amountCells(entry),
+          amountCells(entry, signed),
           h("td", {}, sizes(entry)),
-          h("td", {}, entry.age > 0 && h("data", { value: entry.age }, format.time(entry.age, entry.age / 10))),
+          h(
+            "td",
+            {},
+            entry.age >= data.resolution && h("data", { value: entry.age }, format.time(entry.age, entry.age / 10)),
+          ),
         ),
       );
-    const rest = entries.slice(limit);
+    const rest = all.slice(limit);
     const showMore = () => {
       this.limit *= 4;
-      this.list();
+      this.draw(held, moment, signed);
     };
-    const more = button(`other: ${format.count(rest.length, "more line")}`, showMore, { class: "link" });
-    fill(this.body, rows, rest.length > 0 && sumRow(more, rest));
-    fill(this.foot, sumRow(state.search.trim() ? "Total found" : "Total", entries));
-    if (hadFocus) this.body.querySelector("button")?.focus({ preventScroll: true });
+    const more = button(`other: ${format.count(rest.length, "more line")}`, showMore, {
+      class: "link",
+      "data-key": "more lines",
+    });
+    fill(this.body, rows, rest.length > 0 && sumRow(more, rest, signed));
+    fill(this.foot, sumRow(state.search.trim() ? "Total found" : "Total", all, signed));
   }
 }

@@ -1,38 +1,40 @@
 // Memory over time, on the devices and on the host.
 
-import { history } from "./amounts";
 import { Chart } from "./chart";
 import { hasCategories } from "./colours";
-import { choice } from "./controls";
-import { at, data } from "./data";
-import { button, fill, h, muted, section } from "./dom";
+import { checkbox, choice } from "./controls";
+import { at, data, type Space } from "./data";
+import { button, fill, h, section } from "./dom";
 import * as format from "./format";
-import { followKeys, zoomIn, zoomOut, zoomTo } from "./gestures";
+import { hasSteps } from "./growth";
 import { marks } from "./marks";
-import { hostSeries, memorySeries } from "./series";
-import { duration, filters, type State, set, state, watch } from "./state";
+import { columnAt, duration } from "./moments";
+import { memorySeries } from "./series";
+import { filters, type State, set, state, watch } from "./state";
+import { pan, showAll, span, zoomIn, zoomOut } from "./zoom";
 
-/** Leaves out a framework's start and exit, which can be most of a short run. */
-export function busySpan(): State["zoom"] {
-  const used = history(data.rows.filter((row) => row.state === "used" && row.space !== "objects"));
-  const changed = data.times.filter((_, i) => i > 0 && at(used, i) !== at(used, i - 1));
-  const events = [...data.failedCalls, ...data.ooms].map(({ time }) => time);
-  const times = [...changed, ...events, ...data.devices.flatMap((d) => (d.peak > 0 ? [d.peakTime] : []))];
-  const from = Math.min(...times);
-  const to = at(used, used.length - 1) > 0 ? duration() : Math.max(...times);
-  const margin = (to - from) / 25;
-  const whole = !(to > from) || to - from > 0.75 * duration();
-  return whole ? [0, Math.max(duration(), 1)] : [Math.max(from - margin, 0), Math.min(to + margin, duration())];
-}
-
-const titles = {
+const titles: Partial<Record<Space, string>> = {
   device: "GPU memory",
   pinned: "Pinned host memory",
   objects: "Contexts, modules, graphs and mappings",
 };
 
+/** Calls that were made between two ticks appear together, so the reader must know how far apart those are. */
+function resolution(): string {
+  const [from, to] = span();
+  const gaps = [0.1, 0.3, 0.5, 0.7, 0.9].map((share) => {
+    const column = columnAt(from + share * (to - from));
+    return (data.times[column + 1] ?? duration()) - at(data.times, column);
+  });
+  const typical = at(
+    gaps.sort((a, b) => a - b),
+    2,
+  );
+  return `The resolution is about ${format.time(Math.max(typical, data.resolution))}: calls within that time appear together.`;
+}
+
 function caveats(): string {
-  const said = [];
+  const said = [resolution()];
   if (data.runs.length > 1) said.push("Each recording's time counts from its own start.");
   if (data.times.length < data.recordedTimes) {
     said.push(
@@ -49,33 +51,26 @@ function caveats(): string {
 }
 
 export function timeline(): HTMLElement {
-  const hostMatters = data.findings[0]?.kind === "host_growth";
-  const memory = new Chart("memory", hostMatters ? 150 : 210);
-  const host = new Chart("host", hostMatters ? 150 : 80, h("h3", {}, "Host memory"));
-  const title = h("h3");
-  const span = h("span", { id: "span", class: "muted" });
-  const charts = h(
-    "div",
-    { id: "charts", tabindex: 0, role: "application", "aria-label": "Timeline", "aria-describedby": "keys" },
-    memory.element,
-    host.element,
-  );
-  followKeys(charts);
+  const memory = new Chart("memory", "Timeline", 200);
+  const [title, shown, aside] = [
+    h("h3"),
+    h("span", { id: "span", class: "muted" }),
+    h("p", { id: "caveats", class: "muted" }),
+  ];
   watch([...filters, "stackBy", "theme", "width"], () => {
     fill(title, titles[state.space]);
     memory.draw(memorySeries(), state.space === "objects", marks());
-    host.draw(hostSeries(), false);
   });
-  watch(["selection", "zoom"], () => {
-    const [from, to] = state.zoom.map((t) => format.time(t, (state.zoom[1] - state.zoom[0]) / 10));
-    const part = state.zoom[0] > 0 || state.zoom[1] < duration();
-    fill(span, part && `${from} to ${to} of ${format.time(duration())}`);
+  watch(["selection", "snap", "zoom"], () => {
+    const [from, to] = span();
+    const [start, end] = [from, to].map((t) => format.time(t, (to - from) / 10));
+    fill(shown, (from > 0 || to < duration()) && `${start} to ${end} of ${format.time(duration())}`);
+    fill(aside, caveats());
     memory.refresh();
-    host.refresh();
   });
   const options: [State["stackBy"], string][] = [
-    ["line", "By stack"],
-    ["category", "By category"],
+    ["line", "Lines"],
+    ["category", "Categories"],
   ];
   return section(
     "timeline",
@@ -84,14 +79,23 @@ export function timeline(): HTMLElement {
       "div",
       { class: "tools" },
       title,
-      h("span", { class: "muted grow" }, "Click to select a moment, or drag to see the growth in a range"),
-      span,
+      h("span", { class: "muted grow" }, "Click for a moment, or drag for the growth"),
+      shown,
+      hasSteps() &&
+        checkbox(
+          "snap",
+          "snap",
+          "Snap to steps",
+          "Compare like points of two steps, so that temporaries do not count as growth",
+        ),
       h(
         "div",
         { class: "choice", role: "group", "aria-label": "Zoom" },
         button("Zoom in", zoomIn, { id: "zoom-in" }),
         button("Out", zoomOut, { id: "zoom-out", "aria-label": "Zoom out" }),
-        button("Whole run", () => zoomTo(0, duration()), { id: "zoom-all" }),
+        button("Whole run", showAll, { id: "zoom-all" }),
+        button("←", () => pan(-0.25), { id: "pan-left", "aria-label": "Show earlier times" }),
+        button("→", () => pan(0.25), { id: "pan-right", "aria-label": "Show later times" }),
       ),
       hasCategories() &&
         choice(
@@ -102,8 +106,12 @@ export function timeline(): HTMLElement {
           (stackBy) => set({ stackBy }),
         ),
     ),
-    charts,
-    h("p", { id: "keys", class: "muted" }, "← → PgUp PgDn Home End move; with Shift they select a range; + − 0 zoom."),
-    muted(caveats()),
+    memory.element,
+    h(
+      "p",
+      { id: "keys", class: "muted" },
+      "← → PgUp PgDn Home End move; with Shift they select a range; + − 0 zoom; [ ] pan.",
+    ),
+    aside,
   );
 }

@@ -4,7 +4,7 @@ import { type Holding, measure } from "./amounts";
 import { rowColour } from "./colours";
 import { at, groupBy, none, sum } from "./data";
 import { count } from "./format";
-import { frameOf, fullLabel, label, outward, parentOf } from "./names";
+import { frameOf, fullLabel, idOfNode, label, outward, parentOf } from "./names";
 import { leafOf, type Matches } from "./search";
 
 export interface Branch {
@@ -38,7 +38,7 @@ function tally(held: Holding[], found: Matches | undefined): Map<number, Tally> 
     if (total <= 0) continue;
     const { row } = all.reduce((most, h) => (measure(h) > measure(most) ? h : most));
     const colour = rowColour(row);
-    const relevant = all.some((h) => found?.stack(h.row.stack) ?? true);
+    const relevant = !found || all.some(found.holding);
     let added: number | undefined;
     for (let node = leaf; ; node = parentOf(node)) {
       const known = tallies.get(node);
@@ -56,11 +56,11 @@ function tally(held: Holding[], found: Matches | undefined): Map<number, Tally> 
 }
 
 /** Returns the tree with one node at full width. What is narrower than a share of that becomes "other". */
-export function tree(held: Holding[], found: Matches | undefined, wanted: number, least: number): Branch | undefined {
+export function tree(held: Holding[], found: Matches | undefined, wanted: string, least: number): Branch | undefined {
   const tallies = tally(held, found);
   const of = (node: number) => tallies.get(node) ?? at<Tally>([], node);
   if (!tallies.has(none)) return undefined;
-  const focus = tallies.has(wanted) ? wanted : none;
+  const focus = [...tallies.keys()].find((node) => wanted !== "" && idOfNode(node) === wanted) ?? none;
   const width = of(focus).total;
 
   const branch = (node: number, value: number, children: Branch[]): Branch => ({

@@ -1,0 +1,135 @@
+package page
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+)
+
+func TestAddressKeepsTheView(t *testing.T) {
+	inEachBrowser(t, func(t *testing.T) {
+		p := open(t, llama(t, "").report())
+		shown := func() string { return p.text("nav output, #picks, #span, #held, #found, #views :is(.beside, #tree):not([hidden]) :is(#flame, table)") }
+		screens := []string{shown()}
+		for _, change := range []func(){
+			func() { p.view("layers") },
+			func() { p.click(branch("lm_head") + " .pick") },
+			func() { p.drag(0.3, 0.7) },
+			func() { p.view("stacks") },
+			func() { p.click(`#flame g[name^="step"]`) },
+			func() { p.click(".device .legend button[value=activations]") },
+		} {
+			change()
+			screens = append(screens, shown())
+		}
+		for _, want := range slices.Backward(screens[:len(screens)-1]) {
+			eval[bool](p, `new Promise(done => { addEventListener("hashchange", () => done(true), {once: true}); history.back() })`)
+			if got := shown(); got != want {
+				t.Errorf("Back shows %s\nwant %s", got, want)
+			}
+		}
+
+		p.view("stacks")
+		p.drag(0.3, 0.7)
+		p.click("#zoom-in")
+		p.click("#lines button[value=age]")
+		p.press("#search", "a&b=#")
+		p.await(`new URLSearchParams(location.hash.slice(1)).get("search") === "a&b=#"`)
+		want, address := shown(), eval[string](p, "location.href")
+		if p.reload(); shown() != want {
+			t.Errorf("a reload shows %s\nwant %s", shown(), want)
+		}
+		if p.visit(address); shown() != want {
+			t.Errorf("the link shows %s\nwant %s", shown(), want)
+		}
+	})
+}
+
+func TestAddressOfAnotherReport(t *testing.T) {
+	p := open(t, job(t, "").report())
+	p.visit(p.url + "#selection=leak-7-x&process=gone&rank=9&device=7&view=no&zoom=5..1&sort=x&snap=constructor&space=host&frame=q&holder=h")
+	p.wantStacks(p.export(query.Selection{At: query.Peak}))
+}
+
+// liveRun serves the page of a recording that a test adds to.
+type liveRun struct {
+	*studio
+	sync.Mutex
+	isOver bool
+}
+
+func (l *liveRun) soFar() *report.Report {
+	w, _ := l.encode(false)
+	r := w.Freeze()()
+	r.Status.Live = true
+	return report.New(query.Merge(r))
+}
+
+func (l *liveRun) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	l.Lock()
+	defer l.Unlock()
+	if l.isOver {
+		panic(http.ErrAbortHandler)
+	}
+	if err := WriteLive(w, l.soFar(), "/runs/out/report.html"); err != nil {
+		l.t.Error(err)
+	}
+}
+
+func TestLivePageUpdatesItself(t *testing.T) {
+	inEachBrowser(t, func(t *testing.T) {
+		run := &liveRun{studio: newStudio(t, "")}
+		run.status = snapshot.Status{SawLibrary: true}
+		run.pass(time.Second)
+		server := httptest.NewServer(run)
+		defer server.Close()
+		p := openURL(t, run.soFar(), server.URL+"/")
+		p.resize(1280, 720)
+		p.wantText("#findings", "No CUDA call yet")
+		p.wantText("#live", "/runs/out/report.html")
+		if text := p.text("main"); strings.Contains(text, "no GPU") || p.text("[role=alert]") != "" {
+			t.Errorf("before the first call, the page says %s", text)
+		}
+		if got := each[string](p, "#live a", "e.href"); !slices.Equal(got, []string{server.URL + "/debug/pprof/"}) {
+			t.Errorf("the links are %s", got)
+		}
+
+		allocate := func(function string, address uint64) {
+			run.Lock()
+			run.status.SawCall = true
+			run.alloc(address, gib, event.Origin{Stack: run.stack(function, 1)})
+			run.pass(time.Second)
+			p.Report = run.soFar()
+			run.Unlock()
+			p.await(`document.querySelector("#flame")?.textContent.includes("` + function + `")`)
+		}
+		allocate("load", gib)
+		p.choose("peak")
+		p.press("#search", "lad"+kb.ArrowLeft+kb.ArrowLeft)
+		scrolled := eval[float64](p, "scrollTo(0, 150), scrollY")
+		allocate("grow", 2*gib)
+		p.keys("o")
+		p.wantText("#selection", "at the peak")
+		p.wantFlame(p.export(query.Selection{At: query.Peak}))
+		if got, place := p.table(), eval[float64](p, "scrollY"); len(got) != 1 || got[0].Line != "load train.py:1" || place != scrolled || place == 0 {
+			t.Errorf("after an update, the page is at %v and finds %+v", place, got)
+		}
+
+		run.Lock()
+		run.isOver = true
+		run.Unlock()
+		p.await(`document.querySelector("#live").textContent.includes("The run has ended")`)
+		p.wantFlame(p.export(query.Selection{At: query.Peak}))
+	})
+}
