@@ -20,7 +20,9 @@ import (
 func TestAddressKeepsTheView(t *testing.T) {
 	inEachBrowser(t, func(t *testing.T) {
 		p := open(t, llama(t, "").report())
-		shown := func() string { return p.text("nav output, #picks, #span, #held, #found, #views :is(.beside, #tree):not([hidden]) :is(#flame, table)") }
+		shown := func() string {
+			return p.text("nav output, #picks, #span, #held, #found, #views :is(.beside, #tree):not([hidden]) :is(#flame, table)")
+		}
 		screens := []string{shown()}
 		for _, change := range []func(){
 			func() { p.view("layers") },

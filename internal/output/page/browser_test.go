@@ -30,9 +30,8 @@ func TestMain(m *testing.M) {
 
 // driver controls one tab of a browser. Positions are CSS pixels in the viewport.
 type driver interface {
-	// navigate and reload return after the load event.
+	// navigate returns after the load event.
 	navigate(address string) error
-	reload() error
 	resize(width, height int) error
 	// evaluate returns a script's value as JSON, or nothing for undefined. It waits for a promise.
 	evaluate(script string) ([]byte, error)
@@ -46,8 +45,12 @@ type driver interface {
 
 // inEachBrowser runs a test once in each browser. Other tests use Chromium.
 func inEachBrowser(t *testing.T, test func(t *testing.T)) {
-	t.Run("chromium", test)
-	t.Run("firefox", test)
+	for _, name := range []string{"chromium", "firefox"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
 }
 
 // inFirefox goes by the test's name, so that nested subtests keep their browser.
@@ -156,9 +159,11 @@ func (p *tab) visit(address string) {
 	p.awaitDrawing()
 }
 
+// reload asks the page itself, because a browser learns of a change to the address only a moment later.
 func (p *tab) reload() {
 	p.t.Helper()
-	must(p.t, p.driver.reload())
+	eval[bool](p, `setTimeout(() => location.reload()), window.isOld = true`)
+	p.await("!window.isOld")
 	p.awaitDrawing()
 }
 

@@ -63,21 +63,9 @@ func newChromiumTab(t testing.TB, w watcher) chromiumTab {
 	return chromiumTab{ctx}
 }
 
-// do runs steps that only Chromium understands.
-func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	p.t.Helper()
-	c, ok := p.driver.(chromiumTab)
-	if !ok {
-		p.t.Fatal("do works only in Chromium")
-	}
-	must(p.t, chromedp.Do(c.ctx, steps...))
-}
-
 func (c chromiumTab) navigate(address string) error {
 	return chromedp.Do(c.ctx, chromedp.Navigate(address))
 }
-
-func (c chromiumTab) reload() error { return chromedp.Do(c.ctx, chromedp.Reload()) }
 
 func (c chromiumTab) resize(width, height int) error {
 	return chromedp.Do(c.ctx, chromedp.EmulateViewport(int64(width), int64(height)))

@@ -84,10 +84,6 @@ func (f firefoxTab) navigate(address string) error {
 	return f.call("browsingContext.navigate", fields{"url": address, "wait": "complete"})
 }
 
-func (f firefoxTab) reload() error {
-	return f.call("browsingContext.reload", fields{"wait": "complete"})
-}
-
 func (f firefoxTab) resize(width, height int) error {
 	return f.call("browsingContext.setViewport", fields{"viewport": fields{"width": width, "height": height}})
 }

@@ -1,26 +1,23 @@
 // Where a caching allocator's blocks lie in its arenas, and which of them keep the rest from being released.
 
 import { type Amount, totalOf } from "./amounts";
-import { requestBox, share } from "./bars";
+import { drawArena, type Sheet, usedOf } from "./arena";
+import { requestBox } from "./bars";
 import { lineColour } from "./colours";
-import { type ArenaMap, at, best, data, groupBy, type Piece, sum } from "./data";
-import { type Child, classes, fill, h, muted, number, section, size } from "./dom";
+import { type ArenaMap, data, groupBy, sum } from "./data";
+import { type Child, fill, h, muted, number, section, size } from "./dom";
 import * as format from "./format";
 import { isOwnPeak } from "./moments";
-import { deviceName, idOfLine, type Line, label, lineOf, processName } from "./names";
+import { deviceName, type Line, lineOf, processName } from "./names";
 import { highlighted } from "./search";
 import { lastMoment } from "./selection";
-import { filters, passes, state, toggle, watch } from "./state";
+import { filters, passes, state, watch } from "./state";
 import { lineCell } from "./table";
 
 const maxMaps = 4;
 const maxBlockers = 5;
 /** Arenas are laid out in about this many rows. */
 const rowsOfArenas = 5;
-
-type Arena = ArenaMap["arenas"][number];
-
-const usedOf = (arena: Arena) => sum(arena.pieces, ([, , , bytes]) => bytes);
 
 /** The blocks from one line that keep arenas from being released. */
 interface Blocker extends Amount {
@@ -51,81 +48,6 @@ function blockerTable(all: Blocker[]): HTMLElement {
     return h("tr", {}, lineCell(line, lineColour(line, "device")), cells);
   });
   return h("table", { class: "blockers" }, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows));
-}
-
-const pieceInWords = ([, , objects, bytes, stack]: Piece) =>
-  `${format.bytes(bytes)}${objects > 1 ? ` in ${format.count(objects, "block")}` : ""} ${label(lineOf(stack).frame)}`;
-
-/** What all arenas of one map share. */
-interface Sheet {
-  scale: number;
-  /** The line that keeps the most cache from being released. Its blocks may be only a few pixels wide. */
-  worst: Line | undefined;
-  isDimmed(stack: number): boolean;
-  /** Names the block that the pointer or the keys have chosen. */
-  detail: HTMLElement;
-}
-
-/** The whole arena is the target, and stands for its block that is nearest to the pointer. */
-function followPointer(element: HTMLElement, arena: Arena, { detail }: Sheet): void {
-  let current = 0;
-  const choose = (position: number) => {
-    current = Math.min(Math.max(position, 0), arena.pieces.length - 1);
-    for (const [i, child] of [...element.children].entries()) child.classList.toggle("chosen", i === current);
-    const piece = arena.pieces[current];
-    const whole = `an arena of ${format.bytes(arena.size)}, with ${format.bytes(arena.size - usedOf(arena))} cached`;
-    fill(detail, piece ? [h("strong", {}, pieceInWords(piece)), `, in ${whole}`] : format.sentence(whole));
-  };
-  const nearest = ({ clientX }: MouseEvent) => {
-    const { left, width } = element.getBoundingClientRect();
-    const x = ((clientX - left) / width) * arena.size;
-    choose(
-      best([...arena.pieces.keys()], (i) =>
-        Math.min(x - at(arena.pieces, i)[0], at(arena.pieces, i)[0] + at(arena.pieces, i)[1] - x),
-      ) ?? 0,
-    );
-  };
-  const press = () => arena.pieces.length > 0 && toggle("line", idOfLine(lineOf(at(arena.pieces, current)[4])));
-  const leave = () => element.querySelector(".chosen")?.classList.remove("chosen");
-  element.addEventListener("pointermove", nearest);
-  element.addEventListener("click", (event) => {
-    nearest(event);
-    press();
-  });
-  element.addEventListener("focus", () => choose(current));
-  element.addEventListener("pointerleave", leave);
-  element.addEventListener("blur", leave);
-  element.addEventListener("keydown", (event) => {
-    const actions: Record<string, () => void> = {
-      ArrowLeft: () => choose(current - 1),
-      ArrowRight: () => choose(current + 1),
-      ArrowUp: () => (element.previousElementSibling as HTMLElement | null)?.focus(),
-      ArrowDown: () => (element.nextElementSibling as HTMLElement | null)?.focus(),
-      Enter: press,
-    };
-    if (event.key in actions) event.preventDefault();
-    actions[event.key]?.();
-  });
-}
-
-function drawArena(arena: Arena, sheet: Sheet, key: string, isFirst: boolean): HTMLElement {
-  const pieces = arena.pieces.map((piece) => {
-    const [offset, length, , bytes, stack] = piece;
-    const line = lineOf(stack);
-    // A block that is widened to be seen must stay inside its arena.
-    const left = `min(${share(offset, arena.size)}, max(100% - 5px, 0%))`;
-    const style = `left:${left};width:${share(length, arena.size)};--colour:${lineColour(line, "device")}`;
-    const kinds = classes(
-      sheet.isDimmed(stack) && "dimmed",
-      2 * bytes < length && "sparse",
-      line === sheet.worst && "blocker",
-    );
-    return h("i", { style, class: kinds }, length > sheet.scale / 8 && pieceInWords(piece));
-  });
-  const style = `width:calc(${share(arena.size, sheet.scale)} - 4px)`;
-  const element = h("div", { class: "arena hatched", style, tabindex: isFirst ? 0 : -1, "data-key": key }, pieces);
-  followPointer(element, arena, sheet);
-  return element;
 }
 
 /** If nearly all of the cache is in one piece, no block causes fragmentation, so none is listed. */

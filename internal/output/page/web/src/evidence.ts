@@ -21,7 +21,7 @@ export function follow({ section, view }: Evidence): void {
 
 function whereIs(f: Finding): Partial<State> {
   return {
-    // Another process may have caused a failure, and another process's context is the whole point of a stray one.
+    // A failure and a stray context can be about several processes.
     process: data.processes.length > 1 && f.kind !== "oom" && f.kind !== "stray_context" ? f.process : none,
     device: data.devices.length > 1 ? f.device : none,
     space: f.space === "host" ? "device" : f.space,

@@ -8,7 +8,7 @@ import { type Moment, passesProcess, type Range, state } from "./state";
 
 export interface Growth {
   held: Holding[];
-  /** What is left out because it had no figure at the start. It was there already, or so it may have been. */
+  /** What is left out because it had no figure at the start. It may have been there already. */
   unmeasured: Holding[];
 }
 
