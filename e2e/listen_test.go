@@ -52,6 +52,7 @@ func TestListen(t *testing.T) {
 		j.wantEqual("the metric", web.metric("vramprof_memory_bytes", `state="used"`, fmt.Sprintf(`pid="%d"`, s.ownPID)), serviceStart+serviceRound)
 		wantMatches(t, "the index", web.get("/debug/pprof/"), `href="heap"`)
 		wantMatches(t, "the page", web.get("/"), `(?i)<!doctype html>`)
+		wantMatches(t, "the page's data", pageData(t, web.get("/")), `"finalPage":"/[^"]*/report\.html"`)
 		j.wantEqual("the health", web.get("/healthz"), "ok\n")
 
 		delta := web.during("heap?seconds=1", func() { s.order("q") })

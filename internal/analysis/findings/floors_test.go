@@ -1,6 +1,7 @@
 package findings_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -82,5 +83,64 @@ func TestNoStepsWithoutARhythm(t *testing.T) {
 		if got := findings.StepsOf(record(t, time.Minute, 0, run)); len(got) > 0 {
 			t.Errorf("%s has the steps %v", name, got[0].Starts)
 		}
+	}
+}
+
+func TestFloorsOfBursts(t *testing.T) {
+	// Each makes about as many blocks in all as there are steps.
+	for name, blocksIn := range map[string]func(step int64) int64{
+		"once":           func(step int64) int64 { return map[int64]int64{70: 100}[step] },
+		"every 10 steps": func(step int64) int64 { return map[int64]int64{0: 10}[step%10] },
+	} {
+		r := runScript(t, time.Hour, func(s *script) {
+			n := s.build("model", 64*mib)
+			// After so much work, a whole burst fits in one tick.
+			for range 10_000 {
+				s.work()
+			}
+			for step := range int64(100) {
+				s.drop(n.train("step", 80*mib))
+				for range blocksIn(step + 1) {
+					s.tensor(s.at("", "copy"), mib, heldBy("copies", "[*]"))
+				}
+			}
+		})
+		all := findings.StepsOf(r)[0]
+		var got int64
+		for i, start := range all.Starts {
+			for _, f := range all.Floors {
+				got += f.Rises[i].Bytes
+			}
+			// A floor may lack what the step before allocated after its last tick.
+			var before, sooner int64
+			for step := int64(1); step < start.Step; step++ {
+				before, sooner = before+blocksIn(step)*mib, before
+			}
+			if got > before || got < sooner {
+				t.Errorf("%s: the floor of step %d is %d, want %d", name, start.Step, got, before)
+			}
+		}
+	}
+}
+
+func TestLeakCountsTheStepsOfItsOwnLoop(t *testing.T) {
+	const steps = 40
+	r := runScript(t, time.Minute, func(s *script) {
+		n := s.build("model", 64*mib)
+		// The leak's line is nearer to the call of the validation than to that of the training.
+		for _, line := range []string{"step", "a", "b", "c", "remember", "validate"} {
+			s.at("", line)
+		}
+		for step := range steps {
+			s.drop(n.train("step", 80*mib))
+			s.tensor(s.at("", "remember"), 10*mib, heldBy("history", "[*]"))
+			for i := 0; i < 3 && step%10 == 9; i++ {
+				s.drop(n.forward("validate", 80*mib)...)
+			}
+		}
+	})
+	all := findings.Find(r)
+	if i := slices.IndexFunc(all, func(f findings.Finding) bool { return f.Kind == findings.Leak }); i < 0 || all[i].Evidence.Steps != steps {
+		t.Errorf("the findings are %+v, want a leak over %d steps", all, steps)
 	}
 }

@@ -92,7 +92,7 @@ func (s *series) thin() {
 	for _, r := range s.readings[1:] {
 		r.merged = true
 		if a := kept[len(kept)-1]; len(kept) > 1 && ((a.clock-start)/width >= (r.clock-start)/width || len(kept) > maxReadings*3/4) {
-			r.Low = snapshot.Amount{Objects: min(a.Low.Objects, r.Low.Objects), Bytes: min(a.Low.Bytes, r.Low.Bytes)}
+			r.Low = least(a.Low, r.Low)
 			r.High = snapshot.Amount{Objects: max(a.High.Objects, r.High.Objects), Bytes: max(a.High.Bytes, r.High.Bytes)}
 			kept = kept[:len(kept)-1]
 		}

@@ -174,6 +174,14 @@ func (c *stepCount) count(tick *snapshot.Tick) {
 	}
 }
 
+func (c *stepCount) noteLeads(tick *snapshot.Tick) {
+	for _, change := range tick.Changes {
+		if t := c.tracks[change.Account]; t != nil && change.Allocated.Objects > 0 {
+			t.leastLead, t.mostLead = min(t.leastLead, t.lead()), max(t.mostLead, t.lead())
+		}
+	}
+}
+
 func (c *stepCount) rewind() {
 	for _, p := range c.processes {
 		p.steps = 0
@@ -187,12 +195,10 @@ func (c *stepCount) rewind() {
 func (c *stepCount) findSpans(r *recording.Recording) {
 	number, before := 0, make([]int64, len(c.processes))
 	for tick := range r.Ticks(recording.WithoutRanges) {
+		// A burst of allocations shows as the difference between the leads before and after it.
+		c.noteLeads(tick)
 		c.count(tick)
-		for _, change := range tick.Changes {
-			if t := c.tracks[change.Account]; t != nil && change.Allocated.Objects > 0 && t.in.steps > 0 {
-				t.leastLead, t.mostLead = min(t.leastLead, t.lead()), max(t.mostLead, t.lead())
-			}
-		}
+		c.noteLeads(tick)
 		for i, p := range c.processes {
 			if p.steps == before[i] {
 				continue

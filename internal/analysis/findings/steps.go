@@ -134,7 +134,8 @@ func (l *life) matchLoops() {
 		}
 		var best nearness
 		for _, other := range l.loops[:min(len(l.loops), maxLoops)] {
-			if near := nearnessOf(s.scope.Callers, other.callers); s.runsIn(other) && (s.loop == nil || near.isAbove(best)) {
+			near := nearnessOf(s.scope.Callers, other.callers)
+			if near.inTime = s.allocated.Objects == other.steps || s.allocated.Objects == other.steps-1; s.runsIn(other) && (s.loop == nil || near.isAbove(best)) {
 				s.loop, best = other, near
 			}
 		}
@@ -148,9 +149,16 @@ func (s *series) runsIn(l *loop) bool {
 }
 
 // nearness is how many outer frames two stacks share, and how far apart their lines are in the next.
-type nearness struct{ shared, lines int }
+type nearness struct {
+	shared, lines int
+	// inTime says that the site allocates once in each of the loop's steps, which says more than the distance of the lines.
+	inTime bool
+}
 
 func (a nearness) isAbove(b nearness) bool {
+	if a.shared == b.shared && a.inTime != b.inTime {
+		return a.inTime
+	}
 	return a.shared > b.shared || a.shared == b.shared && a.lines < b.lines
 }
 

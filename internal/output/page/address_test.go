@@ -61,7 +61,50 @@ func TestAddressKeepsTheView(t *testing.T) {
 func TestAddressOfAnotherReport(t *testing.T) {
 	p := open(t, job(t, "").report())
 	p.visit(p.url + "#selection=leak-7-x&process=gone&rank=9&device=7&view=no&zoom=5..1&sort=x&snap=constructor&space=host&frame=q&holder=h")
+	p.wantText("#unknown", "does not have the selection", "process")
 	p.wantStacks(p.export(query.Selection{At: query.Peak}))
+}
+
+func TestAddressTellsTwinsApart(t *testing.T) {
+	s := newStudio(t, "")
+	before, after := s.process, s.newProcess(100, "0")
+	// The two processes have one name and PID, as around an exec, and leak from one stack.
+	stack := s.stack("remember", 1)
+	for step := range uint64(30) {
+		for i, p := range []*event.Process{before, after} {
+			s.process = p
+			s.alloc((step+2)*gib, uint64(1+i)*10*mib, event.Origin{Stack: stack})
+		}
+		s.pass(time.Second)
+	}
+	p := open(t, s.report())
+	p.click("#more-findings > summary")
+	p.click("#more-findings p .link")
+	want := p.text("#held, nav")
+	if p.reload(); p.text("#held, nav") != want || p.numbers("#held")[0] != p.Notable()[1].Bytes {
+		t.Errorf("a reload shows %s, want %s", p.text("#held"), want)
+	}
+	p.press("#process", kb.End)
+	p.choose("end")
+	if p.reload(); p.numbers("#held")[0] != 30*20*mib {
+		t.Errorf("a reload shows another process: %s", p.text("#held"))
+	}
+}
+
+func TestAddressFollowsAFindingThatBecomesALeak(t *testing.T) {
+	s := newStudio(t, "")
+	stack, address := s.stack("remember", 1), ""
+	for step := range uint64(30) {
+		s.alloc((step+1)*gib, 10*mib, event.Origin{Stack: stack})
+		if s.pass(time.Second); step == 3 {
+			p := open(t, (&liveRun{studio: s}).soFar())
+			p.click("[data-kind=held_at_exit] p .link")
+			address = eval[string](p, "location.hash")
+		}
+	}
+	p := open(t, s.report())
+	p.visit(p.url + address)
+	p.wantText("#held", "“leak”: 300 MiB")
 }
 
 // liveRun serves the page of a recording that a test adds to.

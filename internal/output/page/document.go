@@ -202,10 +202,11 @@ type holder struct {
 // reading is the holders of GPU memory at one moment.
 type reading struct {
 	// Moment is a position among namedMoments, or none for the one at Column.
-	Moment int      `json:"moment"`
-	Column int      `json:"column"`
-	Notes  []string `json:"notes"`
-	Pieces []piece  `json:"pieces"`
+	Moment int `json:"moment"`
+	Column int `json:"column"`
+	// ReadAt has pairs of a process and a time, for those whose holders come from a walk at another moment.
+	ReadAt [][2]int64 `json:"readAt"`
+	Pieces []piece    `json:"pieces"`
 }
 
 // piece is a row, a holder or none, objects and bytes.

@@ -78,12 +78,12 @@ func (b *builder) addPeak() {
 	if p == nil || len(b.findings) > 0 {
 		return
 	}
-	b.doc.Peak = peak{explain(p.What, p.Advice), b.device(p.Device)}
+	b.doc.Peak = peak{explain(strings.TrimSpace(p.What+" "+b.TooFewSteps()), p.Advice), b.device(p.Device)}
 	held := b.HoldersAt(query.Peak)
 	held.View = held.On(p.Device)
 	b.doc.Peak.list("Largest layers", "layers", layersOf(held.View))
 	if all := slices.DeleteFunc(held.Largest(), func(h query.Holder) bool { return !h.HasVariable() }); len(all) > 0 {
-		b.doc.Peak.listHolders("Largest holders"+readAt(held.ReadAt[all[0].Process].Seconds()), all)
+		b.doc.Peak.listHolders("Largest known holders"+readAt(held.ReadAt[all[0].Process].Seconds()), all)
 	}
 }
 
@@ -116,8 +116,13 @@ func (e *explanation) list(title, view string, all []item) {
 
 func (e *explanation) listHolders(title string, all []query.Holder) {
 	var items []item
+	isShared := slices.ContainsFunc(all, func(h query.Holder) bool { return h.Process != all[0].Process })
 	for _, h := range all {
-		items = append(items, item{h.Bytes, h.Path, summary.HolderDetails(&h)})
+		details := summary.HolderDetails(&h)
+		if isShared {
+			details = fmt.Sprintf("in process %d; %s", h.Process.PID, details)
+		}
+		items = append(items, item{h.Bytes, h.Path, details})
 	}
 	e.list(title, "holders", items)
 }

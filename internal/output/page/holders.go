@@ -50,9 +50,10 @@ func (b *builder) walkColumns() (chosen []int) {
 
 func (b *builder) addReading(r reading, m query.Moment) {
 	held := b.HoldersAt(m)
-	for _, note := range held.Notes {
-		r.Notes = append(r.Notes, clean(note.Text()))
+	for process, at := range held.ReadAt {
+		r.ReadAt = append(r.ReadAt, [2]int64{int64(b.process(process)), int64(at)})
 	}
+	slices.SortFunc(r.ReadAt, func(x, y [2]int64) int { return cmp.Compare(x[0], y[0]) })
 	r.Pieces = b.pieces(held.In(event.DeviceSpace))
 	b.doc.Readings = append(b.doc.Readings, r)
 }

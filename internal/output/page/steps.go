@@ -9,7 +9,9 @@ import (
 )
 
 // addSteps sums the floors by row, so that those of folded stacks take no room.
+// The processes that no longer fit in a quarter of the budget for changes get no steps.
 func (b *builder) addSteps() {
+	left := b.budget.changes / 4
 	for _, of := range b.Steps() {
 		var described stepping
 		for _, s := range of.Starts {
@@ -31,7 +33,10 @@ func (b *builder) addSteps() {
 			for _, start := range slices.Sorted(maps.Keys(byRow[row])) {
 				f.Rises = append(f.Rises, [3]int64{int64(start), byRow[row][start].Objects, byRow[row][start].Bytes})
 			}
-			described.Floors = append(described.Floors, f)
+			described.Floors, left = append(described.Floors, f), left-len(f.Rises)
+		}
+		if left -= len(of.Starts); left < 0 {
+			return
 		}
 		i := b.process(of.Process)
 		b.doc.Processes[i].Steps = described

@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
@@ -89,7 +90,7 @@ func TestDragSnapsToSteps(t *testing.T) {
 		}
 		p.view("holders")
 		p.wantText("#tree tbody", "history[*]")
-		p.wantText("#remarks", "and not their growth")
+		p.wantText("#held, #remarks", "What the stacks that grew held", "and not their growth")
 
 		p.view("stacks")
 		p.click("#snap")
@@ -199,5 +200,22 @@ func TestResolutionIsStated(t *testing.T) {
 	p.wantText("#caveats", "The resolution is about 20ms")
 	if fine := regexp.MustCompile(`\d\.\d+ms|\.\d{3,}s`).FindString(p.text("main")); fine != "" {
 		t.Errorf("the page has the time %s", fine)
+	}
+}
+
+func TestRangeSaysWhatIsNotSnapped(t *testing.T) {
+	other := newStudio(t, "")
+	other.process = other.newProcess(200, "1")
+	other.pass(6 * time.Second)
+	other.alloc(gib, gib, event.Origin{Stack: other.stack("once", 1)})
+	other.pass(time.Second)
+	p := open(t, report.New(query.Merge(llama(t, "").recording(), other.recording())))
+	for selection, want := range map[string]string{
+		"4200000000ns..8200000000ns": "The figures of python 200, rank 1 do include temporaries",
+		"4200000000ns..4600000000ns": "too short to snap",
+		"0ns..8200000000ns":          "A part of your range is outside these steps",
+	} {
+		p.visit(p.url + "#selection=" + selection)
+		p.wantText("#remarks", want)
 	}
 }

@@ -233,6 +233,9 @@ func TestLinksShowTheFindingsOwnNumbers(t *testing.T) {
 			}
 			p.wantText(fmt.Sprintf("[data-kind=%s]", f.Kind), quantity.Bytes(want[0]))
 			p.wantOnScreen("#held", "#lines tbody tr", `#flame g[name^="Head.forward"]`)
+			if f.Kind == findings.Leak {
+				p.wantText("#memory .legend li:first-child", "the finding's stacks")
+			}
 			p.view("layers")
 			if got := p.numbers(branch("lm_head"))[:2]; !slices.Equal(got, want) {
 				t.Errorf("the layer of %s has %d, want %d", f.Kind, got, want)

@@ -1,9 +1,10 @@
 // The state as a part of the page's address, so that reload, Back and a pasted link keep it.
 // It has names and times, and no positions, so it also fits a later report of the same run.
 
-import { at, data, type Finding, none } from "./data";
+import { at, cached, data, type Finding, none } from "./data";
+import { fill, h } from "./dom";
 import { tickAt } from "./moments";
-import { deviceName, idOfLine, lineOf, processName } from "./names";
+import { deviceName, idOfNode, processName } from "./names";
 import { defaults, type Moment, type Selection, type State, state, watch } from "./state";
 
 type Stored = typeof defaults;
@@ -26,30 +27,32 @@ const oneOf = <T extends string>(...words: T[]): Codec<T> => ({
   read: (word) => words.find((w) => w === word),
 });
 
-const named = (all: () => unknown[], nameOf: (position: number) => string): Codec<number> => ({
-  write: nameOf,
-  read: (name) => [...all().keys()].find((position) => nameOf(position) === name),
-});
+/** Two things can have one name, as a process has before and after exec. The later ones get a number. */
+function named(names: () => string[]): Codec<number> {
+  const unique = cached(() => {
+    const counts = new Map<string, number>();
+    return names().map((name) => {
+      counts.set(name, (counts.get(name) ?? 0) + 1);
+      return counts.get(name) === 1 ? name : `${name}~${counts.get(name)}`;
+    });
+  });
+  return {
+    write: (position) => at(unique(), position),
+    read: (name) => (unique().includes(name) ? unique().indexOf(name) : undefined),
+  };
+}
 
-const device = named(
-  () => data.devices,
-  (i) => deviceName(i).slice("device ".length),
-);
+const device = named(() => data.devices.map((_, i) => deviceName(i).slice("device ".length)));
 
-const idOfFinding = (f: Finding) =>
+/** As a run goes on, growth that was too early to judge becomes a leak. It is still the same finding. */
+const idOfFinding = ({ kind, process, stack }: Finding) =>
   [
-    f.kind,
-    at(data.processes, f.process).pid,
-    f.device !== none && device.write(f.device),
-    f.stack !== none && idOfLine(lineOf(f.stack)),
-  ]
-    .filter((part) => part !== false)
-    .join("-");
+    kind === "held_at_exit" ? "leak" : kind,
+    at(data.processes, process).pid,
+    stack === none ? "" : idOfNode(at(data.stacks, stack).shown),
+  ].join("-");
 
-const finding = named(
-  () => data.findings,
-  (i) => idOfFinding(at(data.findings, i)),
-);
+const finding = named(() => data.findings.map(idOfFinding));
 
 const moment: Codec<Moment> = {
   write(m) {
@@ -97,7 +100,7 @@ const codecs: { [K in keyof Stored]: Codec<Stored[K]> } = {
   selection,
   view: oneOf("stacks", "layers", "holders", "host"),
   space: oneOf("device", "pinned", "objects"),
-  process: named(() => data.processes, processName),
+  process: named(() => data.processes.map((_, i) => processName(i))),
   rank: { write: String, read: (rank) => data.processes.find((p) => p.rank === rank)?.rank },
   device,
   category: text,
@@ -118,6 +121,8 @@ const codecs: { [K in keyof Stored]: Codec<Stored[K]> } = {
 
 const keys = Object.keys(codecs) as (keyof Stored)[];
 
+export const addressNote = h("span", { id: "unknown", class: "muted", role: "status" });
+
 /** Returns the whole state that the address stands for. An address with no state stands for the first view. */
 export function fromAddress(firstView: Partial<State>): Stored {
   const words = new URLSearchParams((waiting ?? location.hash).slice(1));
@@ -125,6 +130,11 @@ export function fromAddress(firstView: Partial<State>): Stored {
     const value = words.has(key) ? codecs[key].read(words.get(key) ?? "") : undefined;
     return value === undefined ? [] : [[key, value]];
   });
+  const unknown = keys.filter((key) => words.has(key) && !stored.some(([known]) => known === key));
+  fill(
+    addressNote,
+    unknown.length > 0 && `This report does not have the ${unknown.join(", ")} that the address names.`,
+  );
   return { ...defaults, ...(stored.length === 0 && firstView), ...Object.fromEntries(stored) };
 }
 
@@ -155,6 +165,7 @@ export function restoring(change: () => void): void {
 export function followState(): void {
   watch(keys, (isMinor) => {
     if (isRestoring) return;
+    fill(addressNote);
     if (isMinor) {
       if (waiting === undefined) setTimeout(flush, waitMilliseconds);
       waiting = toAddress();

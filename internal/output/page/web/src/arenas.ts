@@ -4,11 +4,11 @@ import { type Amount, totalOf } from "./amounts";
 import { drawArena, type Sheet, usedOf } from "./arena";
 import { requestBox } from "./bars";
 import { lineColour } from "./colours";
-import { type ArenaMap, data, groupBy, sum } from "./data";
+import { type ArenaMap, at, best, data, groupBy, none, sum } from "./data";
 import { type Child, fill, h, muted, number, section, size } from "./dom";
 import * as format from "./format";
 import { isOwnPeak } from "./moments";
-import { deviceName, type Line, lineOf, processName } from "./names";
+import { categoryOf, deviceName, type Line, label, lineOf, processName } from "./names";
 import { highlighted } from "./search";
 import { lastMoment } from "./selection";
 import { filters, passes, state, watch } from "./state";
@@ -33,8 +33,14 @@ function blockers(map: ArenaMap): Blocker[] {
     const pieces = free > 0 ? arena.pieces : [];
     return pieces.map(([, , objects, bytes, stack]) => ({ stack, objects, bytes, stranded: each * objects }));
   });
-  return [...groupBy(blocks, ({ stack }) => lineOf(stack))]
-    .map(([line, own]) => ({ line, ...totalOf(own), stranded: sum(own, ({ stranded }) => stranded) }))
+  // A map has no sure category for a block, so a line is one row.
+  const placeOf = ({ frame, node }: Line) => (node === none ? frame : node);
+  return [...groupBy(blocks, ({ stack }) => placeOf(lineOf(stack))).values()]
+    .map((own) => ({
+      line: lineOf((best(own, ({ stranded }) => stranded) ?? at(own, 0)).stack),
+      ...totalOf(own),
+      stranded: sum(own, ({ stranded }) => stranded),
+    }))
     .sort((a, b) => b.stranded - a.stranded)
     .slice(0, maxBlockers);
 }
@@ -45,7 +51,12 @@ function blockerTable(all: Blocker[]): HTMLElement {
   );
   const rows = all.map(({ line, objects, bytes, stranded }) => {
     const cells = [number(objects), size(bytes), size(stranded)].map((n) => h("td", {}, n));
-    return h("tr", {}, lineCell(line, lineColour(line, "device")), cells);
+    return h(
+      "tr",
+      {},
+      lineCell(line, lineColour(line, "device"), line.caller ? `from ${label(line.caller)}` : ""),
+      cells,
+    );
   });
   return h("table", { class: "blockers" }, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows));
 }
@@ -67,7 +78,7 @@ function inWords(map: ArenaMap): Child[] {
     size(reserved - used),
     " cached (hatched), of which the largest piece is ",
     size(map.largestGap),
-    isInOnePiece(map) ? ": the cache is not very fragmented." : ".",
+    isInOnePiece(map) && reserved > used ? ": the cache is not very fragmented." : ".",
     data.attached && " Arenas from before the attach are not known.",
     unlisted > 0 && ` The smallest arenas, ${format.bytes(unlisted)} in all, are not drawn.`,
   ];
@@ -120,9 +131,12 @@ export function arenas(): HTMLElement {
     const atFailure = lastMoment(state.selection).kind !== "peak" && maps.some((map) => map.atFailure);
     const chosen = maps.filter((map) => map.atFailure === atFailure).sort((a, b) => b.reserved[1] - a.reserved[1]);
     const found = highlighted();
+    const inCategory = new Set(
+      data.rows.filter((row) => categoryOf(row) === state.category).map((row) => at(data.stacks, row.stack).shown),
+    );
     const isDimmed = (stack: number) =>
       (found !== undefined && !found.stack(stack)) ||
-      (state.category !== "" && lineOf(stack).category !== state.category);
+      (state.category !== "" && !inCategory.has(at(data.stacks, stack).shown));
     fill(
       element,
       chosen.slice(0, maxMaps).map((map) => drawMap(map, isDimmed)),

@@ -5,7 +5,7 @@ import "uplot/dist/uPlot.min.css";
 import { legendItem } from "./bars";
 import { themed } from "./colours";
 import { at, none } from "./data";
-import { momentName } from "./describe";
+import { describe } from "./describe";
 import { fill, h, number, size, swatch } from "./dom";
 import * as format from "./format";
 import { followKeys, followPointer, positionAt } from "./gestures";
@@ -184,7 +184,7 @@ export class Chart {
         reading,
       );
     });
-    const when = h("li", { class: "muted when" }, position !== none && momentName(at(points(), position).moment));
+    const when = h("li", { class: "muted when" }, position !== none && describe(at(points(), position).moment));
     fill(this.legend, items, when);
   }
 }

@@ -1,5 +1,6 @@
 // The choice of moment, and the filters.
 
+import { addressNote } from "./address";
 import { at, data, none, type Space } from "./data";
 import { describe } from "./describe";
 import { button, type Child, fill, h } from "./dom";
@@ -34,7 +35,9 @@ function filter<K extends "process" | "rank" | "device" | "space">(
   if (values.length < 2) return undefined;
   const listed = all === undefined ? values : [all, ...values];
   const select = h("select", { id: key }, ...listed.map((value) => new Option(value === all ? "all" : labelOf(value))));
-  select.addEventListener("change", () => set({ [key]: at(listed, select.selectedIndex) }));
+  // A process and a rank that are both chosen would mostly exclude each other.
+  const cleared = key === "process" || key === "rank" ? { process: none, rank: "" } : {};
+  select.addEventListener("change", () => set({ ...cleared, [key]: at(listed, select.selectedIndex) }));
   watch([key], () => {
     select.selectedIndex = listed.indexOf(state[key]);
   });
@@ -76,7 +79,7 @@ function moments(): HTMLElement {
   );
 }
 
-function pickedLine(): string {
+export function pickedLine(): string {
   const line = data.stacks.map((_, stack) => lineOf(stack)).find((one) => idOfLine(one) === state.line);
   return line ? label(line.frame) : "that this report does not have";
 }
@@ -103,7 +106,7 @@ function picks(): HTMLElement {
 
 export function controls(): HTMLElement {
   const selected = h("output", { id: "selection" });
-  watch(["selection", "snap", ...owners], () =>
+  watch(["selection", "snap", "space", "view", ...owners], () =>
     fill(selected, "Showing ", state.selection.kind === "range" && "growth ", describe(state.selection)),
   );
   const ranks = [...new Set(data.processes.map(({ rank }) => rank))]
@@ -114,7 +117,7 @@ export function controls(): HTMLElement {
     "nav",
     { "aria-label": "Moment and filters" },
     moments(),
-    h("div", { id: "chosen" }, selected, picks()),
+    h("div", { id: "chosen" }, selected, picks(), addressNote),
     filter(
       "space",
       "Show",

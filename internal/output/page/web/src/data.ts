@@ -105,7 +105,7 @@ export const slots = { end: 0, peak: 1, ownPeak: 2, failure: 3 };
 export interface Reading {
   moment: number;
   column: number;
-  notes: string[];
+  readAt: [process: number, time: number][];
   pieces: HeldPiece[];
 }
 

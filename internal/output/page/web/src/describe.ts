@@ -15,6 +15,7 @@ const exactTime = (t: number, words = format.time(t, data.resolution)) =>
 function peakName(device: number | undefined, context: number | undefined): string {
   const own = peaks().filter((peak) => peak.device === (device ?? peak.device));
   const where = device === undefined || device === context ? "" : ` of ${deviceName(device)}`;
+  if (state.space !== "device" || state.view === "host") return `the peak of GPU memory${where.replace("of", "on")}`;
   if (!isOwnPeak()) return `the peak${where}`;
   if (own.some((peak) => peak.own === 0)) return "the device's peak (this recording has none for each process)";
   if (own.some((peak) => peak.own > 1)) return "each process's own peak";
@@ -22,7 +23,7 @@ function peakName(device: number | undefined, context: number | undefined): stri
 }
 
 /** context is the device that the text is about anyway. */
-export function momentName(moment: Moment, context?: number): Child {
+function momentName(moment: Moment, context?: number): Child {
   switch (moment.kind) {
     case "time":
       return exactTime(at(data.times, moment.column));

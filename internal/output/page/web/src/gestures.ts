@@ -5,7 +5,7 @@ import { at, best } from "./data";
 import { lastAt, namedPoints, points, pointTimes, positionOf } from "./moments";
 import { lastMoment } from "./selection";
 import { type Selection, set, state } from "./state";
-import { pan, showAll, span, zoomBy, zoomIn, zoomOut, zoomTo } from "./zoom";
+import { busySpan, pan, showAll, span, zoomBy, zoomIn, zoomOut, zoomTo } from "./zoom";
 
 const dragPixels = 4;
 /** A peak, a failure and the end last no time, so they take the clicks that are this near. */
@@ -88,7 +88,7 @@ export function followKeys(element: HTMLElement): void {
       ArrowRight: () => move(1),
       PageUp: () => move(-page),
       PageDown: () => move(page),
-      Home: () => move(-Infinity),
+      Home: () => move(lastAt(pointTimes(), busySpan()[0]) - moving),
       End: () => move(Infinity),
       "+": zoomIn,
       "=": zoomIn,

@@ -8,6 +8,9 @@ import { set, state, watch } from "./state";
 
 const maxRuns = 3;
 
+/** Long paths would push the script's name out of the heading. */
+const withoutFolders = (command: string) => command.replace(/(?<=^| )\/\S*\//g, "");
+
 function themeSwitch(): HTMLElement {
   const element = button("Dark", () => set({ theme: state.theme === "dark" ? "light" : "dark" }), { id: "theme" });
   watch(["theme"], () => {
@@ -34,7 +37,12 @@ export function header(): HTMLElement {
   return h(
     "header",
     {},
-    h("h1", {}, h("span", {}, "vramprof "), h("code", { title: commands.join("\n") }, some(commands, " ; "))),
+    h(
+      "h1",
+      {},
+      h("span", {}, "vramprof "),
+      h("code", { title: commands.join("\n") }, some(commands.map(withoutFolders), " ; ")),
+    ),
     muted(facts.filter(Boolean).join(" · ")),
     themeSwitch(),
   );

@@ -29,7 +29,9 @@ const isNumber = (part: string) => /^\d+$/.test(part);
 /** The blocks of a transformer have the same parts. The members of a plain sequence do not, and stay apart. */
 function repeatsIn(module: Module): number {
   const numbered = [...module.children].flatMap(([part, child]) => (isNumber(part) ? [child] : []));
-  const shared = [...(numbered[0]?.children.keys() ?? [])].filter((part) => !isNumber(part));
+  const parts = [...(numbered[0]?.children.keys() ?? [])];
+  // Any two sequences share the part 0, so they must also be equally long.
+  const shared = parts.filter((part) => !isNumber(part) || numbered.every((m) => m.children.size === parts.length));
   return numbered.length > 1 && shared.some((part) => numbered.every((m) => m.children.has(part)))
     ? numbered.length
     : 0;

@@ -17,7 +17,7 @@ export function liveNote(): HTMLElement | undefined {
     { id: "live", class: "muted" },
     fill(status, "The recording is in progress, and this page updates itself. "),
     finalPage
-      ? ["When the run ends, the final report is ", h("code", {}, finalPage), ". "]
+      ? ["The final report is written at the end of the run, to ", h("code", {}, finalPage), ". "]
       : "No final report will be written. ",
     h("a", { href: "debug/pprof/" }, "Profiles for pprof"),
   );

@@ -7,7 +7,7 @@ import { bars } from "./bars";
 import { forgetCharts } from "./chart";
 import { controls } from "./controls";
 import { type Data, data, replaceData, unpack } from "./data";
-import { fill, focusOn, muted, warning } from "./dom";
+import { fill, focusOn, h, muted, warning } from "./dom";
 import { firstView, isAboutArenas } from "./evidence";
 import { findings } from "./findings";
 import { endings, header, notes, warnings } from "./header";
@@ -21,7 +21,10 @@ const main = document.querySelector("main") as HTMLElement;
 function evidence(): HTMLElement[] {
   if (data.rows.length === 0 && data.ooms.length === 0) return [notes()];
   const top = [controls(), bars(), notes()];
-  return isAboutArenas() ? [...top, arenas(), timeline(), views()] : [...top, timeline(), views(), arenas()];
+  const last = (...parts: HTMLElement[]) => h("div", { id: "last" }, parts);
+  return isAboutArenas()
+    ? [...top, arenas(), timeline(), last(views())]
+    : [...top, timeline(), last(views(), arenas())];
 }
 
 const restore = () => restoring(() => set({ ...state, ...fromAddress(firstView()), width: main.clientWidth }));

@@ -33,7 +33,7 @@ function markOf({ moment, time }: Point): Mark[] {
   return peaks()
     .filter(({ device }) => device === (moment.device ?? device))
     .map(({ device, bytes }) => {
-      const label = `peak ${format.bytes(bytes)} used${moment.device === undefined ? "" : ` on ${deviceName(device)}`}`;
+      const label = `${state.space === "device" ? "" : "GPU "}peak ${format.bytes(bytes)} used${moment.device === undefined ? "" : ` on ${deviceName(device)}`}`;
       return { kind: "peak", time, label, moment };
     });
 }
@@ -79,7 +79,7 @@ export function drawSelection(plot: uPlot): void {
   ctx.beginPath();
   ctx.rect(bbox.left - 1, bbox.top, bbox.width + 2, bbox.height);
   ctx.clip();
-  ctx.fillStyle = `${themed("accent")}1c`;
+  ctx.fillStyle = `${themed("accent")}12`;
   ctx.fillRect(at(edges, 0), bbox.top, Math.max(...edges) - at(edges, 0), bbox.height);
   for (const x of edges) rule(plot, [x, bbox.top], [x, bbox.top + bbox.height], themed("accent"), []);
   ctx.restore();

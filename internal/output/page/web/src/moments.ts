@@ -115,7 +115,7 @@ export const points = cachedByOwners((): Point[] => {
 
 export const pointTimes = cachedByOwners(() => points().map(({ time }) => time));
 
-export const isSame = (a: Moment, b: Moment) => JSON.stringify(a) === JSON.stringify(b);
+const isSame = (a: Moment, b: Moment) => JSON.stringify(a) === JSON.stringify(b);
 
 /** Returns a moment's position among the points, or none if it has no column of its own. */
 export function exactPosition(moment: Moment): number {

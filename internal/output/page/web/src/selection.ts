@@ -1,25 +1,13 @@
 // The memory that the selection stands for. All views draw this, so they cannot disagree.
 
 import { bytesOf, type Holding, heldAt, isSomething, measure, totalOf } from "./amounts";
-import {
-  at,
-  best,
-  cached,
-  data,
-  type Finding,
-  type HeldPiece,
-  none,
-  type Reading,
-  type Space,
-  slots,
-  sum,
-} from "./data";
+import { at, best, data, type Finding, type HeldPiece, none, type Reading, type Space, slots, sum } from "./data";
 import { type Growth, growth, growthInSteps, snapped } from "./growth";
 import { passesLayer } from "./layers";
 import { slotOf, tickAt, timeOf } from "./moments";
 import { categoryOf, idOfLine, lineOf } from "./names";
 import { inDetail, rowsOfSite, siteOf } from "./sites";
-import { type Moment, passes, rowsIn, type Selection, state } from "./state";
+import { cachedByOwners, type Moment, passes, rowsIn, type Selection, state } from "./state";
 
 const heldPieces = (pieces: HeldPiece[]): Holding[] =>
   pieces.map(([row, holder, objects, bytes]) => ({ row: at(data.rows, row), holder, objects, bytes }));
@@ -31,13 +19,21 @@ export const rowsOfFinding = (f: Finding) =>
   [...new Set(amountsOf(f).map(({ row }) => siteOf(row)))].flatMap(rowsOfSite);
 
 /** Returns the moment at which a finding's stacks came nearest to the finding's amount. */
-const momentOfFinding = cached((f: Finding): Moment => {
+function nearestMoment(f: Finding): Moment {
   if (f.kind === "oom") return { kind: "failure" };
   const [rows, wanted] = [rowsOfFinding(f), sum(amountsOf(f), measure)];
   const moments: Moment[] = [{ kind: "end" }, { kind: "peak" }, tickAt(f.period[1])];
   if (data.ooms.length > 0) moments.splice(1, 0, { kind: "failure" });
   return best(moments, (moment) => -Math.abs(sum(heldAt(rows, moment), measure) - wanted)) ?? { kind: "end" };
-});
+}
+
+const nearestMoments = cachedByOwners(() => new Map<Finding, Moment>());
+
+function momentOfFinding(f: Finding): Moment {
+  const moment = nearestMoments().get(f) ?? nearestMoment(f);
+  nearestMoments().set(f, moment);
+  return moment;
+}
 
 /** The moment that a selection ends at. */
 export function lastMoment(s: Selection): Moment {
@@ -50,12 +46,14 @@ export function lastMoment(s: Selection): Moment {
 export interface Shown extends Growth {
   /** It is not the user's selection if that has no figures of the kind that was asked for. */
   selection: Selection;
-  notes: string[];
+  /** Set if the holders come from one. ofGrownStacks says that it has only the stacks that grew in the user's selection. */
+  reading?: Reading;
+  ofGrownStacks?: boolean;
 }
 
 export function selected(space: Space): Shown {
   let { selection } = state;
-  const shown = (found: Growth) => ({ ...found, held: found.held.filter(isSomething), selection, notes: [] });
+  const shown = (found: Growth) => ({ ...found, held: found.held.filter(isSomething), selection });
   if (selection.kind === "finding") {
     const f = at(data.findings, selection.index);
     if (f.space === space) {
@@ -69,7 +67,7 @@ export function selected(space: Space): Shown {
   return shown(steps ? growthInSteps(rowsIn(space), steps) : growth(rowsIn(space), selection.from, selection.to));
 }
 
-export function momentOfReading({ moment, column }: Reading): Moment {
+function momentOfReading({ moment, column }: Reading): Moment {
   if (moment === none) return { kind: "time", column };
   return { kind: moment === slots.end ? "end" : moment === slots.failure ? "failure" : "peak" };
 }
@@ -84,7 +82,7 @@ const hasVariable = ({ holder = none }: Holding) =>
  * Holders are known only at some moments. For any other, this takes the nearest. For growth, it takes the stacks
  * that grew, at the moment that names most of their memory.
  */
-export function selectedWithHolders(): Shown {
+function selectedWithHolders(): Shown {
   const own = selected("device");
   const { selection } = own;
   if (selection.kind === "finding" && at(data.findings, selection.index).blocks.length > 0) return own;
@@ -97,10 +95,17 @@ export function selectedWithHolders(): Shown {
   const nearestFirst = readings().sort((a, b) => distance(momentOfReading(a)) - distance(momentOfReading(b)));
   const reading = isGrowth ? best(nearestFirst, (r) => bytesOf(heldIn(r).filter(hasVariable))) : nearestFirst[0];
   if (!reading) return own;
+  if (isGrowth && grown.size === 0) return { ...own, held: [] };
   const held = heldIn(reading);
   // A finding's stacks often hold nothing but the finding's memory.
   const isExact = selection.kind === "finding" && JSON.stringify(totalOf(held)) === JSON.stringify(totalOf(own.held));
-  return { held, unmeasured: [], selection: isExact ? selection : momentOfReading(reading), notes: reading.notes };
+  return {
+    held,
+    unmeasured: [],
+    selection: isExact ? selection : momentOfReading(reading),
+    reading,
+    ofGrownStacks: isGrowth && !isExact,
+  };
 }
 
 export const holderParts = ({ holder = none, row }: Holding) =>

@@ -1,11 +1,20 @@
 // What the timeline draws.
 
 import { overTime } from "./amounts";
-import { categories, categoryColour, hasCategories, largestLines, restColour, stateColours, themed } from "./colours";
-import { at, groupBy, type Row, type Space } from "./data";
+import {
+  categories,
+  categoryColour,
+  hasCategories,
+  largestLines,
+  lineColour,
+  restColour,
+  stateColours,
+  themed,
+} from "./colours";
+import { at, data, groupBy, type Row, type Space } from "./data";
 import { passesLayer } from "./layers";
 import { type Line, label, lineOf, stateNames } from "./names";
-import { passesCategory } from "./selection";
+import { passesCategory, rowsOfFinding } from "./selection";
 import { rowsIn, state } from "./state";
 
 export interface Series {
@@ -51,13 +60,28 @@ function usedBands(rows: Row[]): Series[] {
   return rest ? [...bands, band("other stacks", restColour, rest)] : bands;
 }
 
+/** At the bottom, a finding's stacks show their own shape. On top of the others, they would follow those up and down. */
+function findingFirst(rows: Row[]): Series[] {
+  const own = new Set(
+    state.selection.kind === "finding" ? rowsOfFinding(at(data.findings, state.selection.index)) : [],
+  );
+  const found = rows.filter((row) => own.has(row));
+  if (found.length === 0 || found.length === rows.length) return usedBands(rows);
+  const colour = lineColour(lineOf(at(found, 0).stack), state.space);
+  // The rest of the finding's own line is paler, so that the two can be told apart.
+  const rest = usedBands(rows.filter((row) => !own.has(row))).map((b) =>
+    b.colour === colour ? { ...b, colour: `color-mix(in srgb, ${colour} 45%, ${themed("paper")})` } : b,
+  );
+  return [band("the finding's stacks", colour, found), ...rest];
+}
+
 export function memorySeries(): Series[] {
   const rows = rowsIn(state.space).filter((row) => passesCategory({ row }) && passesLayer({ row }));
   const inState = (...states: Row["state"][]) => rows.filter((row) => states.includes(row.state));
   const ofState = (name: keyof typeof stateNames, colour = stateColours[name]): Series[] =>
     inState(name).length > 0 ? [{ ...band(stateNames[name], colour, inState(name)), category: stateNames[name] }] : [];
   const series = [
-    ...usedBands(inState("used")),
+    ...findingFirst(inState("used")),
     ...ofState("cached", `${stateColours.cached}66`),
     ...ofState("preexisting"),
   ];

@@ -1,7 +1,7 @@
 // How a device's memory was divided at a moment.
 
 import { type Holding, heldAt, isSomething } from "./amounts";
-import { categories, categoryColour, hasCategories, stateColours } from "./colours";
+import { categories, categoryColour, hasCategories, restColour, stateColours } from "./colours";
 import { at, data, type OOM, type Row, sum } from "./data";
 import { failuresAt } from "./moments";
 import { lineOf, stateNames } from "./names";
@@ -70,7 +70,7 @@ export function split(device: number, rows: Row[], moment: Moment): Split {
   const unowned = free !== null && others < 0 ? left - free : doubtful;
   parts.push(
     { name: "of unknown owner", bytes: unowned, colour: stateColours.unexplained, pattern: "dotted" },
-    { name: "reserved by the driver", bytes: reserved, colour: stateColours.unexplained, pattern: "hatched" },
+    { name: "reserved by the driver", bytes: reserved, colour: restColour, pattern: "hatched" },
     {
       name: unknown && free === null ? "free or not known" : "free",
       bytes: free ?? left,

@@ -84,7 +84,7 @@ export function passesProcess(process: number): boolean {
   );
 }
 
-export const passesDevice = (device: number) => state.device === none || device === none || device === state.device;
+const passesDevice = (device: number) => state.device === none || device === none || device === state.device;
 
 export const passes = (item: { process: number; device: number }) =>
   passesProcess(item.process) && passesDevice(item.device);

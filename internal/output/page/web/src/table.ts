@@ -44,13 +44,16 @@ const sizeOf = ({ objects, bytes }: Holding) => (objects === 0 ? 0 : Math.abs(Ma
 function sizes({ held, size: largest }: Entry): Child[] {
   if (largest === 0) return [];
   const smallest = held.reduce((least, one) => Math.min(least, sizeOf(one) || least), largest);
-  return [!held.every(hasExactSize) && "~", ...(smallest < largest ? [size(smallest), " – "] : []), size(largest)];
+  return [
+    !held.every(hasExactSize) && "~",
+    ...(format.bytes(smallest) !== format.bytes(largest) ? [size(smallest), " – "] : []),
+    size(largest),
+  ];
 }
 
 /** Names a line, and marks it all over the page when pressed. */
-export function lineCell(line: Line, colour: string, held: Holding[] = []): HTMLElement {
+export function lineCell(line: Line, colour: string, aside: string): HTMLElement {
   const [{ frame }, id] = [line, idOfLine(line)];
-  const aside = asideOf(line, held);
   const attributes = {
     class: "line",
     title: fullLabel(frame),
@@ -121,7 +124,7 @@ export class Table {
         h(
           "tr",
           {},
-          lineCell(entry.line, rowColour(at(entry.held, 0).row), entry.held),
+          lineCell(entry.line, rowColour(at(entry.held, 0).row), asideOf(entry.line, entry.held)),
           amountCells(entry, signed),
           h("td", {}, sizes(entry)),
           h(

@@ -3,7 +3,7 @@
 import { Chart } from "./chart";
 import { hasCategories } from "./colours";
 import { checkbox, choice } from "./controls";
-import { at, data, type Space } from "./data";
+import { at, data, none, type Space } from "./data";
 import { button, fill, h, section } from "./dom";
 import * as format from "./format";
 import { hasSteps } from "./growth";
@@ -57,13 +57,18 @@ export function timeline(): HTMLElement {
     h("span", { id: "span", class: "muted" }),
     h("p", { id: "caveats", class: "muted" }),
   ];
-  watch([...filters, "stackBy", "theme", "width"], () => {
+  const findingNow = () => (state.selection.kind === "finding" ? state.selection.index : none);
+  let drawnFinding = none;
+  const draw = () => {
+    drawnFinding = findingNow();
     fill(title, titles[state.space]);
     memory.draw(memorySeries(), state.space === "objects", marks());
-  });
+  };
+  watch([...filters, "stackBy", "theme", "width"], draw);
+  watch(["selection"], () => drawnFinding !== findingNow() && draw());
   watch(["selection", "snap", "zoom"], () => {
     const [from, to] = span();
-    const [start, end] = [from, to].map((t) => format.time(t, (to - from) / 10));
+    const [start, end] = [from, to].map((t) => format.time(t, Math.min((to - from) / 10, duration() / 100)));
     fill(shown, (from > 0 || to < duration()) && `${start} to ${end} of ${format.time(duration())}`);
     fill(aside, caveats());
     memory.refresh();

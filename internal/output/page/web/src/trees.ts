@@ -59,6 +59,12 @@ function tensorsOf(held: Holding[]): Child[] {
   ];
 }
 
+const reasons = new Map([
+  ["[not alive when the heap was read]", "short-lived"],
+  ["[changed while the heap was read]", "short-lived"],
+  ["[held by native code]", "no variable leads to it"],
+]);
+
 export const holderTree = (held: Holding[], signed: boolean) =>
   treeTable(
     {
@@ -66,7 +72,7 @@ export const holderTree = (held: Holding[], signed: boolean) =>
       headings: ["Holder", "Tensors"],
       separator: "",
       partsOf: holderParts,
-      aside: () => "",
+      aside: (path) => reasons.get(path) ?? "",
       details: tensorsOf,
     },
     held,

@@ -83,7 +83,7 @@ function setOpen(id: string, isOpen: boolean): void {
 }
 
 export function treeTable(kind: Kind, all: Holding[], signed: boolean): HTMLElement {
-  if (all.length === 0) return muted(signed ? "Nothing grew or shrank." : "Nothing is in use.");
+  if (all.length === 0) return muted(signed ? "Nothing grew." : "Nothing is in use.");
   const roots = childrenOf({ name: "", path: "", held: all, depth: 0 }, kind);
   const scale = Math.max(
     ...roots.slice(0, pageRows).map(({ held }) => sum(byCategory(held), ([, own]) => Math.max(weight(own), 0))),

@@ -42,7 +42,7 @@ function whyEmpty(): string | undefined {
     case "layers":
       return hasLayers()
         ? undefined
-        : "No allocation has a layer. vramprof sees the layers of PyTorch and Keras models.";
+        : "No allocation has a layer. vramprof sees those of the frameworks that name their layers, such as PyTorch and Keras.";
     case "holders":
       return whyNoHolders();
     case "host":
@@ -117,6 +117,14 @@ export function views(): HTMLElement {
       outcome,
       found && ["Found ", amount(part, isRange), !isRange && `, ${format.percent(part, sum(shown.held, measure))}`],
     );
+    if (
+      found &&
+      part === 0 &&
+      view !== "holders" &&
+      data.holders.some(({ parts }) => parts.join("").includes(state.search))
+    ) {
+      outcome.append(". A holder has that name: see “By holder”");
+    }
     if (isTree) {
       fill(tree, (view === "layers" ? layerTree : holderTree)(listed, isRange));
     } else {

@@ -9,7 +9,7 @@ import { set, state } from "./state";
 type Span = [from: number, to: number];
 
 /** Leaves out a framework's start, which can be most of a short run. */
-const busySpan = cached((): Span => {
+export const busySpan = cached((): Span => {
   const used = history(
     data.rows.filter((row) => row.state === "used" && row.device !== none && row.space !== "objects"),
   );
