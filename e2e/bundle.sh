@@ -13,6 +13,8 @@ mkdir -p "$bundle/lib" "$bundle/src"
 "${GO:-go}" test -c -trimpath -ldflags=-s -o "$bundle/e2e.test" ./e2e
 strip -o "$bundle/vramprof" bin/vramprof
 cp -R "$testdata/bin" "$bundle"
+# The tests need the programs' line numbers, so their debug information is compressed and not removed.
+find "$bundle/bin" -type f -print0 | xargs -0 -n 1 objcopy --compress-debug-sections=zlib
 cp -R testdata/samples testdata/programs testdata/frameworks testdata/gpu "$bundle/src"
 cp -L "$nvidia/libcudart.so.12" "$bundle/lib"
 
