@@ -92,7 +92,8 @@ func Read(pid uint32, previous *Space) (*Space, error) {
 	for _, thread := range threads {
 		tid, _ := strconv.ParseUint(thread.Name(), 10, 32)
 		if other, err := readThread(uint32(tid), previous); err == nil && len(other.Mappings) > 0 {
-			other.Leaderless = true
+			// The main thread itself answers if the first reading was empty only because of an exec.
+			other.Leaderless = uint32(tid) != pid
 			return other, nil
 		}
 	}

@@ -85,6 +85,33 @@ func TestDeletedProgramWhoseMainThreadHasEnded(t *testing.T) {
 	}
 }
 
+func TestAnExecIsNotTheEndOfTheMainThread(t *testing.T) {
+	cmd := exec.Command(elftest.Build(t, "cc", "testdata/execs.c"))
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}()
+	withCode := 0
+	for i := range 2000 {
+		s, err := Read(uint32(cmd.Process.Pid), nil)
+		if err != nil {
+			continue // an exec can also make the reading fail
+		}
+		if s.Release(); s.Leaderless {
+			t.Fatalf("reading %d says that the only thread has ended", i)
+		}
+		if len(s.Mappings) > 0 {
+			withCode++
+		}
+	}
+	if withCode == 0 {
+		t.Error("no reading found the program's code")
+	}
+}
+
 func FuzzParseRegions(f *testing.F) {
 	f.Add([]byte("1000-2000 r-xp 0001a000 103:02 34   /my  libs/lib x.so (deleted)\n3000-4000 rwxp 00000000 00:00 0 \n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
