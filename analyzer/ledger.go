@@ -25,6 +25,7 @@ type ledger struct {
 	censusBook
 	misses
 	hostLedger hostLedger
+	watch      *watch      // nil unless a stretch of the run is being watched
 	layer      *blockLayer // nil until a framework hands out a block
 	trust      [allocators.MaxKnown]trust
 	// unhookedPool says that a library with no usable hook has taken memory for a pool.

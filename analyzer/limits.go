@@ -91,6 +91,7 @@ func (a *Analyzer) plainer(origin event.Origin) event.Origin {
 		from    int
 		without [2]string
 	}{
+		{maxWithShapes, [2]string{event.RangeLabel}},
 		{maxWithShapes, [2]string{event.DTypeLabel, event.ShapeLabel}},
 		{maxWithModules, [2]string{event.ModuleLabel, event.ModuleClassLabel}},
 	} {

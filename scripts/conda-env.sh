@@ -34,6 +34,7 @@ declare -A wheels=(
     [headers135]="python313 nvidia-cuda-runtime==13.5.76 nvidia-cuda-crt==13.5.*"
     [torch216]="python313 torch==2.16.0 transformers==5.27.1 accelerate==1.16.0 peft==0.22.0 ipython==9.19.1 lightning==2.6.6 ipykernel==7.4.0 nbclient==0.11.0"
     [torch211]="python312 torch==2.11.0 numpy"
+    [pytest]="python313 pytest pytest-xdist pytest-rerunfailures"
     [tensorflow222]="python313 tensorflow[and-cuda]==2.22.1"
     [tensorflow218]="python311 tensorflow[and-cuda]==2.18.1 keras==3.16.0"
     [jax012]="python313 jax[cuda13]==0.12.1"

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vramprof/vramprof/internal/base/descriptors"
 )
 
 // openFDSocket sends the channel's descriptor to shims that cannot open it through /proc. If there is no
@@ -39,11 +41,6 @@ func (t *tracer) openFDSocket() io.Closer {
 // isAllowed accepts only vramprof's user and the command's user, because whoever has the channel can control
 // the other shims.
 func (t *tracer) isAllowed(conn *net.UnixConn) bool {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return false
-	}
-	var peer *unix.Ucred
-	_ = raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	return peer != nil && err == nil && (int(peer.Uid) == os.Geteuid() || int(peer.Uid) == t.user)
+	peer, err := descriptors.Peer(conn)
+	return err == nil && (int(peer.Uid) == os.Geteuid() || int(peer.Uid) == t.user)
 }

@@ -42,7 +42,8 @@ func needsPatch(hook *calls.Hook) bool {
 
 // countsMemory is false for a hook without which only labels, frames or host samples are missing.
 func countsMemory(site hooks.Site) bool {
-	return site.Hook().Library != calls.Torch && !site.Hook().Library.IsHost() && !site.Hook().Op.DescribesArenas()
+	hook := site.Hook()
+	return hook.Library != calls.Torch && hook.Library != calls.NVTX && !hook.Library.IsHost() && !hook.Op.DescribesArenas()
 }
 
 // patch diverts a module's hooked functions, through the thread that is waiting.

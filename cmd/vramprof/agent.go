@@ -55,7 +55,7 @@ func (o *agentOptions) run() (err error) {
 	if err != nil {
 		return needsEBPF("the agent", err)
 	}
-	describe(agent.Describe())
+	describe(agent.Describe(), false)
 	return agent.Run(ctx)
 }
 

@@ -91,7 +91,7 @@ func (o *attachOptions) run(pid int) (err error) {
 		return err
 	}
 	dir.Begin()
-	describe(tracer.Describe())
+	describe(tracer.Describe(), false)
 	say("attached to %s %d; Ctrl-C detaches", text.Printable(name), pid)
 	attached := ctx
 	if duration > 0 {
@@ -100,5 +100,5 @@ func (o *attachOptions) run(pid int) (err error) {
 		defer cancel()
 	}
 	target.Wait(attached)
-	return dir.finish(tracer, target.Ending())
+	return dir.finish(tracer, target.Ending(), false)
 }

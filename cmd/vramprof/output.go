@@ -62,8 +62,11 @@ func (o *outputFlags) claim(s subject, user *launch.User, signalled func() bool)
 func (f folder) Folder() string { return f.absolute }
 
 // finish writes the last files and prints the summary. ending is nil if it is not known.
-func (f folder) finish(tracer session.Tracer, ending *unix.WaitStatus) error {
+func (f folder) finish(tracer session.Tracer, ending *unix.WaitStatus, quiet bool) error {
 	result, err := tracer.Finish(exitOf(ending))
+	if quiet {
+		return errors.Join(err, f.Flush())
+	}
 	fmt.Fprint(os.Stderr, result.Summary)
 	if err = errors.Join(err, f.Flush()); err == nil {
 		fmt.Fprint(os.Stderr, summary.Commands(outdir.Reachable(f.Path, f.absolute), outdir.Page, result.Profile))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vramprof/vramprof/internal/app/control"
 	"github.com/vramprof/vramprof/internal/app/elevate"
 	"github.com/vramprof/vramprof/internal/app/launch"
 	"github.com/vramprof/vramprof/internal/app/session"
@@ -17,8 +18,8 @@ import (
 type runOptions struct {
 	session.Options
 	outputFlags
-	listen          listenFlags
-	sudo, noHolders bool
+	listen                 listenFlags
+	sudo, noHolders, quiet bool
 }
 
 func runCommand() *cobra.Command {
@@ -47,6 +48,7 @@ the shim, a small library that it loads into the command and that needs none.`,
 	flags.BoolVar(&o.Lossless, "lossless", false, losslessHelp)
 	flags.BoolVar(&o.noHolders, "no-holders", false, noHoldersHelp)
 	flags.BoolVar(&o.Host, "host", false, "also sample host memory by stack, into host.pb.gz; this uses the shim")
+	flags.BoolVarP(&o.quiet, "quiet", "q", false, "do not print the name of the source, or the summary at the end")
 	flags.BoolVar(&o.sudo, "sudo", false, "run the eBPF tracer through sudo; the command keeps your user and environment")
 	return cmd
 }
@@ -58,7 +60,7 @@ func (o *runOptions) run(args []string) error {
 		return err
 	}
 	o.Command, o.Source = args, keyword(o.Source)
-	o.Holders, o.Hurried = !o.noHolders, launch.AskedToEnd
+	o.Holders, o.Hurried, o.TakesRequests = !o.noHolders, launch.AskedToEnd, true
 	if o.Listen, err = o.listen.options(); err != nil {
 		return err
 	}
@@ -72,7 +74,9 @@ func (o *runOptions) run(args []string) error {
 	}
 	defer tracer.Close()
 
-	child, err := command.Fork(tracer.Environment(jit.Environment(user.Environment(os.Environ()))), user)
+	description := tracer.Describe()
+	env := control.Environment(jit.Environment(user.Environment(os.Environ())), description.Socket)
+	child, err := command.Fork(tracer.Environment(env), user)
 	if err != nil {
 		return err
 	}
@@ -89,7 +93,7 @@ func (o *runOptions) run(args []string) error {
 		say("warning: sudo has dropped variables such as PATH and CUDA_VISIBLE_DEVICES; "+
 			"the command runs as user %d without them. `vramprof run --sudo` keeps them", user.UID)
 	}
-	describe(tracer.Describe())
+	describe(description, o.quiet)
 	if warning := launch.TaskLimitWarning(); warning != "" {
 		say("warning: %s", warning)
 	}
@@ -99,7 +103,7 @@ func (o *runOptions) run(args []string) error {
 	dir.Begin()
 
 	status, waitErr := child.Wait()
-	if err := errors.Join(waitErr, dir.finish(tracer, child.Ending())); err != nil {
+	if err := errors.Join(waitErr, dir.finish(tracer, child.Ending(), o.quiet)); err != nil {
 		return fmt.Errorf("%w (the command's exit status was %d)", err, status)
 	}
 	return exitStatus(status)

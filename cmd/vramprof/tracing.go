@@ -20,12 +20,14 @@ const losslessHelp = "make the program wait when the eBPF ring buffer is full, i
 
 const noHoldersHelp = "do not read the Python heap, so that no names of variables are recorded"
 
-func describe(d session.Description) {
+func describe(d session.Description, quiet bool) {
 	// The URL comes last, so that it can be clicked.
 	if d.URL != "" {
 		d.Source += "; serving " + d.URL
 	}
-	say("%s", d.Source)
+	if !quiet || d.URL != "" {
+		say("%s", d.Source)
+	}
 	for _, limit := range d.Limits {
 		say("warning: %s", limit)
 	}

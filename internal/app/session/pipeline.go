@@ -28,6 +28,7 @@ type pipeline struct {
 	pace           recording.Pace
 	ticks          []*snapshot.Tick // not recorded yet
 	hasUrgentEvent bool
+	awaited        []chan struct{} // are closed once those ticks are recorded
 	// refusedAt is when pace last refused a tick. It need not be asked again until the clock moves.
 	refusedAt  time.Duration
 	lostBefore uint64 // the agent's count of lost records when the process started
@@ -55,6 +56,7 @@ type state struct {
 	walkers  []*source.Walker
 	// newTicks has the unrecorded ticks up to this moment. A state without any is not recorded.
 	newTicks []*snapshot.Tick
+	awaited  []chan struct{}
 	// draft says that the only tick is a preview, which the next state replaces.
 	draft, final bool
 	exit         *recording.Exit
@@ -116,6 +118,15 @@ func (p *pipeline) tick() {
 	p.ticks, p.hasUrgentEvent = append(p.ticks, t), false
 }
 
+// recordSoon makes a tick, and returns a channel that is closed once the recording has it.
+func (p *pipeline) recordSoon() chan struct{} {
+	p.setClock()
+	p.tick()
+	recorded := make(chan struct{})
+	p.awaited = append(p.awaited, recorded)
+	return recorded
+}
+
 // current returns the current state, for a reader that does not record it.
 func (p *pipeline) current() state {
 	p.Exceed(p.analyzer.Exceeded()...)
@@ -129,6 +140,7 @@ func (p *pipeline) current() state {
 func (p *pipeline) take() state {
 	s := p.current()
 	s.newTicks, p.ticks = p.ticks, nil
+	s.awaited, p.awaited = p.awaited, nil
 	return s
 }
 

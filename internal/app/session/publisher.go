@@ -95,6 +95,9 @@ func (p *tree) record(s state) error {
 	p.symbolizing.Lock()
 	recorded, err := s.record()
 	p.symbolizing.Unlock()
+	for _, awaited := range s.awaited {
+		close(awaited)
+	}
 	switch {
 	case len(recorded) == 0:
 	case s.draft:

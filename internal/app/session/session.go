@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
+	"github.com/vramprof/vramprof/internal/app/control"
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 	"github.com/vramprof/vramprof/internal/target/gpu"
@@ -36,6 +37,8 @@ type Description struct {
 	Source string
 	// URL is that of the server, if there is one.
 	URL string
+	// Socket is the name of the socket for the program's requests. It is empty if there is none.
+	Socket string
 	// Limits says what the source cannot do on this machine.
 	Limits []source.Obstacle
 }
@@ -57,12 +60,27 @@ type Session struct {
 	engine
 	tree     *tree
 	attached bool
+	control  *control.Server // may be nil
 }
 
 // Open prepares a session.
 func Open(options Options) (*Session, error) {
 	s := &Session{}
-	return s, s.open(options)
+	if err := s.open(options); err != nil {
+		return nil, err
+	}
+	if options.TakesRequests {
+		// A program that finds no socket runs as if it were not traced, and the profile lacks only its ranges.
+		s.control, _ = control.Listen(options.User)
+	}
+	return s, nil
+}
+
+// Describe implements Tracer.
+func (s *Session) Describe() Description {
+	d := s.engine.Describe()
+	d.Socket = s.control.Name()
+	return d
 }
 
 // Environment implements Tracer.
@@ -90,6 +108,7 @@ func (s *Session) begin(out Output) {
 	// This way a recording exists, however soon vramprof is killed.
 	_ = s.tree.record(s.tree.peek())
 	s.start(s.tree)
+	s.control.Start(s.answer)
 }
 
 // Finish implements Tracer.
@@ -98,6 +117,7 @@ func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 	if s.attached && s.holders {
 		s.walkAll(lastWalk)
 	}
+	s.control.Close()
 	s.halt()
 	// Only NVML shows how much of the memory from before the attach is still allocated.
 	var usage gpu.Usage
@@ -119,6 +139,7 @@ func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 
 // Close implements Tracer.
 func (s *Session) Close() {
+	s.control.Close()
 	s.halt()
 	s.source.Close()
 }

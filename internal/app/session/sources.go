@@ -27,6 +27,8 @@ type Options struct {
 	// GPUs, if not nil, is used instead of asking NVML.
 	GPUs   *gpu.Inventory
 	Listen serve.Options
+	// TakesRequests opens the socket through which the command can talk to vramprof.
+	TakesRequests bool
 }
 
 const withEBPF, withShim = "tracing with eBPF", "tracing with the shim"

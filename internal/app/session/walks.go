@@ -70,7 +70,7 @@ func (b *background) advance(e *engine, running []*pipeline, now time.Time) {
 	}
 	b.observedAt = now
 	// A new walk would cut a client's walk of the same process short.
-	isFree := !b.walking.Load() && !e.demand.walking.Load() && now.After(b.notBefore)
+	isFree := !b.walking.Load() && e.demand.walking.Load() == 0 && now.After(b.notBefore)
 	var start func()
 	longestUnwalked := time.Duration(-1)
 	for _, p := range running {
@@ -153,7 +153,7 @@ func (p *pipeline) walkers() (all []*source.Walker) {
 type demand struct {
 	sync.Mutex
 	allowance allowance
-	walking   atomic.Bool
+	walking   atomic.Int32 // how many clients and programs wait for walks
 }
 
 // Holders implements serve.Backend.
@@ -175,8 +175,8 @@ func (e *engine) walkAll(within time.Duration) time.Duration {
 	deadline := time.Now().Add(within)
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
-	e.demand.walking.Store(true)
-	defer e.demand.walking.Store(false)
+	e.demand.walking.Add(1)
+	defer e.demand.walking.Add(-1)
 	states, _ := e.current(ctx) // there are none if capturing has ended
 	var walks sync.WaitGroup
 	var took atomic.Int64

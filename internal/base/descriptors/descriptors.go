@@ -1,4 +1,4 @@
-// Package descriptors keeps vramprof within its limit on open files.
+// Package descriptors keeps vramprof within its limit on open files, and tells who is at the other end of a socket.
 package descriptors
 
 import (

@@ -24,6 +24,7 @@ func (p *process) block(t *thread, c *wire.Call, e *event.Event, isAlloc bool) {
 		p.label(c, e)
 		p.describeOp(t, c, e)
 		p.describeForMXNet(t, e)
+		p.ranges.label(e)
 	}
 	p.apply(e)
 }
@@ -127,6 +128,7 @@ func (p *process) emitOOM(t *thread, c *wire.Call, ordinal int, allocator alloca
 		e.Labels = e.Labels.With(name, value)
 	}
 	t.growsFor = event.Labels{}
+	p.ranges.label(&e)
 	p.emit(e)
 }
 

@@ -27,19 +27,21 @@ const maxWarnings = 20
 type Decoder struct {
 	host string
 	nvmlState
-	apply      func(*event.Event)
-	stacks     *symbolizer.Table
-	inventory  func() *gpu.Inventory
-	unknown    map[int]*event.Device // by ordinal
-	callers    []caller              // by stack
-	processes  map[uint32]*process
-	latest     *process // of the last call
-	ended      int      // processes that had used a GPU
-	refused    bool     // a process was left out because of a limit
-	seenBytes  int
-	hostStacks int
-	status     snapshot.Status
-	event      event.Event
+	apply     func(*event.Event)
+	stacks    *symbolizer.Table
+	inventory func() *gpu.Inventory
+	unknown   map[int]*event.Device // by ordinal
+	callers   []caller              // by stack
+	processes map[uint32]*process
+	// earlyRanges has the ranges of forked children that have yet to make a call, and so have not been announced.
+	earlyRanges map[uint32]*ranges
+	latest      *process // of the last call
+	ended       int      // processes that had used a GPU
+	refused     bool     // a process was left out because of a limit
+	seenBytes   int
+	hostStacks  int
+	status      snapshot.Status
+	event       event.Event
 }
 
 // New returns a decoder that hands its events to apply, which must not keep
@@ -49,7 +51,7 @@ func New(apply func(*event.Event), table *symbolizer.Table, inventory func() *gp
 	return &Decoder{
 		host: host, nvmlState: nvmlState{lastMade: map[*event.Device]*contextCost{}},
 		apply: apply, stacks: table, inventory: inventory,
-		unknown: map[int]*event.Device{}, processes: map[uint32]*process{},
+		unknown: map[int]*event.Device{}, processes: map[uint32]*process{}, earlyRanges: map[uint32]*ranges{},
 	}
 }
 
@@ -71,6 +73,7 @@ func (d *Decoder) Start(started source.Process) {
 		p.inherit(parent, started.ParentTID)
 	}
 	d.processes[started.PID] = p
+	delete(d.earlyRanges, started.PID)
 	if started.Preexisting {
 		p.preexisting, d.status.Attached = &preexisting{}, true
 		p.emit(event.Event{Op: event.Attach})
@@ -134,6 +137,7 @@ func (d *Decoder) ExitThread(pid, tid uint32, order uint64) {
 	if p := d.processes[pid]; p != nil && p.threads[tid] != nil && p.threads[tid].since <= order {
 		delete(p.threads, tid)
 		p.latestThread = nil
+		p.ranges.forgetThread(tid)
 		p.emit(event.Event{Op: event.ExitThread, Thread: tid})
 	}
 }

@@ -84,6 +84,9 @@ var handlers = [...]struct {
 	calls.Backward:   {handle: (*process).beginBackward},
 	calls.MakeTensor: {handle: ignore},
 
+	calls.PushRange: {handle: (*process).pushNVTX},
+	calls.PopRange:  {handle: (*process).popNVTX},
+
 	calls.Init:     {handle: ignore},
 	calls.Load:     {handle: ignore},
 	calls.Fork:     {handle: ignore},

@@ -36,7 +36,7 @@ func (d *Decoder) Exceed(reasons ...string) {
 
 // NoteLostLabels says that a limit has taken labels away. The numbers are still right.
 func (d *Decoder) NoteLostLabels() {
-	d.status.Warnings.Add(warnings.MissingFrames.New("some memory has no dtype, shape or module label, because there were too many combinations of labels and sizes"))
+	d.status.Warnings.Add(warnings.MissingFrames.New("some memory has no range, dtype, shape or module label, because there were too many combinations of labels and sizes"))
 }
 
 func (d *Decoder) exceed(most int, things, effect string) {

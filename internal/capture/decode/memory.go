@@ -81,6 +81,7 @@ func (p *process) finishAlloc(t *thread, c *wire.Call, e *event.Event, kind even
 		if e.Arena && e.Allocator == allocators.PyTorch {
 			e.Labels = t.growsFor
 		}
+		p.ranges.label(e)
 	}
 	p.apply(e)
 }

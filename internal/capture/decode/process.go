@@ -65,6 +65,7 @@ type process struct {
 	engine   engine
 	autograd autograd
 	shapes   map[site][]shapeLabels
+	ranges   *ranges // nil until it has opened one
 
 	hostState hostState
 
@@ -75,7 +76,7 @@ func newProcess(d *Decoder, started source.Process) *process {
 	started.Generated = cmp.Or(started.Generated, &jit.Names{})
 	started.Modules = cmp.Or(started.Modules, &modules.Names{})
 	return &process{
-		Decoder: d, started: started,
+		Decoder: d, started: started, ranges: d.earlyRanges[started.PID],
 		identity: &event.Process{
 			PID: started.PID, Name: started.Name, Host: d.host,
 			Container: started.Container, Pod: started.Pod, Namespace: started.Namespace,

@@ -40,7 +40,7 @@ func (t *Tracee) supplyCode(key, fingerprint, frame uint64) {
 	if t.layout.QualifiedName == 0 {
 		class = objects.ClassOfMethod(frame)
 	}
-	number := t.Python.Learn(t.Memory, address, class)
+	number := t.Python.Learn(t.Memory, address, class, func(file string) string { return t.nameOfFile(objects, file) })
 	var self pyobject.Variable
 	if number != 0 {
 		self = t.Modules.Learn(objects, frame, address, t.Python.Function(number))

@@ -78,13 +78,13 @@ const maxFaults = 3
 func (w *Walker) IsPromising() bool { return w.isWorthWalking() && w.faults.Load() < maxFaults }
 
 // Walk reads the heap while the process runs on, for at most some time. It does nothing while a thread waits for
-// another walk.
-func (w *Walker) Walk(occasion holders.Occasion, within time.Duration) {
+// another walk. It reports whether it gave way to another walk, or was not wanted.
+func (w *Walker) Walk(occasion holders.Occasion, within time.Duration) (gaveWay bool) {
 	if !w.isWorthWalking() {
-		return
+		return false
 	}
 	w.heaps.whileOpen(func() {
-		if !w.turn.TryLock() {
+		if gaveWay = !w.turn.TryLock(); gaveWay {
 			return
 		}
 		timed, stopTimer := context.WithTimeout(w.ctx, within)
@@ -106,7 +106,9 @@ func (w *Walker) Walk(occasion holders.Occasion, within time.Duration) {
 			}
 			return w.heaps.readSafely(ctx, p, heap.Options{Running: true})
 		})
+		gaveWay = errors.Is(context.Cause(ctx), errNotWanted)
 	})
+	return gaveWay
 }
 
 // begin needs the turn. The channel says whether the walk is wanted.

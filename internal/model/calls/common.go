@@ -19,6 +19,7 @@ var Common = slices.Concat(
 	}),
 	Expand(Python, []Hook{{Symbol: "Py_FinalizeEx", Op: Finalize}}),
 	Expand(Torch, torchRows),
+	Expand(NVTX, nvtxRows),
 	withAliases(Malloc, mallocRows),
 	withAliases(Julia, juliaRows),
 )

@@ -25,6 +25,8 @@ const (
 	Python
 	// Torch is the libraries that have the tensors and the autograd engine of PyTorch.
 	Torch
+	// NVTX is the copy of NVIDIA's functions for named ranges that torch.cuda.nvtx calls.
+	NVTX
 	// Malloc is any file that defines malloc and free, such as glibc, jemalloc or tcmalloc.
 	Malloc
 	// Julia is Julia's runtime.
@@ -120,6 +122,9 @@ const (
 
 	Backward   // a backward pass begins
 	MakeTensor // Address (its sizes), Size (how many), and Format (a c10::ScalarType) or Handle (a c10::TensorImpl)
+
+	PushRange // the first NameWords fields: the bytes at the start of its name
+	PopRange
 
 	Init     // CUDA is about to read its environment variables
 	Load     // the loader has changed the list of libraries

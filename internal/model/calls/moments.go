@@ -72,6 +72,8 @@ var moments = map[Op]When{
 	BindArray:      AtEntry,
 	Backward:       AtEntry | WithStack,
 	MakeTensor:     NotesTensor,
+	PushRange:      AtEntry,
+	PopRange:       AtEntry,
 	Finalize:       Hold | AtEntry | AtReturn,
 	Init:           Hold | AtReturn,
 	Load:           Hold,

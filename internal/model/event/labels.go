@@ -20,6 +20,9 @@ const (
 	ShapeLabel       = "shape"
 )
 
+// RangeLabel is the name of the label that has the innermost named range.
+const RangeLabel = "range"
+
 // label is an element of a list that is sorted by name.
 type label struct {
 	name, value string

@@ -4,7 +4,7 @@ import "slices"
 
 // wrappers are Python functions of libraries that only pass a call on.
 var wrappers = append([]pattern{
-	inFile(`^<frozen (runpy|importlib)|/(runpy|threading|contextlib|functools)\.py$|/(multiprocessing|asyncio|tornado|pluggy|_pytest|ipykernel|traitlets)/`),
+	inFile(`^<frozen (runpy|importlib)|/(runpy|threading|contextlib|functools)\.py$|/(multiprocessing|asyncio|tornado|pluggy|_pytest|xdist|execnet|vramprof|ipykernel|traitlets)/`),
 	inFile(`/IPython/core/(interactiveshell|async_helpers)\.py$|/ipykernel_launcher\.py$`),
 	inFile(`/torch/(_ops|overrides|_compile|_jit_internal|_dynamo/eval_frame|utils/_(contextlib|device|python_dispatch|stats))\.py$`),
 	inFile(`/traceback_utils?\.py$|/tensorflow/python/util/|/jax/_src/(linear_util|profiler|util)\.py$`),

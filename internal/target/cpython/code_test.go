@@ -80,7 +80,7 @@ func TestCodeObjectsDoNotPileUp(t *testing.T) {
 	second[layout.FirstLine]++
 	var numbers []uint32
 	for _, memory := range [][]byte{first, second, first} {
-		numbers = append(numbers, p.Learn(bytes.NewReader(memory), 0, ""))
+		numbers = append(numbers, p.Learn(bytes.NewReader(memory), 0, "", strings.Clone))
 	}
 	if !slices.Equal(numbers, []uint32{1, 0, 1}) || !strings.Contains(p.Note(), errTooMuchCode.Error()) {
 		t.Errorf("the numbers are %v, with the note %q", numbers, p.Note())

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -103,7 +104,7 @@ func TestCodeEqualsInterpretersOwn(t *testing.T) {
 		var p Process
 		layout := p.Locate(s).Layout
 		for _, want := range objects {
-			number := p.Learn(memory, want.Address, "")
+			number := p.Learn(memory, want.Address, "", strings.Clone)
 			if number == 0 {
 				t.Fatalf("%s: %s", want.Name, p.Note())
 			}
@@ -116,12 +117,12 @@ func TestCodeEqualsInterpretersOwn(t *testing.T) {
 					t.Fatalf("instruction %d of %s is on line %d, want %d", i, want.Name, found, line)
 				}
 			}
-			if again := p.Learn(memory, want.Address, ""); again != number {
+			if again := p.Learn(memory, want.Address, "", strings.Clone); again != number {
 				t.Errorf("%s has the numbers %d and %d", want.Name, number, again)
 			}
 		}
 
-		if p.Learn(memory, objects[0].Address+16, "") != 0 || p.Note() == "" {
+		if p.Learn(memory, objects[0].Address+16, "", strings.Clone) != 0 || p.Note() == "" {
 			t.Errorf("the middle of an object passed for code; the note is %q", p.Note())
 		}
 	})

@@ -105,8 +105,8 @@ func (p *Process) examine(module *space.Module) symbolSet {
 
 // Learn copies the code object that a waiting thread is running, and returns the
 // number by which frames refer to it. That is 0 if it is not a code object.
-// A class that is not empty is put before the function's name.
-func (p *Process) Learn(memory io.ReaderAt, address uint64, class string) uint32 {
+// A class that is not empty is put before the function's name. nameOf gives the name under which to show its file.
+func (p *Process) Learn(memory io.ReaderAt, address uint64, class string, nameOf func(file string) string) uint32 {
 	p.mu.Lock()
 	in := p.interpreter
 	p.mu.Unlock()
@@ -115,7 +115,7 @@ func (p *Process) Learn(memory io.ReaderAt, address uint64, class string) uint32
 	}
 	// The thread may have to serve these reads, so no lock is held during them.
 	c, err := readCode(memory, in.layout, address)
-	if class != "" {
+	if c.file = nameOf(c.file); class != "" {
 		c.name = strings.ToValidUTF8(class, "?") + "." + c.name
 	}
 

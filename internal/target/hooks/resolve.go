@@ -109,6 +109,10 @@ func searches(file *elffile.File, path string) []search {
 			all = append(all, search{library: f.Library, find: file.Symbols})
 		}
 	}
+	// NVTX is a header, so each library has a copy. The others mark a framework's own work, and not the user's.
+	if baseName == "libtorch_python.so" {
+		all = append(all, search{library: calls.NVTX, find: file.Symbols})
+	}
 	if IsCLibrary(baseName) {
 		all = append(all, search{library: calls.CLibrary, find: file.Exports})
 	}

@@ -1,0 +1,183 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/report"
+	"github.com/vramprof/vramprof/internal/app/control"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/capture/decode"
+	"github.com/vramprof/vramprof/internal/capture/source"
+	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/output/page"
+	"github.com/vramprof/vramprof/internal/output/summary"
+)
+
+// This file answers the requests of the traced program. Its thread waits for the reply, so a function that is
+// interjected runs after all of the thread's earlier calls, and before its later ones.
+
+func (s *Session) answer(ctx context.Context, r control.Request) (reply control.Reply, err error) {
+	p := s.tree
+	switch r.Op {
+	case control.Hello:
+	case control.OpenRange:
+		s.source.Interject(func() { p.OpenRange(r.PID, decode.Range{Name: r.Name, Key: r.Key, Thread: r.Thread, IsExact: r.Exact}) })
+	case control.CloseRange:
+		s.source.Interject(func() { p.CloseRange(r.PID, r.Key) })
+	case control.Report:
+		return s.reportSoFar(ctx, r.PID)
+	case control.ParseSize:
+		reply.Bytes, err = quantity.ParseSize(r.Name)
+	case control.Watch:
+		s.source.Interject(func() {
+			if process := p.Identity(r.PID); process != nil {
+				p.analyzer.Watch(process)
+			}
+		})
+	case control.Pause, control.Resume:
+		s.source.Interject(func() { p.analyzer.PauseWatch(p.Identity(r.PID), r.Op == control.Pause) })
+	case control.Remaining:
+		return s.remaining(ctx, r.PID)
+	case control.Judge:
+		return s.judge(ctx, r)
+	default:
+		err = fmt.Errorf("this vramprof does not know the request %q; use the vramprof command that came with the Python package", r.Op)
+	}
+	return reply, err
+}
+
+// inOrder runs a function on the readCalls goroutine, after all calls so far, and returns its result.
+func inOrder[T any](ctx context.Context, s *Session, do func() T) (result T, err error) {
+	done := make(chan T, 1)
+	s.source.Interject(func() { done <- do() })
+	s.source.Wake()
+	select {
+	case result = <-done:
+	case <-s.ended:
+		err = errEnded
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return result, err
+}
+
+const walkTries = 3
+
+// walkFor reads the heap of a process that has asked for that. It waits for the result, so there is no budget.
+func (s *Session) walkFor(ctx context.Context, pid uint32) error {
+	walker, err := inOrder(ctx, s, func() *source.Walker {
+		if process := s.tree.Identity(pid); process != nil {
+			return s.tree.Walker(process)
+		}
+		return nil
+	})
+	s.demand.walking.Add(1)
+	defer s.demand.walking.Add(-1)
+	// A walk in the background that was just about to begin cuts this one short. No further one is started.
+	for range walkTries {
+		if !walker.Walk(holders.OnDemand, source.LongestWalk) {
+			break
+		}
+		time.Sleep(observeInterval)
+	}
+	return err
+}
+
+func (s *Session) reportSoFar(ctx context.Context, pid uint32) (reply control.Reply, err error) {
+	if err := s.walkFor(ctx, pid); err != nil {
+		return reply, err
+	}
+	recorded, err := inOrder(ctx, s, s.tree.recordSoon)
+	if err != nil {
+		return reply, err
+	}
+	select {
+	case <-recorded:
+	case <-s.ended:
+		return reply, errEnded
+	case <-ctx.Done():
+		return reply, ctx.Err()
+	}
+	r := report.New(query.Merge(s.tree.history()))
+	var html strings.Builder
+	err = page.Write(&html, r)
+	return control.Reply{Text: summary.Brief(r), HTML: html.String()}, err
+}
+
+var errNotWatched = errors.New("vramprof does not trace this process")
+
+func (s *Session) remaining(ctx context.Context, pid uint32) (reply control.Reply, err error) {
+	watched, err := inOrder(ctx, s, func() *snapshot.Watched { return s.tree.analyzer.Watched(s.tree.Identity(pid)) })
+	if watched != nil {
+		for _, left := range watched.Left {
+			reply.Bytes += left.Bytes
+		}
+	}
+	return reply, err
+}
+
+// judge reads the heap only if some memory is left that its stack does not excuse.
+func (s *Session) judge(ctx context.Context, r control.Request) (reply control.Reply, err error) {
+	began, err := inOrder(ctx, s, func() time.Duration { return s.tree.now })
+	if err != nil {
+		return reply, err
+	}
+	verdict, err := s.leftovers(ctx, r, began)
+	if err == nil && len(verdict.Blamed) > 0 && !r.PeakOnly {
+		if err = s.walkFor(ctx, r.PID); err == nil {
+			verdict, err = s.leftovers(ctx, r, began)
+		}
+	}
+	s.source.Interject(func() { s.tree.analyzer.EndWatch(s.tree.Identity(r.PID)) })
+	if errors.Is(err, errNotWatched) {
+		return control.Reply{Doubt: err.Error()}, nil
+	}
+	reply = control.Reply{Bytes: verdict.Peak, Doubt: verdict.Doubt}
+	if !r.PeakOnly {
+		reply.Text = summary.Leftovers(verdict)
+		for _, e := range verdict.Excused {
+			reply.Excused = append(reply.Excused, control.Excused(e))
+		}
+	}
+	return reply, err
+}
+
+// leftovers judges a watch as it is now, with the process's last walk on demand if that began after some time.
+func (s *Session) leftovers(ctx context.Context, r control.Request, after time.Duration) (findings.Leftovers, error) {
+	type moment struct {
+		state
+		process *event.Process
+		watched *snapshot.Watched
+	}
+	now, err := inOrder(ctx, s, func() (m moment) {
+		m.process = s.tree.Identity(r.PID)
+		// A snapshot is expensive in a long run, and most tests leave nothing.
+		if m.watched = s.tree.analyzer.Watched(m.process); m.watched != nil && len(m.watched.Left) > 0 {
+			m.state = s.tree.pipeline.current()
+		}
+		return m
+	})
+	switch {
+	case err != nil:
+		return findings.Leftovers{}, err
+	case now.watched == nil:
+		return findings.Leftovers{}, errNotWatched
+	}
+	var job *query.Job
+	if now.snapshot != nil {
+		now.snapshot.Censuses = slices.DeleteFunc(now.snapshot.Censuses, func(c snapshot.Census) bool {
+			return c.Process != now.process || c.Occasion != holders.OnDemand || c.Time < after
+		})
+		job = query.Merge(s.withStacks(now.state))
+	}
+	return findings.JudgeLeftovers(job, now.watched, r.Own), nil
+}

@@ -1,0 +1,21 @@
+package stacks
+
+import (
+	"slices"
+	"strings"
+)
+
+const cellPrefix = "Cell In["
+
+// CellFile returns the name that stands for a file in the frames of a notebook's cell.
+func CellFile(number string) string { return cellPrefix + number + "]" }
+
+// Cell returns the CellFile of the cell that was running, or "". Its functions may come from other cells.
+func (s *Stack) Cell() string {
+	for _, l := range slices.Backward(s.Locations) {
+		if frame := l.Frames[0]; frame.Function == "<module>" && strings.HasPrefix(frame.File, cellPrefix) {
+			return frame.File
+		}
+	}
+	return ""
+}

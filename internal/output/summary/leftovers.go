@@ -1,0 +1,39 @@
+package summary
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vramprof/vramprof/internal/analysis/findings"
+	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/base/quantity"
+	"github.com/vramprof/vramprof/internal/base/text"
+)
+
+// Leftovers says what GPU memory a test has left behind, or returns "" if there is none. The first line can stand alone.
+func Leftovers(v findings.Leftovers) string {
+	if len(v.Blamed) == 0 {
+		return ""
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "The test left %s of GPU memory behind", quantity.Bytes(v.Blamed.Totals().Used.Bytes))
+	if len(v.Holders) > 0 && v.Holders[0].HasVariable() {
+		fmt.Fprintf(&b, ", in %s", text.Printable(v.Holders[0].Path))
+	}
+	b.WriteString("\n  It was allocated at:\n")
+	places := slices.Clone(v.Blamed)
+	for i := range places {
+		places[i].Holding = nil // the holders have their own list
+	}
+	writePlaces(&b, places, long.stacks)
+	switch {
+	case slices.ContainsFunc(v.Holders, func(h query.Holder) bool { return h.HasVariable() }):
+		writeHoldersOf(&b, "It is held by", v.Holders, 0, long)
+	case v.IsWalked:
+		b.WriteString("  vramprof found no Python variable that holds it.\n")
+	default:
+		b.WriteString("  The Python heap was not read, so vramprof cannot tell what holds it.\n")
+	}
+	return b.String()
+}
