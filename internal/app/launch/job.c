@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,7 +29,7 @@ bool job_is_shared(void) {
 }
 
 void job_start(pid_t command) {
-    job_parent_thread = gettid();
+    job_parent_thread = syscall(SYS_gettid);
     job->command = command;
 }
 

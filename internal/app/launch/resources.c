@@ -28,18 +28,33 @@ void raise_soft_limit(int resource) {
     }
 }
 
+static size_t thread_stack_size = 8 * MIB;
+
+int __real_pthread_attr_init(pthread_attr_t *);
+
+// glibc would give each thread a stack of the size that `ulimit -s` has, however small or large.
+// The linker sends Go's calls here. Only C code runs on these stacks.
+int __wrap_pthread_attr_init(pthread_attr_t *attributes) {
+    int error = __real_pthread_attr_init(attributes);
+    return error ? error : pthread_attr_setstacksize(attributes, thread_stack_size);
+}
+
+// glibc 2.17 does not have this function.
+__attribute__((weak)) int pthread_setattr_default_np(const pthread_attr_t *);
+
 void fit_into_limits(void) {
     raise_soft_limit(RLIMIT_AS);
     raise_soft_limit(RLIMIT_DATA);
     raise_soft_limit(RLIMIT_CPU);
     // glibc would reserve 64 MiB for each thread that calls malloc, up to eight for each core.
     mallopt(M_ARENA_MAX, 1);
-    // It would also give each thread a stack of the size that `ulimit -s` has, however small or
-    // large. Only C code runs on these stacks.
+    if (memory_left() != NO_LIMIT)
+        thread_stack_size = MIB;
+    // The threads of shared libraries, such as NVML, get the same size.
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, memory_left() == NO_LIMIT ? 8 * MIB : MIB);
-    pthread_setattr_default_np(&attributes);
+    if (pthread_setattr_default_np)
+        pthread_setattr_default_np(&attributes);
     pthread_attr_destroy(&attributes);
 }
 

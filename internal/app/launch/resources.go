@@ -1,6 +1,6 @@
 package launch
 
-// #cgo LDFLAGS: -Wl,--wrap=pthread_create -Wl,--wrap=mmap
+// #cgo LDFLAGS: -Wl,--wrap=pthread_create -Wl,--wrap=mmap -Wl,--wrap=pthread_attr_init
 // #include "resources.h"
 import "C"
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -136,11 +137,11 @@ void stop_profiling(const char *cause) {
     // Only the thread that execs survives, and it must be the command's parent. If another thread
     // did, it might keep a process in a ptrace stop forever, or trigger the command's
     // PR_SET_PDEATHSIG.
-    if (gettid() != job_parent_thread) {
+    if (syscall(SYS_gettid) != job_parent_thread) {
         struct sigaction action = {.sa_handler = become_waiter, .sa_flags = SA_ONSTACK};
         sigfillset(&action.sa_mask);
         sigaction(HAND_OVER, &action, NULL);
-        tgkill(getpid(), job_parent_thread, HAND_OVER);
+        syscall(SYS_tgkill, getpid(), job_parent_thread, HAND_OVER);
         sleep(5); // the exec ends this thread
     }
     become_waiter(0);
