@@ -43,7 +43,7 @@ lint: $(WEB)/node_modules
 	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	npm --prefix $(WEB) run --silent lint
 	ruff check . && ruff format --check .
-	mypy --strict --ignore-missing-imports --cache-dir build/mypy internal/app/doctor/trial.py verdicts
+	mypy --strict --ignore-missing-imports --cache-dir build/mypy internal/app/doctor/trial.py verdicts python/vramprof scripts/wheel
 	shellcheck .ci/run $(shell git ls-files '*.sh') testdata/frameworks/on-simulator testdata/gpu/run
 
 format: $(WEB)/node_modules

@@ -1,18 +1,32 @@
-# The tarball and the installation, which hold the same files. See docs/install.md.
+# The wheel, the tarball and the installation. See docs/install.md.
 
 PREFIX ?= /usr/local
+PYTHON ?= python3
 DIST_NAME := vramprof-$(subst /,-,$(VERSION))-linux-amd64
 DIST_TREE := build/dist/tree
+TARBALL_TREE := build/dist/tarball
+# The tarball takes its binary from this wheel. If it is empty, the tarball gets bin/vramprof.
+NEW_WHEEL := build/dist/vramprof-*.whl
+WHEEL ?= $(NEW_WHEEL)
 
-.PHONY: dist-tree dist install uninstall
+.PHONY: wheel dist-tree dist install uninstall
+
+wheel:
+	rm -f $(NEW_WHEEL)
+	GO=$(GO) VRAMPROF_VERSION='$(VERSION)' $(PYTHON) -m pip wheel --no-deps --wheel-dir build/dist .
 
 dist-tree: build
 	@GO=$(GO) scripts/dist-tree.sh '$(VERSION)' $(DIST_TREE)
 
-dist: dist-tree
+ifeq ($(WHEEL),$(NEW_WHEEL))
+dist: wheel
+else ifeq ($(WHEEL),)
+dist: build
+endif
+dist:
+	@GO=$(GO) PYTHON=$(PYTHON) scripts/dist-tree.sh '$(VERSION)' $(TARBALL_TREE) $(WHEEL)
 	tar -czf build/dist/$(DIST_NAME).tar.gz --sort=name --owner=0 --group=0 --numeric-owner \
-		--transform 's,^\.,$(DIST_NAME),' -C $(DIST_TREE) .
-	@echo "It needs glibc $$(objdump -T bin/vramprof | sed -n 's/.*GLIBC_\([0-9.]*\).*/\1/p' | sort -V | tail -n 1) or later."
+		--transform 's,^\.,$(DIST_NAME),' -C $(TARBALL_TREE) .
 
 # File by file, which leaves the modes of the prefix's folders alone, and can replace a running binary.
 install: dist-tree

@@ -67,7 +67,8 @@ func TestRelease(t *testing.T) {
 	unpacked, installed := j.path(name), j.path("staged", "my prefix")
 	where := []string{"DESTDIR=" + j.path("staged"), "PREFIX=/my prefix"}
 
-	offline(t, clone, append([]string{"make", "dist", "install"}, where...)...)
+	// A wheel would need PyPI. The tests with frameworks make a tarball from one.
+	offline(t, clone, append([]string{"make", "dist", "WHEEL=", "install"}, where...)...)
 	offline(t, j.dir, "tar", "-xzf", filepath.Join(clone, "build", "dist", name+".tar.gz"))
 	j.wantEqual("what the build changed in the clone", offline(t, clone, "git", "status", "--porcelain"), "")
 	uninstall := j.copy(filepath.Join(clone, "dist.mk"), "dist.mk")

@@ -1,34 +1,31 @@
 #!/usr/bin/env bash
-# Lays bin/vramprof and all that goes with it out as under a prefix: dist-tree.sh VERSION FOLDER
+# Lays the binary and all that goes with it out as under a prefix: dist-tree.sh VERSION FOLDER [WHEEL]
+# The binary is the one in the wheel, or bin/vramprof if no wheel is given.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-version=$1 tree=$2 go=${GO:-go}
+version=$1 tree=$2 wheel=${3:-} go=${GO:-go}
 share=$tree/share
 doc=$share/doc/vramprof
 
 rm -rf "$tree"
 mkdir -p "$tree/bin" "$doc" "$share"/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}
-cp bin/vramprof "$tree/bin"
+if [ -n "$wheel" ]; then
+    "${PYTHON:-python3}" -m zipfile -e "$wheel" "$tree/wheel"
+    install -m 755 "$tree"/wheel/*.data/scripts/vramprof "$tree/bin"
+    mv "$tree"/wheel/*.dist-info/extra_metadata/licences "$doc"
+    rm -r "$tree/wheel"
+else
+    cp bin/vramprof "$tree/bin"
+    scripts/licences.sh "$doc/licences"
+fi
 
 "$go" run -trimpath -tags man -ldflags "-s -X main.version=$version" ./cmd/vramprof man "$share/man/man1"
-bin/vramprof completion bash >"$share/bash-completion/completions/vramprof"
-bin/vramprof completion zsh >"$share/zsh/site-functions/_vramprof"
-bin/vramprof completion fish >"$share/fish/vendor_completions.d/vramprof.fish"
+"$tree/bin/vramprof" completion bash >"$share/bash-completion/completions/vramprof"
+"$tree/bin/vramprof" completion zsh >"$share/zsh/site-functions/_vramprof"
+"$tree/bin/vramprof" completion fish >"$share/fish/vendor_completions.d/vramprof.fish"
 
 # These keep their paths, so that the manual's links lead to them.
 tar -c --exclude='*.go' --exclude=go.mod --exclude=go.sum --exclude=__pycache__ \
     README.md LICENSE bpf/c/LICENSE.GPL-2.0 docs deploy examples | tar -x --no-same-owner -C "$doc"
-
-# licences NAME FOLDER copies the terms of something that is linked in.
-licences() {
-    mkdir -p "$doc/licences/$1"
-    find "$2/" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) \
-        -exec install -m 644 -t "$doc/licences/$1" {} +
-    [ -n "$(ls "$doc/licences/$1")" ] || echo "warning: $1 has no licence file in $2" >&2
-}
-licences go "$("$go" env GOROOT)"
-licences report.html internal/output/page/dist
-"$go" list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/vramprof | sort -u |
-    while read -r module folder; do licences "$module" "$folder"; done
 
 chmod -R u=rwX,go=rX "$tree"

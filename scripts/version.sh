@@ -17,6 +17,7 @@ for name in '$Format:%(describe:tags)$' '$Format:%h$'; do
     esac
 done
 
-digest=$(find go.mod go.sum analyzer bpf cmd internal profile shim -name node_modules -prune -o -type f -print0 |
+digest=$(find go.mod go.sum analyzer bpf cmd internal profile python shim \
+    \( -name node_modules -o -name __pycache__ \) -prune -o -type f -print0 |
     LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum | cut -c 1-12)
 echo "source-$digest"

@@ -1,0 +1,1 @@
+"""vramprof is a GPU memory profiler for CUDA programs."""
