@@ -32,6 +32,7 @@ declare -A specs=(
 # The environment of the Python, and then what a user would give to pip.
 declare -A wheels=(
     [headers135]="python313 nvidia-cuda-runtime==13.5.76 nvidia-cuda-crt==13.5.*"
+    [packaging]="python313 auditwheel==6.8.2 hatchling==1.33.0 patchelf"
     [torch216]="python313 torch==2.16.0 transformers==5.27.1 accelerate==1.16.0 peft==0.22.0 ipython==9.19.1 lightning==2.6.6 ipykernel==7.4.0 nbclient==0.11.0"
     [torch211]="python312 torch==2.11.0 numpy"
     [tensorflow222]="python313 tensorflow[and-cuda]==2.22.1"
