@@ -35,7 +35,7 @@ declare -A wheels=(
     [packaging]="python313 auditwheel==6.8.2 hatchling==1.33.0 patchelf"
     [torch216]="python313 torch==2.16.0 transformers==5.27.1 accelerate==1.16.0 peft==0.22.0 ipython==9.19.1 lightning==2.6.6 ipykernel==7.4.0 nbclient==0.11.0"
     [torch211]="python312 torch==2.11.0 numpy"
-    [pytest]="python313 pytest pytest-xdist pytest-rerunfailures"
+    [pytest]="python313 pytest==9.2.0 pytest-xdist==3.9.0 pytest-rerunfailures==16.7"
     [tensorflow222]="python313 tensorflow[and-cuda]==2.22.1"
     [tensorflow218]="python311 tensorflow[and-cuda]==2.18.1 keras==3.16.0"
     [jax012]="python313 jax[cuda13]==0.12.1"

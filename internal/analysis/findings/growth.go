@@ -40,6 +40,8 @@ type growth struct {
 	from, until time.Duration
 	// isBuffer says that the bytes grow and the number of blocks does not. isAlone says that nothing was freed meanwhile.
 	isBuffer, isAlone bool
+	// inCells says that the steps are the cells of a notebook.
+	inCells bool
 }
 
 // startFrom leaves out what was there before the growth. A buffer keeps its number of blocks, since each of them grew.

@@ -156,7 +156,9 @@ const mayBeGarbage = " Its holder is not known, so it may also be garbage that w
 
 func (b *buildUp) leak(f Finding) Finding {
 	gain, rate := b.total.gain, pace(&f.Evidence, b.total)
-	if b.loop != nil && b.total.steps > 0 {
+	if b.total.inCells {
+		rate = ", over " + quantity.Count(int64(b.total.steps), "cell")
+	} else if b.loop != nil && b.total.steps > 0 {
 		steps := int64(b.total.steps)
 		// Blocks that are kept only now and then are fewer than the steps in which they were.
 		if steps == b.growth.gain.Objects && steps == b.allocated.Objects {

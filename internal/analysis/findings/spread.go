@@ -40,12 +40,13 @@ var spreadings = []struct {
 	{
 		func(s *series, p *place) bool {
 			if frames := s.stack.Frames(); len(frames) > 0 {
-				p.line = frames[max(s.stack.Own(), 0)]
+				p.line = frames[max(s.stack.Own(), 0)].InAnyCell()
 			}
 			return s.seen.path == "" && p.line.Line > 0
 		},
 		func(sum *series, members []*series, g growth) verdict {
-			return allowedIf(sum.isManyOfOneSize() || !g.isAlone && sum.isInALoop(members))
+			isOneCellAgain := cellsOf(members) >= stepsToLeak && len(sum.sizes) == 1
+			return allowedIf(sum.isManyOfOneSize() || isOneCellAgain || !g.isAlone && sum.isInALoop(members))
 		},
 	},
 	{
@@ -91,8 +92,11 @@ func spread(sites []*series) (found []*trouble) {
 				continue
 			}
 			t := &trouble{verdict: g.verdict}
+			if g.steps = max(steps, g.steps); cellsOf(members) >= stepsToLeak {
+				g.steps, g.inCells = cellsOf(members), true
+			}
 			for _, s := range members {
-				g.gain, g.steps = s.keeps(), max(steps, g.steps)
+				g.gain = s.keeps()
 				t.members, taken[s] = append(t.members, member{series: s, growth: g}), true
 			}
 			found = append(found, t)
@@ -122,6 +126,16 @@ func callersOf(sites []*series) int {
 		callers[s.scope.Users] = true
 	}
 	return len(callers)
+}
+
+// cellsOf counts the runs of a notebook's cells that reached some sites. Each is a step.
+func cellsOf(sites []*series) int {
+	cells := map[string]bool{}
+	for _, s := range sites {
+		cells[s.stack.Cell()] = true
+	}
+	delete(cells, "")
+	return len(cells)
 }
 
 // untilCleanUp leaves out the readings in which a site was emptied at the very end.

@@ -13,9 +13,21 @@ func CellFile(number string) string { return cellPrefix + number + "]" }
 // Cell returns the CellFile of the cell that was running, or "". Its functions may come from other cells.
 func (s *Stack) Cell() string {
 	for _, l := range slices.Backward(s.Locations) {
-		if frame := l.Frames[0]; frame.Function == "<module>" && strings.HasPrefix(frame.File, cellPrefix) {
+		if frame := l.Frames[0]; frame.isOfCell() {
 			return frame.File
 		}
 	}
 	return ""
+}
+
+// InAnyCell returns a cell's own line without the number of the cell, which is new each time that the cell is run.
+func (f Frame) InAnyCell() Frame {
+	if f.isOfCell() {
+		f.File = cellPrefix
+	}
+	return f
+}
+
+func (f Frame) isOfCell() bool {
+	return f.Function == "<module>" && strings.HasPrefix(f.File, cellPrefix)
 }

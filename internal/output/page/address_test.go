@@ -1,6 +1,7 @@
 package page
 
 import (
+	"html"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -176,5 +177,20 @@ func TestLivePageUpdatesItself(t *testing.T) {
 		run.Unlock()
 		p.await(`document.querySelector("#live").textContent.includes("The run has ended")`)
 		p.wantFlame(p.export(query.Selection{At: query.Peak}))
+	})
+}
+
+// A notebook shows the page as the text of a frame. Only the test may look inside this one.
+func TestPageWorksAsTheTextOfAFrame(t *testing.T) {
+	inEachBrowser(t, func(t *testing.T) {
+		r := llama(t, "").report()
+		var page strings.Builder
+		must(t, Write(&page, r))
+		p := newTab(t, r, []byte(`<link rel="icon" href="data:,"><iframe srcdoc="`+html.EscapeString(page.String())+`"></iframe>`))
+		must(t, p.driver.navigate(p.url))
+		const button = `frames[0]?.document.querySelector("#views button[value=layers]")`
+		p.await(button + ` != null`)
+		eval[bool](p, `(%s.click(), true)`, button)
+		p.await(`frames[0].document.querySelector("#tree:not([hidden])")?.textContent.includes("lm_head") === true`)
 	})
 }

@@ -50,14 +50,17 @@ func Write(w io.Writer, r *report.Report) error {
 		}
 		writeLargest(&b, "at the failure", failure)
 		writeLayers(&b, "at the failure", failure.View)
+		writeRanges(&b, "at the failure", r.At(query.OOM))
 		writeLargest(&b, "at the peak", peak)
 		writeHolders(&b, "at the peak", peak)
 		writeLayers(&b, "at the peak", peak.View)
+		writeRanges(&b, "at the peak", r.At(query.Peak))
 		blocks := deviceBlocks(r.At(query.Peak))
 		writeOps(&b, blocks)
 		writeSizes(&b, blocks)
 		writeLargest(&b, "at the end", end)
 		writeHolders(&b, "at the end", end)
+		writeRanges(&b, "at the end", r.At(query.End))
 		writeOtherSpaces(&b, end.View)
 	}
 	writeHostEnd(&b, r, long)

@@ -163,6 +163,8 @@ export function restoring(change: () => void): void {
 }
 
 export function followState(): void {
+  // In a notebook, the page is the text of a frame, which has no address that it may change.
+  if (location.protocol === "about:") return;
   watch(keys, (isMinor) => {
     if (isRestoring) return;
     fill(addressNote);

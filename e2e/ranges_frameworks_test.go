@@ -1,0 +1,39 @@
+//go:build frameworks
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+)
+
+// rangeCounters is what torch_ranges.py writes.
+type rangeCounters struct {
+	Ranges map[string]int64
+	Report string
+}
+
+func TestRangesLabelTensors(t *testing.T) {
+	t.Parallel()
+	for _, s := range sources {
+		t.Run(s.name, func(t *testing.T) {
+			onSource(t, s, func(t *testing.T, j *job) {
+				j.usePackageSource()
+				r, c := runWorkload[rangeCounters](j, j.inEnvironment("torch216", "python"), "torch_ranges.py", "exit")
+				r.wantHealthy()
+				got, all := map[string]int64{}, int64(0)
+				for _, s := range r.heap.where("state=used") {
+					got[s.label("range")] += s.counts().InUseBytes
+				}
+				for _, bytes := range c.Ranges {
+					all += bytes
+				}
+				j.wantEqual("the bytes by range", got, c.Ranges)
+				r.wantInReport(fmt.Sprintf(`Largest ranges at the end:\n +%d MiB  outer: 3 blocks\n +%d MiB  \[no range\]: 3 blocks\n`,
+					c.Ranges["outer"]/mib, c.Ranges[""]/mib))
+				// The last tensor is made just before the report is asked for.
+				wantMatches(t, "the report so far", c.Report, fmt.Sprintf(`\b%d MiB`, all/mib), `kept\[\*\]`)
+			})
+		})
+	}
+}
