@@ -44,7 +44,7 @@ func TestTerminalIPythonNamesItsCells(t *testing.T) {
 		const script = `from IPython import InteractiveShell
 shell = InteractiveShell.instance()
 shell.run_cell("import ctypes; cuda = ctypes.CDLL('libcudart.so.12')", store_history=True)
-shell.run_cell("\ncuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)", store_history=True)`
+shell.run_cell("pass\ncuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)", store_history=True)`
 		r := j.run(append(j.inEnvironment("torch216", "python"), "-c", script)...)
 		r.wantInReport(`<module>  Cell In\[2\]:2\b`)
 	})

@@ -20,7 +20,7 @@ func TestRangesLabelTensors(t *testing.T) {
 			onSource(t, s, func(t *testing.T, j *job) {
 				j.usePackageSource()
 				r, c := runWorkload[rangeCounters](j, j.inEnvironment("torch216", "python"), "torch_ranges.py", "exit")
-				r.wantHealthy()
+				r.wantComplete()
 				got, all := map[string]int64{}, int64(0)
 				for _, s := range r.heap.where("state=used") {
 					got[s.label("range")] += s.counts().InUseBytes

@@ -1,8 +1,8 @@
 """IPython keeps the result of each of 12 cells in Out, 3 GiB in all, after the variables go.
 
-With an argument, one cell is run 8 times in place of those. With "twice", it adds two tensors to a
-list, and with "cuda", it loses a pointer. If REPORT is set, the last cell shows vramprof's report,
-and its output is saved in that file.
+With an argument, one cell is run again and again in place of those. With "twice", it adds two
+tensors to a list, and with "cuda", it loses a pointer. If REPORT is set, the last cell shows
+vramprof's report, and its output is saved in that file.
 """
 
 import json
@@ -22,19 +22,15 @@ kept = []
 def keep():
     kept.append(model(x))
 """
-AGAIN = {
-    "twice": "keep()\nkeep()",
-    "cuda": "ctypes.CDLL('libcuda.so.1').cuMemAlloc_v2(ctypes.byref(ctypes.c_void_p()), 1 << 28);",
-}
+LOSE = "ctypes.CDLL('libcuda.so.1').cuMemAlloc_v2(ctypes.byref(ctypes.c_void_p()), 1 << 28);"
+AGAIN = {"twice": ["keep()\nkeep()"] * 8, "cuda": [LOSE] * 10}
 END = """
 del model, x
 print("kept:", sum(result.nbytes for result in Out.values()))
 """
 
 silencer = ";" if os.getenv("FIX") == "clear_output" else ""
-work = (
-    [AGAIN[sys.argv[1]]] * 8 if sys.argv[1:] else [f"model(x + {i}){silencer}" for i in range(12)]
-)
+work = AGAIN[sys.argv[1]] if sys.argv[1:] else [f"model(x + {i}){silencer}" for i in range(12)]
 sources = [SET_UP, *work, END]
 if os.getenv("REPORT"):
     sources.append("import vramprof\nvramprof.report()")

@@ -116,7 +116,7 @@ func JudgeLeftovers(j *query.Job, w *snapshot.Watched, own []string) (verdict Le
 }
 
 // testInstance matches a path to the instance of a test's class, which pytest keeps until the end of the run.
-var testInstance = regexp.MustCompile(`^\{local .*\._instance\b`)
+var testInstance = regexp.MustCompile(`^(\{local |_pytest\.).*\._instance\b`)
 
 // fromSelf writes the paths through a test's instance as the test itself would.
 func fromSelf(all []query.Holder) []query.Holder {

@@ -45,8 +45,7 @@ var spreadings = []struct {
 			return s.seen.path == "" && p.line.Line > 0
 		},
 		func(sum *series, members []*series, g growth) verdict {
-			isOneCellAgain := cellsOf(members) >= stepsToLeak && len(sum.sizes) == 1
-			return allowedIf(sum.isManyOfOneSize() || isOneCellAgain || !g.isAlone && sum.isInALoop(members))
+			return allowedIf(sum.isManyOfOneSize() || !g.isAlone && sum.isInALoop(members))
 		},
 	},
 	{
@@ -85,15 +84,16 @@ func spread(sites []*series) (found []*trouble) {
 			}
 			sum := sumOf(members)
 			g := sum.growthInWork()
-			if g.verdict = min(g.verdict, way.limit(sum, members, g)); members[0].isLargeOutput(sum) {
+			if g.verdict = min(g.verdict, way.limit(sum, members, g)); growsWithCells(sum, members) {
 				g = growth{verdict: growing, from: sum.readings[0].time, until: sum.readings[len(sum.readings)-1].time}
 			}
 			if g.verdict == level {
 				continue
 			}
 			t := &trouble{verdict: g.verdict}
-			if g.steps = max(steps, g.steps); cellsOf(members) >= stepsToLeak {
-				g.steps, g.inCells = cellsOf(members), true
+			g.steps = max(steps, g.steps)
+			if cells := len(cellsOf(members)); cells >= stepsToLeak {
+				g.steps, g.inCells = cells, true
 			}
 			for _, s := range members {
 				g.gain = s.keeps()
@@ -126,16 +126,6 @@ func callersOf(sites []*series) int {
 		callers[s.scope.Users] = true
 	}
 	return len(callers)
-}
-
-// cellsOf counts the runs of a notebook's cells that reached some sites. Each is a step.
-func cellsOf(sites []*series) int {
-	cells := map[string]bool{}
-	for _, s := range sites {
-		cells[s.stack.Cell()] = true
-	}
-	delete(cells, "")
-	return len(cells)
 }
 
 // untilCleanUp leaves out the readings in which a site was emptied at the very end.
@@ -209,10 +199,4 @@ func (s *series) isInALoop(members []*series) bool {
 	return slices.ContainsFunc(s.beside(), func(other *series) bool {
 		return other.keeps().Objects == 0 && other.steps() >= int64(callersOf(members))
 	})
-}
-
-// isLargeOutput reports whether a site's group is IPython's history of results, and a notable part of the memory.
-// Cells are steps however little of the work they do.
-func (s *series) isLargeOutput(sum *series) bool {
-	return s.seen.container() == "Out[*]" && largeShare*sum.held.Bytes >= s.life.held[s.place()].Bytes
 }

@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -10,14 +11,15 @@ const cellPrefix = "Cell In["
 // CellFile returns the name that stands for a file in the frames of a notebook's cell.
 func CellFile(number string) string { return cellPrefix + number + "]" }
 
-// Cell returns the CellFile of the cell that was running, or "". Its functions may come from other cells.
-func (s *Stack) Cell() string {
+// Cell returns the number of the cell that was running, or 0. Its functions may come from other cells.
+func (s *Stack) Cell() int {
 	for _, l := range slices.Backward(s.Locations) {
 		if frame := l.Frames[0]; frame.isOfCell() {
-			return frame.File
+			number, _ := strconv.Atoi(strings.TrimSuffix(frame.File[len(cellPrefix):], "]"))
+			return number
 		}
 	}
-	return ""
+	return 0
 }
 
 // InAnyCell returns a cell's own line without the number of the cell, which is new each time that the cell is run.
