@@ -80,7 +80,7 @@ func TestEnvironment(t *testing.T) {
 		j.setenv("ODD", "a=b c\td")
 		alone, profiled := withAndWithout(j, "", "env")
 		added := func(line string) bool {
-			return line == "ENABLE_GDBLISTENER=1" ||
+			return line == "ENABLE_GDBLISTENER=1" || strings.HasPrefix(line, "VRAMPROF_SOCKET=") ||
 				slices.ContainsFunc(j.source.variables, func(prefix string) bool { return strings.HasPrefix(line, prefix) })
 		}
 		if diff := cmp.Diff(strings.Split(alone, "\n"), slices.DeleteFunc(strings.Split(profiled, "\n"), added)); diff != "" {

@@ -185,3 +185,23 @@ func TestTarballHasTheWheelsBinary(t *testing.T) {
 	must(t, execute("cmp", j.path("bin", "vramprof"), filepath.Join(b.venv, "bin", "vramprof")))
 	j.wantEqual("the mode of Zig's licence", filesUnder(t, j.path("share"))["doc/vramprof/licences/zig/LICENSE"], fs.FileMode(0o644))
 }
+
+// The README's first command, from the wheel, gives the README's answer.
+func TestReadmesExample(t *testing.T) {
+	onSource(t, shimSource, func(t *testing.T, j *job) {
+		readme := contents(filepath.Join(repository, "README.md"))
+		script, err := filepath.Abs(filepath.Join(repository, groups(`(?m)^vramprof run -o out -- python (\S+)$`, readme)[0]))
+		must(t, err)
+		python := j.venvWithWheel(wheelPython)
+		j.borrowPackages("torch216")
+		j.setenv("CUDASIM_CAPACITY", "8G")
+		j.setenv("HF_HUB_OFFLINE", "1")
+		r := j.runWith([]string{j.path("venv", "bin", "vramprof")}, append(j.inEnvironment("torch216", python), script)...)
+		for line := range strings.Lines(groups("(?s)\nvramprof: leak in [^\n]*\n(.*?)```", readme)[0]) {
+			// The heading of the stacks may go on to say when the holders were read.
+			if line = strings.TrimSuffix(line, ":\n"); !strings.Contains(r.stderr, line) {
+				t.Errorf("the summary lacks the README's line %q", line)
+			}
+		}
+	})
+}
