@@ -40,7 +40,7 @@ func TestNotebookShowsTheReport(t *testing.T) {
 }
 
 func TestTerminalIPythonNamesItsCells(t *testing.T) {
-	onSource(t, shimSource, func(t *testing.T, j *job) {
+	onSource(t, shimSource, func(_ *testing.T, j *job) {
 		const script = `from IPython import InteractiveShell
 shell = InteractiveShell.instance()
 shell.run_cell("import ctypes; cuda = ctypes.CDLL('libcudart.so.12')", store_history=True)

@@ -30,7 +30,7 @@ func (j *job) printedAlone(words []string) string {
 }
 
 func TestPackageWithoutVramprof(t *testing.T) {
-	onSource(t, shimSource, func(t *testing.T, j *job) {
+	onSource(t, shimSource, func(_ *testing.T, j *job) {
 		const want = "False False vramprof: there is no report, because this program is not running under `vramprof run`\n"
 		j.wantEqual("the output", j.printedAlone(j.packageAlone()), want)
 		// A daemon keeps the variable after vramprof has ended.

@@ -25,7 +25,7 @@ func newPytestJob(t *testing.T, suites ...string) pytestJob {
 	t.Helper()
 	t.Parallel()
 	j := pytestJob{job: newJob(t, shimSource)}
-	j.python = j.venvWithWheel(wheelPython)
+	j.python = j.venvWithWheel()
 	path := []string{workload(t, "../suites/site-packages")}
 	for _, environment := range []string{"pytest", "torch216"} {
 		path = append(path, onlyMatch(t, testenv.CondaEnv(t, environment), "lib/python3.*/site-packages"))

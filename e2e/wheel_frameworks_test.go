@@ -19,7 +19,7 @@ func TestWheelProfilesTorch(t *testing.T) {
 	t.Parallel()
 	for way, install := range map[string]func(*job) (python string, launcher []string){
 		"wheel": func(j *job) (string, []string) {
-			return j.venvWithWheel(wheelPython), []string{j.path("venv", "bin", "vramprof")}
+			return j.venvWithWheel(), []string{j.path("venv", "bin", "vramprof")}
 		},
 		"git": func(j *job) (string, []string) {
 			python := filepath.Join(installedFromGit(j.t).venv, "bin", "python")
@@ -167,7 +167,7 @@ func TestPythonModuleLeavesNoTrace(t *testing.T) {
 
 func TestPythonModuleWithoutItsBinary(t *testing.T) {
 	onSource(t, shimSource, func(t *testing.T, j *job) {
-		python, binary := j.venvWithWheel(wheelPython), j.path("venv", "bin", "vramprof")
+		python, binary := j.venvWithWheel(), j.path("venv", "bin", "vramprof")
 		must(t, os.Chmod(binary, 0o644))
 		wantMatches(t, "the error", j.printedBy(125, python, "-m", "vramprof"), `^vramprof: cannot start .*: Permission denied\n$`)
 		must(t, os.Remove(binary))
@@ -192,7 +192,7 @@ func TestReadmesExample(t *testing.T) {
 		readme := contents(filepath.Join(repository, "README.md"))
 		script, err := filepath.Abs(filepath.Join(repository, groups(`(?m)^vramprof run -o out -- python (\S+)$`, readme)[0]))
 		must(t, err)
-		python := j.venvWithWheel(wheelPython)
+		python := j.venvWithWheel()
 		j.borrowPackages("torch216")
 		j.setenv("CUDASIM_CAPACITY", "8G")
 		j.setenv("HF_HUB_OFFLINE", "1")

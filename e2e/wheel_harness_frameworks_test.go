@@ -123,9 +123,9 @@ func (j *job) emptyVenv(environment string) string {
 }
 
 // venvWithWheel is like emptyVenv, but installs the wheel in the venv.
-func (j *job) venvWithWheel(environment string) string {
+func (j *job) venvWithWheel() string {
 	j.t.Helper()
-	python := j.emptyVenv(environment)
+	python := j.emptyVenv(wheelPython)
 	j.pip(python, "install", "--no-index", builtWheel(j.t))
 	return python
 }

@@ -11,7 +11,6 @@ import sys
 import threading
 
 import torch
-
 import vramprof
 
 kept, expected = [], collections.Counter()

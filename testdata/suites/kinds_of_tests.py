@@ -1,4 +1,4 @@
-"""Tests whose names give their verdicts: clean, leaks, over (the limit), broken (marker) or fails."""
+"""The second word of the name of each test gives its verdict."""
 
 import ctypes
 import functools
@@ -7,7 +7,6 @@ import unittest
 import pytest
 import tinylib
 import torch
-
 import vramprof
 
 KEPT, SCRATCH, LAST = [], [], None

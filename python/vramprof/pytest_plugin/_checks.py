@@ -126,8 +126,8 @@ class Checks:
             problems.append(verdict["text"])
         if limit is not None and peak > limit:
             problems.append(
-                f"The test had {size_text(peak)} of GPU memory in use, and its limit is {size_text(limit)}"
-                f" ({peak - limit:,} bytes too many)\n"
+                f"The test had {size_text(peak)} of GPU memory in use, and its limit is "
+                f"{size_text(limit)} ({peak - limit:,} bytes too many)\n"
             )
         if problems:
             _fail(item, teardown if self._test.is_call_logged else call, "".join(problems))

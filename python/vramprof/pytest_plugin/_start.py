@@ -44,7 +44,7 @@ def start_under_vramprof(config: pytest.Config) -> None:
     output = _make_output_folder(config)
 
     # Unlike sys.argv, this has the interpreter's own options.
-    arguments = Path("/proc/self/cmdline").read_bytes().split(b"\0")[1:-1]
+    arguments = os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")[1:-1]
     # The shim never loses an event, and it is the faster source.
     options = ["--quiet", "--source", "shim", "--force", "--output", output.replace("%", "%%")]
     os.environ[_OUTPUT_VARIABLE] = output
