@@ -60,9 +60,6 @@ func (l *ledger) change(number uint32, by snapshot.Amount) {
 		if a.watermark.change(by) {
 			l.movesAtRise = len(l.sequence.Moves)
 		}
-		if l.watch != nil {
-			l.watch.change(number, by)
-		}
 		l.unseen += max(a.InUse.Bytes-a.walked, 0) - max(a.InUse.Bytes-by.Bytes-a.walked, 0)
 	}
 	if !a.changed {

@@ -163,7 +163,9 @@ func (l *ledger) enterBlock(e *event.Event, arena charge, base uint64, asleep bo
 	if asleep {
 		l.allocAsleep(e.Address, origin, e.Size)
 	} else {
-		l.putBlock(e.Address, block{l.charge(origin, e.Size, arena.context), base}, l.accounts[arena.account].cache)
+		c := l.charge(origin, e.Size, arena.context)
+		l.putBlock(e.Address, block{c, base}, l.accounts[arena.account].cache)
+		l.noteBorn(e.Address, c)
 	}
 	l.compare(e, e.Size)
 }

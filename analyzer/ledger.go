@@ -89,6 +89,7 @@ func (l *ledger) alloc(e *event.Event) {
 	}
 	c := l.charge(e.Origin, e.Size, e.Context)
 	l.put(e.Address, c)
+	l.noteBorn(e.Address, c)
 	l.noteGrowth(e.Thread, e.Address, c)
 	l.await(c)
 }

@@ -113,6 +113,7 @@ func (l *ledger) mapHandle(e *event.Event) {
 	if memory != nil {
 		l.noteGrowth(e.Thread, e.Address, memory.charge)
 		l.await(memory.charge)
+		l.noteBorn(e.Address, memory.charge)
 	}
 }
 

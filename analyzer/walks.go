@@ -72,8 +72,11 @@ func (l *ledger) usedExtents() (all []extent) {
 	return all
 }
 
-// noteGone tells the walks that are under way of an address that has been given up.
+// noteGone tells the watch, and the walks that are under way, of an address that has been given up.
 func (l *ledger) noteGone(e extent) {
+	if l.watch != nil {
+		l.watch.noteGone(e.address)
+	}
 	for _, w := range l.walks {
 		w.gone.put(e.address, max(e.size, w.gone.at(e.address)))
 	}
@@ -120,16 +123,23 @@ func (l *ledger) endWalk(found *event.Walk) {
 			w.Shares, w.endedAt = l.sharesOf(w, found), l.now
 			w.Pinned = l.pinnedShares(found.Heap.Pinned)
 			l.takeCensus(w)
+			if l.watch != nil && w.Occasion == holders.OnDemand {
+				l.watch.noteWalk(w, unfoundIn(found.Heap))
+			}
 		}
 		return true
 	})
 }
 
-func (l *ledger) sharesOf(w *walk, found *event.Walk) []snapshot.Share {
-	unfound := holders.Native
-	if found.Heap.Partial {
-		unfound = holders.Unread
+// unfoundIn returns the path of the memory that a walk has not found.
+func unfoundIn(heap *holders.Heap) holders.Path {
+	if heap.Partial {
+		return holders.Unread
 	}
+	return holders.Native
+}
+
+func (l *ledger) sharesOf(w *walk, found *event.Walk) []snapshot.Share {
 	sum := shareSum{}
 	for i, e := range w.extents {
 		if _, isGone := w.gone.get(e.address); w.found[i] != nil {
@@ -141,7 +151,7 @@ func (l *ledger) sharesOf(w *walk, found *event.Walk) []snapshot.Share {
 	listed := sum.byAccount()
 	for account, amount := range w.inUse {
 		if l.accounts[account].counts[snapshot.Used] {
-			sum.add(unnamed(account, amount.Minus(listed[account]), unfound))
+			sum.add(unnamed(account, amount.Minus(listed[account]), unfoundIn(found.Heap)))
 		}
 	}
 	if l.isAttached() {

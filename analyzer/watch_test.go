@@ -11,7 +11,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
-// The oracle follows each block by its address. Blocks from before the watch, or from a pause, have stacks of their own.
+// The oracle keeps a list of the blocks. Blocks from before the watch, or from a pause, have the same accounts.
 func TestWatchAgainstAListOfBlocks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var a analyzer.Analyzer
@@ -36,21 +36,21 @@ func TestWatchAgainstAListOfBlocks(t *testing.T) {
 			default:
 				size, origin := pick(t, []uint64{512, 1024, 4096}), event.Origin{Device: pick(t, devices)}
 				if live[address] = true; i >= start && !paused {
-					origin.Stack, counted[address], level = 1, int64(size), level+int64(size)
+					counted[address], level = int64(size), level+int64(size)
 				}
 				a.Apply(&event.Event{Op: event.Alloc, Process: p, Origin: origin, Address: address, Size: size})
 			}
 			peak = max(peak, level)
 		}
-		watched := a.Watched(p)
+		watched := a.Watched(p, 0)
 		var left int64
 		for _, l := range watched.Left {
-			left += l.Bytes
+			left += l.InUse.Bytes
 		}
 		if highest := slices.Max(append(watched.Highs, 0)); left != level || highest != peak {
 			t.Fatalf("%d bytes are left and the peak is %d, want %d and %d", left, highest, level, peak)
 		}
-		if a.EndWatch(p); a.Watched(p) != nil {
+		if a.EndWatch(p); a.Watched(p, 0) != nil {
 			t.Fatal("the watch goes on after its end")
 		}
 	})

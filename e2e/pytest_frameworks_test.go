@@ -104,9 +104,9 @@ func TestPytestVerdicts(t *testing.T) {
 	printed := j.pytest(1, "--vramprof", "--strict-markers", "-p", "no:rerunfailures", suite)
 	outcomes, messages := j.results()
 	byWord := map[string]string{"clean": "passed", "leaks": "failure", "over": "failure", "fails": "failure", "broken": "error", "skipped": "skipped"}
-	j.wantEqual("the number of tests", len(outcomes), 26)
+	j.wantEqual("the number of tests", len(outcomes), 34)
 	for test, outcome := range outcomes {
-		j.wantEqual("the outcome of "+test, outcome, byWord[strings.Split(test, "_")[1]])
+		j.wantEqual("the outcome of "+test, outcome, byWord[groups(`(`+strings.Join(keys(byWord), "|")+`)`, test)[0]])
 	}
 	for test, pattern := range map[string]string{
 		"test_leaks_in_its_fixture":         `left 6\.0 MiB .* in kinds_of_tests\.KEPT\[\*\]\n(?s:.*) untidy  kinds_of_tests\.py:\d+\n`,
@@ -130,8 +130,16 @@ func TestPytestVerdicts(t *testing.T) {
 	if len(peaks) != 2 || peaks[0][1] != peaks[1][1] {
 		t.Errorf("two equal tests have the peaks %q", peaks)
 	}
-	wantMatches(t, "the output", printed, `MiB  workspaces`, ` 6\.0 MiB  held by fixtures`, ` 4\.0 MiB  caches of libraries`)
+	wantMatches(t, "the output", printed, `MiB  workspaces`, ` 4\.0 MiB  held by fixtures`, ` 4\.0 MiB  caches of libraries`)
 	onlyMatch(t, j.dir, ".vramprof/pytest-*/report.html")
+}
+
+func TestPytestCannotTellWithoutHolders(t *testing.T) {
+	const suite = "kinds_of_tests.py"
+	j := newPytestJob(t, suite)
+	j.flags = []string{"--no-holders"}
+	r := j.run(append(j.inEnvironment("torch216", j.python), "-m", "pytest", "--vramprof", "-k", "shared_model", suite)...)
+	wantMatches(t, "the output", r.stdout, `2 tests were not checked: tensors were left, but the Python heap was not read`)
 }
 
 // A suite that needs no framework, and so starts quickly.
@@ -158,6 +166,12 @@ func TestPytestWaysToStart(t *testing.T) {
 	j.write("test_quick.py", quickSuite)
 	const leak = `The test left 1\.0 MiB of GPU memory behind`
 	wantMatches(t, "the output with reruns", j.pytest(1, "--vramprof", "-k", "leak", "--reruns", "1"), leak, `1 failed, 1 deselected, 1 rerun`)
+
+	j.write("elsewhere/site-packages/installed/__init__.py", "")
+	j.write("elsewhere/site-packages/installed/test_own.py", "import torch\nKEPT = []\ndef test(): KEPT.append(torch.empty(1 << 18, device='cuda'))\n")
+	j.setenv("PYTHONPATH", j.path("elsewhere", "site-packages")+":"+j.getenv("PYTHONPATH"))
+	wantMatches(t, "the output for installed tests", j.pytest(1, "--vramprof", "--pyargs", "installed"), leak)
+	must(t, os.RemoveAll(j.path("elsewhere")))
 
 	j.write("pytest.ini", "[pytest]\naddopts = --vramprof -k leak\n")
 	for range 3 {

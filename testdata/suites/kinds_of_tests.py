@@ -1,7 +1,9 @@
-"""The second word of the name of each test gives its verdict."""
+"""The name of each test has its verdict: clean, leaks, over, fails, broken or skipped."""
 
 import ctypes
 import functools
+import socket
+import types
 import unittest
 
 import pytest
@@ -25,6 +27,11 @@ def model():
 def corpus():
     hidden = [make(8)]  # Only the generator has this list.
     yield lambda: hidden.append(make(2))
+
+
+@pytest.fixture(scope="session")
+def store():
+    return []
 
 
 @pytest.fixture
@@ -79,13 +86,52 @@ def test_clean_cache_of_a_library():
 class TestCleanWithUnittest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.shared = make(8)
+        cls.model = torch.nn.Linear(256, 256).cuda()
 
     def setUp(self):
         self.own = make(2)
 
     def test_clean_attributes(self):
-        self.shared.add_(1)
+        self.model(self.own.view(-1, 256)).sum().backward()
+
+
+@pytest.fixture(scope="class")
+def sets_the_class(request):
+    request.cls.model = torch.nn.Linear(256, 256).cuda()
+
+
+@pytest.mark.usefixtures("sets_the_class")
+class TestCleanWithItsClass:
+    def test_clean_class_attribute(self):
+        self.model(make(1).view(-1, 256)).sum().backward()
+
+
+class TestCleanWithAnAlias:
+    @pytest.fixture(autouse=True)
+    def alias(self, model):
+        self.net = model
+
+    def test_clean_alias_of_a_fixture(self, batch):
+        self.net.zero_grad()
+        self.net(batch).sum().backward()
+
+
+class TestCleanBeforeATeardown:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def large_teardown(cls):
+        yield
+        make(100)
+
+    @pytest.mark.vramprof_peak_limit("8 MiB")
+    def test_clean_last_of_its_class(self):
+        make(2)
+
+
+def test_clean_without_sockets(monkeypatch):
+    monkeypatch.setattr(socket, "socket", None)
+    with vramprof.range("offline"):
+        make(2)
 
 
 @pytest.mark.vramprof_allow_leak(reason="It warms a cache.")
@@ -101,6 +147,11 @@ def test_skipped():
 def test_fails_by_itself():
     kept_by_the_traceback = make(2)
     assert kept_by_the_traceback is None
+
+
+def test_fails_in_a_subtest(subtests):
+    with subtests.test():
+        assert make(2) is None
 
 
 def test_leaks_in_its_fixture(untidy):
@@ -134,13 +185,24 @@ def test_leaks_through_a_hook(batch):
 @pytest.mark.parametrize("i", range(2))
 def test_leaks_in_place_of_another(i):
     global LAST
-    LAST = make(14)
+    with torch.cuda.nvtx.range("the same in both tests"):
+        LAST = make(14)
+
+
+def test_leaks_under_a_name_of_pytest():
+    KEPT.append(types.SimpleNamespace(cached_result=make(2)))
 
 
 @pytest.mark.parametrize("i", range(2))
 def test_leaks_inside_a_range(i):
     with vramprof.range("inner"):
         KEPT.append(make(16))
+
+
+@pytest.mark.parametrize("verdict", ["leaks", "clean"])
+def test_by_parameter_on_one_line(verdict, store):
+    with vramprof.range("inner"):
+        (KEPT if verdict == "leaks" else store).append(make(2))
 
 
 class TestLeaksOnItsInstance:

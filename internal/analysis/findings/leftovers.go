@@ -19,11 +19,11 @@ type Leftovers struct {
 	// Blamed is the memory that it has left behind, and Holders is what holds that.
 	Blamed  query.View
 	Holders []query.Holder
-	// IsWalked says that the Python heap was read.
-	IsWalked bool
-	Excused  []Excused
-	// Doubt says why the figures cannot be trusted. Nothing is blamed then.
+	Excused []Excused
+	// Doubt says why some or all of the memory could not be judged.
 	Doubt string
+	// NeedsHolders says that the verdict depends on what holds some of the memory.
+	NeedsHolders bool
 }
 
 // Excused is memory that a test has left, and for which it is not blamed.
@@ -32,23 +32,35 @@ type Excused struct {
 	Bytes  int64
 }
 
-// leftBlocks is some blocks of one stack and one holder.
-type leftBlocks struct {
-	*query.Entry
-	whole stacks.Whole
-	path  holders.Path
-	own   []string
+// Suite is what only pytest knows of a test's surroundings.
+type Suite struct {
+	// Own has the packages that are under test, which are no libraries even if they are installed.
+	Own []string
+	// Shared has the attributes of the test's instance, class and module that have their values from fixtures of a wider scope.
+	Shared []string
 }
 
-// leftoverExcuses has the reasons why a test is not blamed for memory. The first that applies counts.
-var leftoverExcuses = []struct {
+// leftBlocks is some blocks of one stack and one holder.
+type leftBlocks struct {
+	Suite
+	query.Entry
+	whole stacks.Whole
+	path  holders.Path
+}
+
+// leftoverExcuse is a reason why a test is not blamed for memory.
+type leftoverExcuse struct {
 	reason  string
 	applies func(*leftBlocks) bool
 	// isOneOff keeps the memory out of the peak, because only the test that happens to run first would have it.
 	isOneOff bool
-}{
+}
+
+// The first that applies counts.
+var leftoverExcuses = []leftoverExcuse{
 	{"workspaces and handles of libraries", (*leftBlocks).isWorkspace, true},
 	{"held by fixtures of a wider scope", (*leftBlocks).isInFixture, false},
+	{"held by fixtures of a wider scope", (*leftBlocks).isShared, false},
 	{"caches of libraries", (*leftBlocks).isLibraryCache, true},
 	{"held by a framework's native code, which may be a cache", func(l *leftBlocks) bool {
 		return l.path == holders.Native && l.Allocator != allocators.CUDA
@@ -65,17 +77,34 @@ func (l *leftBlocks) isWorkspace() bool {
 		slices.ContainsFunc(l.whole.Locations, func(at *stacks.Location) bool { return at.File != nil && nvidiaLibrary.MatchString(at.File.Path) })
 }
 
-// isInFixture looks for the attributes in which pytest keeps a fixture's value, and its generator. By the time of
-// the verdict, it has emptied those of the test's own fixtures.
-func (l *leftBlocks) isInFixture() bool {
-	return slices.ContainsFunc(l.path.Parts(), func(part string) bool { return part == ".cached_result" || part == "._finalizers" })
+// These match paths through pytest's own objects. It keeps a fixture's value and its generator until the fixture's
+// teardown, and the instance of a test's class until the end of the run.
+var (
+	throughFixture  = regexp.MustCompile(`^(\{local |_pytest\.).*(?i:fixture).*\.(cached_result|_finalizers)\b`)
+	throughInstance = regexp.MustCompile(`^(\{local |_pytest\.).*\._instance\b`)
+	throughClass    = regexp.MustCompile(`^(\{local |_pytest\.).*\.parent\._obj\b`)
+)
+
+func (l *leftBlocks) isInFixture() bool { return throughFixture.MatchString(l.path.String()) }
+
+// asInTest writes a path through the test's instance or class as the test itself would.
+func asInTest(path string) string {
+	return throughClass.ReplaceAllString(throughInstance.ReplaceAllString(path, "self"), "cls")
+}
+
+var leadingAttributes = regexp.MustCompile(`^[\pL\pN_.]+`)
+
+// isShared reports whether a path goes straight to a shared attribute, with no container on the way.
+func (l *leftBlocks) isShared() bool {
+	names := strings.Split(leadingAttributes.FindString(asInTest(l.path.String())), ".")
+	return slices.ContainsFunc(names[1:], func(name string) bool { return slices.Contains(l.Shared, name) })
 }
 
 // isLibraryCache reports whether an installed package has both allocated the blocks and kept them. A hook is the user's
 // code, although a library keeps it.
 func (l *leftBlocks) isLibraryCache() bool {
 	name, _, _ := strings.Cut(string(l.path.Root()), ".")
-	if slices.Contains(l.own, name) || name == "_pytest" || strings.Contains(l.path.String(), "hook") {
+	if slices.Contains(l.Own, name) || name == "_pytest" || strings.Contains(l.path.String(), "hook") {
 		return false
 	}
 	return slices.ContainsFunc(l.whole.Locations, func(at *stacks.Location) bool {
@@ -84,21 +113,27 @@ func (l *leftBlocks) isLibraryCache() bool {
 	})
 }
 
-// JudgeLeftovers says what a test is to blame for. The job is the present state of the run, and may be nil if nothing is
-// left. own has the names of the packages that are under test.
-func JudgeLeftovers(j *query.Job, w *snapshot.Watched, own []string) (verdict Leftovers) {
+// JudgeLeftovers says what a test is to blame for.
+func JudgeLeftovers(w *snapshot.Watched, names *stacks.Set, suite Suite) (verdict Leftovers) {
+	switch {
+	case w.IsLossy:
+		return Leftovers{Doubt: "events were lost; use --source shim or --lossless"}
+	case w.HidesPool:
+		return Leftovers{Doubt: "vramprof cannot see the tensors of this build of the framework; see `vramprof doctor`"}
+	}
 	oneOff := make([]int64, len(w.Highs)+1) // by the high from which it was there
-	if len(w.Left) > 0 {
-		held := j.HoldersAt(query.LastWalk)
-		for i, entries := range held.Of(w.Left) {
-			for _, e := range entries {
-				l := &leftBlocks{Entry: &e, whole: j.Stacks.Whole(e.Stack), own: own}
-				if verdict.add(l) {
-					oneOff[w.Left[i].Since] += e.InUse.Bytes
-				}
-			}
+	for _, left := range w.Left {
+		e := query.Entry{Sample: left.Sample, Path: names.Of(left.Origin), Holding: &left.Holding}
+		if left.Holding.Category != "" {
+			e.Path = names.As(e.Path, left.Holding.Category)
 		}
-		verdict.Holders, verdict.IsWalked = fromSelf(held.LargestOf(verdict.Blamed)), len(j.Censuses) > 0
+		if verdict.add(&leftBlocks{suite, e, names.Whole(e.Stack), left.Holding.Path}) {
+			oneOff[left.Since] += left.InUse.Bytes
+		}
+	}
+	verdict.Holders = query.Holders{View: verdict.Blamed}.Largest()
+	for i := range verdict.Holders {
+		verdict.Holders[i].Path = asInTest(verdict.Holders[i].Path)
 	}
 	// What is left only ever rises, so the peak without it is at one of the highs.
 	var setUp int64
@@ -106,43 +141,13 @@ func JudgeLeftovers(j *query.Job, w *snapshot.Watched, own []string) (verdict Le
 		setUp += oneOff[i]
 		verdict.Peak = max(verdict.Peak, high-setUp)
 	}
-	switch {
-	case w.IsLossy:
-		return Leftovers{Doubt: "events were lost; use --source shim or --lossless"}
-	case w.HidesPool:
-		return Leftovers{Doubt: "vramprof cannot see the tensors of this build of the framework; see `vramprof doctor`"}
-	}
 	return verdict
-}
-
-// testInstance matches a path to the instance of a test's class, which pytest keeps until the end of the run.
-var testInstance = regexp.MustCompile(`^(\{local |_pytest\.).*\._instance\b`)
-
-// fromSelf writes the paths through a test's instance as the test itself would.
-func fromSelf(all []query.Holder) []query.Holder {
-	for i := range all {
-		h := &all[i]
-		if !testInstance.MatchString(h.Path) {
-			continue
-		}
-		h.Path = testInstance.ReplaceAllString(h.Path, "self")
-		h.Drops = slices.DeleteFunc(h.Drops, func(d query.Drop) bool { return !testInstance.MatchString(d.Path) })
-		for k := range h.Drops {
-			h.Drops[k].Path = testInstance.ReplaceAllString(h.Drops[k].Path, "self")
-		}
-	}
-	return all
 }
 
 // add blames or excuses some blocks. It reports whether they are a one-off cost.
 func (v *Leftovers) add(l *leftBlocks) (isOneOff bool) {
-	if l.Holding != nil {
-		l.path = l.Holding.Path
-	}
-	for _, excuse := range leftoverExcuses {
-		if !excuse.applies(l) {
-			continue
-		}
+	if at := slices.IndexFunc(leftoverExcuses, func(e leftoverExcuse) bool { return e.applies(l) }); at >= 0 {
+		excuse := leftoverExcuses[at]
 		i := slices.IndexFunc(v.Excused, func(e Excused) bool { return e.Reason == excuse.reason })
 		if i < 0 {
 			i, v.Excused = len(v.Excused), append(v.Excused, Excused{Reason: excuse.reason})
@@ -150,6 +155,11 @@ func (v *Leftovers) add(l *leftBlocks) (isOneOff bool) {
 		v.Excused[i].Bytes += l.InUse.Bytes
 		return excuse.isOneOff
 	}
-	v.Blamed = append(v.Blamed, *l.Entry)
+	v.NeedsHolders = v.NeedsHolders || l.path == holders.Unread
+	if l.path == holders.Unread && l.Allocator != allocators.CUDA {
+		v.Doubt = "tensors were left, but the Python heap was not read, so vramprof cannot tell a leak from a fixture or a cache"
+	} else {
+		v.Blamed = append(v.Blamed, l.Entry)
+	}
 	return false
 }

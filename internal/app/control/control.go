@@ -44,7 +44,7 @@ const (
 	Pause     = "pause"
 	Resume    = "resume"
 	Remaining = "remaining" // The reply has Bytes.
-	Judge     = "judge"     // Own, PeakOnly. The reply has Bytes (the peak), Text (the leak), Excused and Doubt.
+	Judge     = "judge"     // Own, Shared, PeakOnly. The reply has Bytes (the peak), Text (the leak), Excused, Doubt and Warnings.
 )
 
 // Request is what a program asks for.
@@ -56,20 +56,22 @@ type Request struct {
 	Name   string `json:"name"`
 	Key    uint64 `json:"key"`
 	Exact  bool   `json:"exact"`
-	// Own has the packages that are under test, which are no libraries even if they are installed.
-	Own []string `json:"own"`
+	// Own and Shared are those of findings.Suite.
+	Own    []string `json:"own"`
+	Shared []string `json:"shared"`
 	// PeakOnly says that a leak would not matter.
 	PeakOnly bool `json:"peak_only"`
 }
 
 // Reply is the answer to a request.
 type Reply struct {
-	Error   string    `json:"error,omitempty"`
-	Bytes   int64     `json:"bytes,omitempty"`
-	Text    string    `json:"text,omitempty"`
-	HTML    string    `json:"html,omitempty"`
-	Excused []Excused `json:"excused,omitempty"`
-	Doubt   string    `json:"doubt,omitempty"`
+	Error    string    `json:"error,omitempty"`
+	Bytes    int64     `json:"bytes,omitempty"`
+	Text     string    `json:"text,omitempty"`
+	HTML     string    `json:"html,omitempty"`
+	Excused  []Excused `json:"excused,omitempty"`
+	Doubt    string    `json:"doubt,omitempty"`
+	Warnings []string  `json:"warnings,omitempty"`
 }
 
 // Excused is memory that a test has left, and for which it is not blamed.

@@ -95,22 +95,19 @@ func (e *engine) Totals(ctx context.Context) (*query.Job, error) {
 
 // Now implements serve.Backend.
 func (e *engine) Now(ctx context.Context) (*query.Job, error) {
-	return e.merge(ctx, e.withStacks)
-}
-
-// withStacks is asRecording with the names of all stacks.
-func (e *engine) withStacks(s state) *recording.Recording {
-	e.symbolizing.Lock()
-	defer e.symbolizing.Unlock()
-	if !s.closed {
-		s.symbolizer.Update()
-	} else if !hasFailure(s) {
-		// The process ended while this client waited, so its memory is free and its files are closed.
-		s.snapshot = new(analyzer.Analyzer).Snapshot()
-	}
-	names := stacks.NewSet()
-	s.copyStacks(names)
-	return s.asRecording(names)
+	return e.merge(ctx, func(s state) *recording.Recording {
+		e.symbolizing.Lock()
+		defer e.symbolizing.Unlock()
+		if !s.closed {
+			s.symbolizer.Update()
+		} else if !hasFailure(s) {
+			// The process ended while this client waited, so its memory is free and its files are closed.
+			s.snapshot = new(analyzer.Analyzer).Snapshot()
+		}
+		names := stacks.NewSet()
+		s.copyStacks(names)
+		return s.asRecording(names)
+	})
 }
 
 // History implements serve.Backend.

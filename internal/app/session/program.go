@@ -2,22 +2,17 @@ package session
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/app/control"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/capture/decode"
 	"github.com/vramprof/vramprof/internal/capture/source"
-	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/holders"
-	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/output/page"
 	"github.com/vramprof/vramprof/internal/output/summary"
 )
@@ -111,73 +106,4 @@ func (s *Session) reportSoFar(ctx context.Context, pid uint32) (reply control.Re
 	var html strings.Builder
 	err = page.Write(&html, r)
 	return control.Reply{Text: summary.Brief(r), HTML: html.String()}, err
-}
-
-var errNotWatched = errors.New("vramprof does not trace this process")
-
-func (s *Session) remaining(ctx context.Context, pid uint32) (reply control.Reply, err error) {
-	watched, err := inOrder(ctx, s, func() *snapshot.Watched { return s.tree.analyzer.Watched(s.tree.Identity(pid)) })
-	if watched != nil {
-		for _, left := range watched.Left {
-			reply.Bytes += left.Bytes
-		}
-	}
-	return reply, err
-}
-
-// judge reads the heap only if some memory is left that its stack does not excuse.
-func (s *Session) judge(ctx context.Context, r control.Request) (reply control.Reply, err error) {
-	began, err := inOrder(ctx, s, func() time.Duration { return s.tree.now })
-	if err != nil {
-		return reply, err
-	}
-	verdict, err := s.leftovers(ctx, r, began)
-	if err == nil && len(verdict.Blamed) > 0 && !r.PeakOnly {
-		if err = s.walkFor(ctx, r.PID); err == nil {
-			verdict, err = s.leftovers(ctx, r, began)
-		}
-	}
-	s.source.Interject(func() { s.tree.analyzer.EndWatch(s.tree.Identity(r.PID)) })
-	if errors.Is(err, errNotWatched) {
-		return control.Reply{Doubt: err.Error()}, nil
-	}
-	reply = control.Reply{Bytes: verdict.Peak, Doubt: verdict.Doubt}
-	if !r.PeakOnly {
-		reply.Text = summary.Leftovers(verdict)
-		for _, e := range verdict.Excused {
-			reply.Excused = append(reply.Excused, control.Excused(e))
-		}
-	}
-	return reply, err
-}
-
-// leftovers judges a watch as it is now, with the process's last walk on demand if that began after some time.
-func (s *Session) leftovers(ctx context.Context, r control.Request, after time.Duration) (findings.Leftovers, error) {
-	type moment struct {
-		state
-		process *event.Process
-		watched *snapshot.Watched
-	}
-	now, err := inOrder(ctx, s, func() (m moment) {
-		m.process = s.tree.Identity(r.PID)
-		// A snapshot is expensive in a long run, and most tests leave nothing.
-		if m.watched = s.tree.analyzer.Watched(m.process); m.watched != nil && len(m.watched.Left) > 0 {
-			m.state = s.tree.pipeline.current()
-		}
-		return m
-	})
-	switch {
-	case err != nil:
-		return findings.Leftovers{}, err
-	case now.watched == nil:
-		return findings.Leftovers{}, errNotWatched
-	}
-	var job *query.Job
-	if now.snapshot != nil {
-		now.snapshot.Censuses = slices.DeleteFunc(now.snapshot.Censuses, func(c snapshot.Census) bool {
-			return c.Process != now.process || c.Occasion != holders.OnDemand || c.Time < after
-		})
-		job = query.Merge(s.withStacks(now.state))
-	}
-	return findings.JudgeLeftovers(job, now.watched, r.Own), nil
 }

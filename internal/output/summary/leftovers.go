@@ -27,13 +27,14 @@ func Leftovers(v findings.Leftovers) string {
 		places[i].Holding = nil // the holders have their own list
 	}
 	writePlaces(&b, places, long.stacks)
-	switch {
-	case slices.ContainsFunc(v.Holders, func(h query.Holder) bool { return h.HasVariable() }):
-		writeHoldersOf(&b, "It is held by", v.Holders, 0, long)
-	case v.IsWalked:
+	if !slices.ContainsFunc(v.Holders, func(h query.Holder) bool { return h.HasVariable() }) {
 		b.WriteString("  vramprof found no Python variable that holds it.\n")
-	default:
-		b.WriteString("  The Python heap was not read, so vramprof cannot tell what holds it.\n")
+		return b.String()
 	}
+	held := slices.Clone(v.Holders)
+	for i := range held {
+		held[i].Drops = nil // a drop may also free the memory of other tests, which the verdict does not know
+	}
+	writeHoldersOf(&b, "It is held by", held, 0, long)
 	return b.String()
 }

@@ -14,6 +14,7 @@ from .. import _binary, is_traced
 
 # It tells the second pytest that it has been started again, and where the results go.
 _OUTPUT_VARIABLE = "VRAMPROF_PYTEST_OUTPUT"
+_OUTPUT_OPTION = "--vramprof-output"
 _DEFAULT_FOLDER = ".vramprof"
 # The default folder keeps the results of this many runs, as pytest's tmp_path does.
 _RUNS_KEPT = 3
@@ -45,6 +46,10 @@ def start_under_vramprof(config: pytest.Config) -> None:
 
     # Unlike sys.argv, this has the interpreter's own options.
     arguments = os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")[1:-1]
+    # pytest would take a folder that now exists for a path of tests, when it looks for its root.
+    if _OUTPUT_OPTION in arguments[:-1]:
+        at = arguments.index(_OUTPUT_OPTION)
+        arguments[at : at + 2] = ["=".join(arguments[at : at + 2])]
     # The shim never loses an event, and it is the faster source.
     options = ["--quiet", "--source", "shim", "--force", "--output", output.replace("%", "%%")]
     os.environ[_OUTPUT_VARIABLE] = output

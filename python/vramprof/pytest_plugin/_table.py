@@ -22,7 +22,8 @@ class Table:
     def __init__(self, output: str | None) -> None:
         self._output = output
         self._peaks: Counter[str] = Counter()  # by test
-        self._excused: Counter[str] = Counter()  # bytes, by reason
+        self._excused: Counter[str] = Counter()  # the most bytes of one test, by reason
+        self._warnings: set[str] = set()
         self._doubts: Counter[str] = Counter()  # tests, by reason
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -33,22 +34,26 @@ class Table:
             self._peaks[report.nodeid] = verdict["peak"]
         if verdict["doubt"]:
             self._doubts[verdict["doubt"]] += 1
-        for excused in verdict["excused"]:
-            self._excused[excused["reason"]] += excused["bytes"]
+        self._excused |= Counter({row["reason"]: row["bytes"] for row in verdict["excused"]})
+        self._warnings.update(verdict["warnings"])
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         write = terminalreporter.write_line
         terminalreporter.section("vramprof: largest peaks of GPU memory")
         for test, peak in self._peaks.most_common(_ROWS):
             write(f"{size_text(peak):>13}  {test}")
-        if not self._peaks and not self._doubts:
+        if not (self._peaks or self._doubts or self._excused or self._warnings):
             write("No test allocated GPU memory.")
         if self._excused:
-            write("The tests also left this memory, and were not blamed for it:")
+            write(
+                "Tests were not blamed for this memory (the most that one test left):"
+            )
         for reason, size in self._excused.most_common():
             write(f"{size_text(size):>13}  {reason}")
         for reason, count in self._doubts.items():
             tests = "1 test was" if count == 1 else f"{count} tests were"
             write(f"{tests} not checked: {reason}", yellow=True, bold=True)
+        for warning in sorted(self._warnings):
+            write(warning, yellow=True, bold=True)
         if self._output:
             write(f"The report of the whole run: {os.path.join(self._output, 'report.html')}")
