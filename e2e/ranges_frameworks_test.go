@@ -22,17 +22,17 @@ func TestRangesLabelTensors(t *testing.T) {
 				r, c := runWorkload[rangeCounters](j, j.inEnvironment("torch216", "python"), "torch_ranges.py", "exit")
 				r.wantComplete()
 				got, all := map[string]int64{}, int64(0)
-				for _, s := range r.heap.where("state=used") {
+				for _, s := range r.heap.where("state=used", "allocator=pytorch") {
 					got[s.label("range")] += s.counts().InUseBytes
 				}
 				for _, bytes := range c.Ranges {
 					all += bytes
 				}
 				j.wantEqual("the bytes by range", got, c.Ranges)
-				r.wantInReport(fmt.Sprintf(`Largest ranges at the end:\n +%d MiB  outer: 3 blocks\n +%d MiB  \[no range\]: 3 blocks\n`,
-					c.Ranges["outer"]/mib, c.Ranges[""]/mib))
+				r.wantInReport(fmt.Sprintf(`Largest ranges at the end.*:\n.*\[no range\].*\n +%d MiB  outer: 3 blocks\n`, c.Ranges["outer"]/mib), `leak in`)
 				// The last tensor is made just before the report is asked for.
-				wantMatches(t, "the report so far", c.Report, fmt.Sprintf(`\b%d MiB`, all/mib), `kept\[\*\]`)
+				wantMatches(t, "the report so far", c.Report, `^vramprof: no leak found`, `kept\[\*\]`,
+					fmt.Sprintf(`\n  %d MiB of GPU memory is in use`, all/mib), `note: the findings of processes that have ended are left out`)
 			})
 		})
 	}

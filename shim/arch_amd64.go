@@ -16,3 +16,9 @@ const (
 	stubReach         = 1 << 30
 	otherArchitecture = "is not an x86-64 program"
 )
+
+// ThreadID returns what stands for a thread in the shim's records, given the result of its pthread_self. See thread_id in shim.h.
+func ThreadID(pthread uint64) uint32 {
+	const page = 4096
+	return uint32(pthread / page)
+}

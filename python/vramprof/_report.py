@@ -7,7 +7,7 @@ import html
 # The page's script may run, but it gets no access to the notebook around it.
 _INLINE = """\
 <iframe title="vramprof report" sandbox="allow-scripts allow-downloads" srcdoc="{page}" \
-style="width: 100%; height: 720px; border: 0"></iframe>
+style="width: 100%; height: 1000px; border: 0"></iframe>
 <details><summary>The summary as text</summary><pre>{text}</pre></details>"""
 
 

@@ -7,6 +7,7 @@ import asyncio
 import collections
 import contextlib
 import json
+import subprocess
 import sys
 import threading
 
@@ -52,6 +53,14 @@ async def overlap():
     await asyncio.gather(task("first task", 1), task("second task", 2))
 
 
+# This stands for a notebook's kernel before a restart. The report so far must not tell of its leak.
+EARLIER = """import ctypes
+runtime, block = ctypes.CDLL("libcudart.so.12"), ctypes.c_void_p()
+for _ in range(100):
+    runtime.cudaMalloc(ctypes.byref(block), 1 << 20)
+"""
+subprocess.run([sys.executable, "-c", EARLIER], check=True)
+
 keep("", 2)
 with vramprof.range("outer"):
     keep("outer", 12)
@@ -73,6 +82,15 @@ for step in range(40):
     with vramprof.range(f"step {step}"):
         keep(f"step {step}" if step < 32 else "step *", 1)
 keep("", 22)
+
+
+@torch.compile(backend="eager", fullgraph=True)
+def compiled(x):
+    with vramprof.range("not in compiled code"):
+        return x + 1
+
+
+compiled(kept[0])
 
 with open(sys.argv[2], "w") as file:
     json.dump({"ranges": expected, "report": repr(vramprof.report())}, file)

@@ -80,15 +80,17 @@ func (l *leftBlocks) isWorkspace() bool {
 // These match paths through pytest's own objects. It keeps a fixture's value and its generator until the fixture's
 // teardown, and the instance of a test's class until the end of the run.
 var (
-	throughFixture  = regexp.MustCompile(`^(\{local |_pytest\.).*(?i:fixture).*\.(cached_result|_finalizers)\b`)
-	throughInstance = regexp.MustCompile(`^(\{local |_pytest\.).*\._instance\b`)
-	throughClass    = regexp.MustCompile(`^(\{local |_pytest\.).*\.parent\._obj\b`)
+	throughFixture    = regexp.MustCompile(`^(\{local |_pytest\.).*(?i:fixture).*\.(cached_result|_finalizers)\b`)
+	throughInstance   = regexp.MustCompile(`^(\{local |_pytest\.).*\._instance\b`)
+	throughParameters = regexp.MustCompile(`^(\{local |_pytest\.).*\.callspec\.params\['(\w+)'\]`)
+	throughClass      = regexp.MustCompile(`^(\{local |_pytest\.).*\.parent\._obj\b`)
 )
 
 func (l *leftBlocks) isInFixture() bool { return throughFixture.MatchString(l.path.String()) }
 
-// asInTest writes a path through the test's instance or class as the test itself would.
+// asInTest writes a path through the test's instance, class or parameters as the test itself would.
 func asInTest(path string) string {
+	path = throughParameters.ReplaceAllString(path, "{parameter $2}")
 	return throughClass.ReplaceAllString(throughInstance.ReplaceAllString(path, "self"), "cls")
 }
 

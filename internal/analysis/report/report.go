@@ -7,6 +7,7 @@ import (
 
 	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // Report is a job with the conclusions that are drawn from it.
@@ -47,6 +48,21 @@ func New(j *query.Job) *Report {
 		return all
 	})
 	r.TooFewSteps = sync.OnceValue(func() string { return findings.TooFewSteps(j.Recordings) })
+	return r
+}
+
+// OfRunning returns the report of a live job as it is now. The processes that have ended, such as a notebook's kernel
+// before a restart, are still in its timeline and its peak. Their findings and their memory are left out.
+func OfRunning(j *query.Job) *Report {
+	clear(j.Ended)
+	r, ended := New(j), j.Ends()
+	all := r.found
+	r.found = sync.OnceValue(func() []findings.Finding {
+		return slices.DeleteFunc(all(), func(f findings.Finding) bool { _, hasEnded := ended[f.Process]; return hasEnded })
+	})
+	if len(ended) > 0 {
+		j.Status.Warnings.Add(warnings.Other.New("the findings of processes that have ended are left out, but the peak may be theirs"))
+	}
 	return r
 }
 

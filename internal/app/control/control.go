@@ -34,7 +34,7 @@ func Environment(env []string, socket string) []string {
 // The requests, each with the fields that it uses. The Python package of any release must keep working with them.
 const (
 	Hello      = "hello"
-	OpenRange  = "open_range"  // Name, Key, Thread, Exact
+	OpenRange  = "open_range"  // Name, Key, Thread, ThreadPointer, Exact
 	CloseRange = "close_range" // Key
 	Report     = "report"      // The reply has Text and HTML.
 	ParseSize  = "parse_size"  // Name. The reply has Bytes.
@@ -53,9 +53,11 @@ type Request struct {
 	// PID is that of the client. The server replaces it with the PID in its own namespace.
 	PID    uint32 `json:"pid"`
 	Thread uint32 `json:"thread"`
-	Name   string `json:"name"`
-	Key    uint64 `json:"key"`
-	Exact  bool   `json:"exact"`
+	// ThreadPointer is the result of pthread_self, by which the shim knows a thread.
+	ThreadPointer uint64 `json:"thread_pointer"`
+	Name          string `json:"name"`
+	Key           uint64 `json:"key"`
+	Exact         bool   `json:"exact"`
 	// Own and Shared are those of findings.Suite.
 	Own    []string `json:"own"`
 	Shared []string `json:"shared"`

@@ -132,11 +132,9 @@ func (e *engine) merge(ctx context.Context, part func(state) *recording.Recordin
 	r.Status.Lost = lost // the pipelines share one ring
 	for _, s := range states {
 		r.Status.Attached = r.Status.Attached || s.status.Attached
-		// The agent keeps an ended process only to show its failure. Its memory has been freed.
-		if s.final {
-			clear(r.Ended)
-		}
 	}
+	// A client sees the present, in which the memory of the processes that have ended has been freed.
+	clear(r.Ended)
 	return r, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/output/page"
 	"github.com/vramprof/vramprof/internal/output/summary"
+	"github.com/vramprof/vramprof/shim"
 )
 
 // This file answers the requests of the traced program. Its thread waits for the reply, so a function that is
@@ -25,7 +26,11 @@ func (s *Session) answer(ctx context.Context, r control.Request) (reply control.
 	switch r.Op {
 	case control.Hello:
 	case control.OpenRange:
-		s.source.Interject(func() { p.OpenRange(r.PID, decode.Range{Name: r.Name, Key: r.Key, Thread: r.Thread, IsExact: r.Exact}) })
+		opened := decode.Range{Name: r.Name, Key: r.Key, Thread: r.Thread, IsExact: r.Exact}
+		if s.run.Source == Shim {
+			opened.Thread = shim.ThreadID(r.ThreadPointer)
+		}
+		s.source.Interject(func() { p.OpenRange(r.PID, opened) })
 	case control.CloseRange:
 		s.source.Interject(func() { p.CloseRange(r.PID, r.Key) })
 	case control.Report:
@@ -102,7 +107,10 @@ func (s *Session) reportSoFar(ctx context.Context, pid uint32) (reply control.Re
 	case <-ctx.Done():
 		return reply, ctx.Err()
 	}
-	r := report.New(query.Merge(s.tree.history()))
+	history := s.tree.history()
+	// The report is saved in notebooks, and Jupyter's arguments may have its token.
+	history.Run.Command = history.Run.Command[:min(len(history.Run.Command), 1)]
+	r := report.OfRunning(query.Merge(history))
 	var html strings.Builder
 	err = page.Write(&html, r)
 	return control.Reply{Text: summary.Brief(r), HTML: html.String()}, err

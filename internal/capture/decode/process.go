@@ -131,6 +131,7 @@ func (p *process) thread(c *wire.Call) *thread {
 	t := p.threads[c.TID]
 	if t == nil || c.NewThread {
 		t = &thread{}
+		p.ranges.forgetThread(c.TID)
 		if (c.TID == c.PID || c.TID == p.forkedBy) && p.forkedAs != nil {
 			t, p.forkedAs = p.forkedAs, nil
 		}

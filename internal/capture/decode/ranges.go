@@ -125,11 +125,14 @@ func (all *ranges) pop(test func(Range) bool) {
 	}
 }
 
-// forgetThread closes the NVTX ranges of a thread that has ended, which no other thread can close.
+// forgetThread closes the NVTX ranges of a thread that has ended, which no other thread can close. The shim shows that
+// only when a new thread has the same ID, and that thread may have opened a range through the socket already.
 func (all *ranges) forgetThread(tid uint32) {
 	if all != nil {
-		delete(all.threads, tid)
 		all.open = slices.DeleteFunc(all.open, func(r Range) bool { return r.Key == 0 && r.Thread == tid })
+		if !slices.ContainsFunc(all.open, func(r Range) bool { return r.Thread == tid }) {
+			delete(all.threads, tid)
+		}
 	}
 }
 

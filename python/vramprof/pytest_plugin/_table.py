@@ -22,7 +22,7 @@ class Table:
     def __init__(self, output: str | None) -> None:
         self._output = output
         self._peaks: Counter[str] = Counter()  # by test
-        self._excused: Counter[str] = Counter()  # the most bytes of one test, by reason
+        self._excused: dict[str, tuple[int, str]] = {}  # the most bytes and their test, by reason
         self._warnings: set[str] = set()
         self._doubts: Counter[str] = Counter()  # tests, by reason
 
@@ -34,7 +34,9 @@ class Table:
             self._peaks[report.nodeid] = verdict["peak"]
         if verdict["doubt"]:
             self._doubts[verdict["doubt"]] += 1
-        self._excused |= Counter({row["reason"]: row["bytes"] for row in verdict["excused"]})
+        for row in verdict["excused"]:
+            most = self._excused.get(row["reason"], (0, ""))
+            self._excused[row["reason"]] = max(most, (row["bytes"], report.nodeid))
         self._warnings.update(verdict["warnings"])
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -45,11 +47,9 @@ class Table:
         if not (self._peaks or self._doubts or self._excused or self._warnings):
             write("No test allocated GPU memory.")
         if self._excused:
-            write(
-                "Tests were not blamed for this memory (the most that one test left):"
-            )
-        for reason, size in self._excused.most_common():
-            write(f"{size_text(size):>13}  {reason}")
+            write("Tests were not blamed for this memory (the most that one test left):")
+        for reason, (size, test) in sorted(self._excused.items()):
+            write(f"{size_text(size):>13}  {reason}, after {test}")
         for reason, count in self._doubts.items():
             tests = "1 test was" if count == 1 else f"{count} tests were"
             write(f"{tests} not checked: {reason}", yellow=True, bold=True)
