@@ -47,7 +47,7 @@ func init() {
 		},
 		knownCase{
 			command: "notebook_out_history.py twice", capacity: "8G", kind: "leak",
-			screen: []string{`kept\[\*\] holds keeps growing: by 4\.0 GiB in 16 blocks, over 8 cells`, `keep Cell In\[1\]:8\b`},
+			screen: []string{`kept\[\*\] holds keeps growing: by 4\.0 GiB in 16 blocks, over 8 cells`, `keep Cell In\[1\]:7\b`},
 		},
 		knownCase{command: "notebook_out_history.py cuda", capacity: "8G", kind: "leak", screen: []string{`by 2\.5 GiB in 10 blocks, over 10 cells`}},
 		knownCase{command: "generated_callers.py", capacity: "24G", kind: "leak", atLine: true, check: leaksExactly, screen: []string{`by 18\.[78]\d? GiB`}, cures: []string{"free_blocks"}},

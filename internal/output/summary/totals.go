@@ -23,18 +23,22 @@ import (
 // writeEnd says what was left. It gives no sum for several processes, which may have run one after another.
 func writeEnd(w io.Writer, r *report.Report, margin string, end query.View) {
 	onDevices := end.In(event.DeviceSpace)
-	sentence := "No GPU memory was in use at the end"
+	inUse, ofEach, had := "was in use at the end", "Each process had this at its own end", "had"
+	if r.Status.Live {
+		inUse, ofEach, had = "is in use now", "Each process has this now", "has"
+	}
+	sentence := "No GPU memory " + inUse
 	var more []string
 	if processes, _ := onDevices.Owners(); processes > 1 {
-		sentence = "Each process had this at its own end"
+		sentence = ofEach
 	} else {
 		if total := onDevices.Totals().Used; total.Objects > 0 {
-			sentence = fmt.Sprintf("%s of GPU memory was in use at the end, in %s%s",
-				quantity.Bytes(total.Bytes), quantity.Count(total.Objects, "block"), onDevices.Blocks().Summed())
+			sentence = fmt.Sprintf("%s of GPU memory %s, in %s%s",
+				quantity.Bytes(total.Bytes), inUse, quantity.Count(total.Objects, "block"), onDevices.Blocks().Summed())
 		}
 		for _, g := range query.GroupBy(onDevices, func(s *query.Entry) allocators.ID { return s.Allocator }) {
 			if g.Cached > 0 && g.Key != allocators.CUDA {
-				more = append(more, fmt.Sprintf("%s had another %s cached.", g.Key.Name(), quantity.Bytes(g.Cached)))
+				more = append(more, fmt.Sprintf("%s %s another %s cached.", g.Key.Name(), had, quantity.Bytes(g.Cached)))
 			}
 		}
 	}
