@@ -138,7 +138,8 @@ func TestPytestCannotTellWithoutHolders(t *testing.T) {
 	const suite = "kinds_of_tests.py"
 	j := newPytestJob(t, suite)
 	j.flags = []string{"--no-holders"}
-	r := j.run(append(j.inEnvironment("torch216", j.python), "-m", "pytest", "--vramprof", "-k", "shared_model and 0", suite)...)
+	// The first of the two tests leaves the gradients. After the second, the fixture is gone.
+	r := j.run(append(j.inEnvironment("torch216", j.python), "-m", "pytest", "--vramprof", "-k", "shared_model", suite)...)
 	wantMatches(t, "the output", r.stdout, `1 test was not checked: tensors were left, but the Python heap was not read`)
 }
 
