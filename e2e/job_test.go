@@ -168,11 +168,24 @@ func (j *job) run(command ...string) *result {
 // invoke runs another of vramprof's commands, which must end with a status.
 func (j *job) invoke(status int, args ...string) (stdout, stderr string) {
 	j.t.Helper()
-	p := j.spawn(j.command(append([]string{vramprof()}, args...)...))
+	return j.outputOf(status, append([]string{vramprof()}, args...)...)
+}
+
+// outputOf runs any program in the job, which must end with a status.
+func (j *job) outputOf(status int, words ...string) (stdout, stderr string) {
+	j.t.Helper()
+	p := j.spawn(j.command(words...))
 	if got := p.exit(); got != status {
-		j.t.Fatalf("vramprof %s gave the status %d, want %d:\n%s%s", strings.Join(args, " "), got, status, p.stdout(), p.stderr())
+		j.t.Fatalf("%q gave the status %d, want %d:\n%s%s", words, got, status, p.stdout(), p.stderr())
 	}
 	return p.stdout(), p.stderr()
+}
+
+// printedBy is like outputOf, and returns all that the program printed.
+func (j *job) printedBy(status int, words ...string) string {
+	j.t.Helper()
+	stdout, stderr := j.outputOf(status, words...)
+	return stdout + stderr
 }
 
 func (j *job) exported(name string, args ...string) *heapProfile {

@@ -22,20 +22,13 @@ func (j *job) packageAlone(args ...string) []string {
 	return append([]string{askPython(j.t, "python3", "sys.executable"), j.pythonScript("package_alone.py")}, args...)
 }
 
-func (j *job) printedAlone(words []string) string {
-	j.t.Helper()
-	p := j.spawn(j.command(words...))
-	j.wantEqual("the exit status", p.exit(), 0)
-	return p.stdout() + p.stderr()
-}
-
 func TestPackageWithoutVramprof(t *testing.T) {
 	onSource(t, shimSource, func(_ *testing.T, j *job) {
 		const want = "False False vramprof: there is no report, because this program is not running under `vramprof run`\n"
-		j.wantEqual("the output", j.printedAlone(j.packageAlone()), want)
+		j.wantEqual("the output", j.printedBy(0, j.packageAlone()...), want)
 		// A daemon keeps the variable after vramprof has ended.
 		j.setenv("VRAMPROF_SOCKET", "vramprof-has-ended-"+filepath.Base(j.dir))
-		j.wantEqual("the output with a socket that is gone", j.printedAlone(j.packageAlone()), want)
+		j.wantEqual("the output with a socket that is gone", j.printedBy(0, j.packageAlone()...), want)
 	})
 }
 

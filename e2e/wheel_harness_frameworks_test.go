@@ -146,16 +146,6 @@ func onlyMatch(t testing.TB, dir, pattern string) string {
 	return paths[0]
 }
 
-// printedBy runs any program in the job, which must end with a status, and returns all that it printed.
-func (j *job) printedBy(status int, words ...string) string {
-	j.t.Helper()
-	p := j.spawn(j.command(words...))
-	if got := p.exit(); got != status {
-		j.t.Fatalf("%q gave the status %d, want %d:\n%s%s", words, got, status, p.stdout(), p.stderr())
-	}
-	return p.stdout() + p.stderr()
-}
-
 // runWith is like run, but the words in launcher take the place of the usual vramprof.
 func (j *job) runWith(launcher []string, command ...string) *result {
 	j.t.Helper()

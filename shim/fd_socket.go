@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,18 +28,12 @@ func (t *tracer) openFDSocket() io.Closer {
 				time.Sleep(pollInterval)
 				continue
 			}
-			if t.isAllowed(conn) {
+			// Whoever has the channel can control the other shims.
+			if _, isAllowed := descriptors.Peer(conn, t.user); isAllowed {
 				_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(int(t.file.Fd())), nil)
 			}
 			conn.Close()
 		}
 	})
 	return listener
-}
-
-// isAllowed accepts only vramprof's user and the command's user, because whoever has the channel can control
-// the other shims.
-func (t *tracer) isAllowed(conn *net.UnixConn) bool {
-	peer, err := descriptors.Peer(conn)
-	return err == nil && (int(peer.Uid) == os.Geteuid() || int(peer.Uid) == t.user)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/vramprof/vramprof/internal/app/elevate"
 	"github.com/vramprof/vramprof/internal/app/launch"
 	"github.com/vramprof/vramprof/internal/app/session"
+	"github.com/vramprof/vramprof/internal/base/environ"
 	"github.com/vramprof/vramprof/internal/target/jit"
 )
 
@@ -75,7 +76,7 @@ func (o *runOptions) run(args []string) error {
 	defer tracer.Close()
 
 	description := tracer.Describe()
-	env := control.Environment(jit.Environment(user.Environment(os.Environ())), description.Socket)
+	env := environ.Set(jit.Environment(user.Environment(os.Environ())), control.Variable, description.Socket)
 	child, err := command.Fork(tracer.Environment(env), user)
 	if err != nil {
 		return err

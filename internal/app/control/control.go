@@ -11,8 +11,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,16 +18,8 @@ import (
 )
 
 // Variable is the environment variable that has the name of the socket, in Linux's abstract namespace.
+// It is empty if there is no socket, so that it never names that of an outer vramprof.
 const Variable = "VRAMPROF_SOCKET"
-
-// Environment returns the command's environment with the name of a socket, in place of that of an outer vramprof.
-func Environment(env []string, socket string) []string {
-	env = slices.DeleteFunc(slices.Clone(env), func(v string) bool { return strings.HasPrefix(v, Variable+"=") })
-	if socket != "" {
-		env = append(env, Variable+"="+socket)
-	}
-	return env
-}
 
 // The requests, each with the fields that it uses. The Python package of any release must keep working with them.
 const (
@@ -130,9 +120,11 @@ func (s *Server) Start(handle Handler) {
 	}
 	turns := make(chan struct{}, descriptors.Share(maxClients))
 	s.serving.Go(func() {
-		for s.ctx.Err() == nil {
+		for {
 			conn, err := s.listener.AcceptUnix()
-			if err != nil {
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil {
 				time.Sleep(acceptPause)
 				continue
 			}
@@ -148,16 +140,17 @@ func (s *Server) Start(handle Handler) {
 func (s *Server) serve(conn *net.UnixConn, handle Handler) {
 	defer conn.Close()
 	defer context.AfterFunc(s.ctx, func() { conn.Close() })()
-	peer, err := descriptors.Peer(conn)
-	if err != nil || int(peer.Uid) != s.user && int(peer.Uid) != os.Geteuid() {
+	pid, isAllowed := descriptors.Peer(conn, s.user)
+	if !isAllowed {
 		return
 	}
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	var request Request
 	var reply Reply
-	if err = json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&request); err == nil {
+	err := json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&request)
+	if err == nil {
 		// gVisor can name the server itself as the peer.
-		if pid := int(peer.Pid); pid != os.Getpid() {
+		if pid != os.Getpid() {
 			request.PID = uint32(pid)
 		}
 		reply, err = handle(s.ctx, request)

@@ -56,10 +56,15 @@ func (s *Session) answer(ctx context.Context, r control.Request) (reply control.
 }
 
 // inOrder runs a function on the readCalls goroutine, after all calls so far, and returns its result.
-func inOrder[T any](ctx context.Context, s *Session, do func() T) (result T, err error) {
+func inOrder[T any](ctx context.Context, s *Session, do func() T) (T, error) {
 	done := make(chan T, 1)
 	s.source.Interject(func() { done <- do() })
 	s.source.Wake()
+	return receive(ctx, s, done)
+}
+
+// receive waits for a channel, unless capturing or the request ends first.
+func receive[T any](ctx context.Context, s *Session, done chan T) (result T, err error) {
 	select {
 	case result = <-done:
 	case <-s.ended:
@@ -100,12 +105,8 @@ func (s *Session) reportSoFar(ctx context.Context, pid uint32) (reply control.Re
 	if err != nil {
 		return reply, err
 	}
-	select {
-	case <-recorded:
-	case <-s.ended:
-		return reply, errEnded
-	case <-ctx.Done():
-		return reply, ctx.Err()
+	if _, err := receive(ctx, s, recorded); err != nil {
+		return reply, err
 	}
 	history := s.tree.history()
 	// The report is saved in notebooks, and Jupyter's arguments may have its token.

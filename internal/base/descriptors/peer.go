@@ -1,18 +1,22 @@
 package descriptors
 
 import (
-	"cmp"
 	"net"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// Peer returns the process and the user at the other end of a socket.
-func Peer(conn *net.UnixConn) (peer *unix.Ucred, err error) {
+// Peer returns the process at the other end of a socket, and whether it belongs to one user or to vramprof's own.
+func Peer(conn *net.UnixConn, user int) (pid int, isAllowed bool) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return nil, err
+		return 0, false
 	}
-	closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	return peer, cmp.Or(closed, err)
+	var peer *unix.Ucred
+	_ = raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	if peer == nil || err != nil {
+		return 0, false
+	}
+	return int(peer.Pid), int(peer.Uid) == os.Geteuid() || int(peer.Uid) == user
 }

@@ -11,10 +11,9 @@ import (
 	"github.com/vramprof/vramprof/internal/model/event"
 )
 
-// writeRanges lists the memory in use by the named range that allocated it. It writes nothing if there is no such range.
-func writeRanges(w io.Writer, when string, v query.View) {
+// writeRanges lists blocks by the named range that allocated them. It writes nothing if there is no such range.
+func writeRanges(w io.Writer, when string, blocks query.View) {
 	rangeOf := func(e *query.Entry) string { return e.Labels.Get(event.RangeLabel) }
-	blocks := deviceBlocks(v)
 	if !slices.ContainsFunc(blocks, func(e query.Entry) bool { return rangeOf(&e) != "" }) {
 		return
 	}
