@@ -15,6 +15,15 @@ INLINE int python_cached(struct python_context *context, u64 key, struct rule *a
     return cache && find_rule(cache, thread->self.pid, key, answer);
 }
 
+INLINE int python_cached_layout(struct python_context *context) {
+    return python_shared_layout(context);
+}
+
+INLINE int python_cached_code(struct python_context *context, u64 code, u64 fingerprint,
+                              union python_code_answer *answer) {
+    return python_shared_code(context, code, fingerprint, answer);
+}
+
 INLINE const struct cache *python_shared(struct python_context *context) {
     return get_rules();
 }

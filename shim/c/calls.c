@@ -4,6 +4,8 @@
 static __thread struct {
     u8 announced;
     u8 reported[MAX_OPS]; // how many returns have been reported, by op
+    // The address of its latest free, and where the record of that call's entry ends in the ring.
+    u64 freed, freed_at;
 } thread;
 
 // It is a function of its own so that only calls with a stack need room for one.
@@ -43,6 +45,15 @@ static __attribute__((noinline)) void await_reading(u32 ring, const struct recor
                           .arguments = {record->hook, record->tid, record->flags & RECORD_RETURN}});
 }
 
+// The runtime's free calls the driver's. If the process has reported nothing in between, the second
+// record would say nothing new.
+INLINE void send_free(struct ring *ring, struct record *record, u64 words) {
+    if (record->values[0] == thread.freed && thread.freed_at == LOAD(ring->reserved))
+        return;
+    thread.freed = record->values[0];
+    thread.freed_at = send_record(ring, record, words);
+}
+
 static void report(const struct connection *self, const struct call *call, const struct hook *hook,
                    u8 flags, u64 result) {
     struct memory memory = memory_around((u64)call);
@@ -57,6 +68,8 @@ static void report(const struct connection *self, const struct call *call, const
         await_reading(self->number, &record);
     if (wants_stack(hook, &record))
         send_with_stack(self, &memory, call, hook, &record);
+    else if (hook->flags & HOOK_FREES && !(flags & RECORD_RETURN))
+        send_free(self->ring, &record, record_words(&record, hook));
     else
         send_record(self->ring, &record, record_words(&record, hook));
 }

@@ -25,8 +25,11 @@ static void send_with_stack(void *argument) {
     const struct hook *hook = &header->hooks[sending->record->hook];
     struct memory memory = memory_around((u64)sending->call);
     // Python calls malloc at any moment, also when what its frames refer to is being freed.
-    u64 own_pages[OWN_PAGES] = {0};
-    memory.own_pages = own_pages;
+    // So no page is trusted because of an earlier call.
+    enum { OWN_BITS = 7 };
+    struct page_set own_pages[1 << OWN_BITS] = {0};
+    memory.seen = own_pages;
+    memory.seen_shift = 64 - OWN_BITS;
     struct stacked_record out;
     out.record = *sending->record;
     append_stack(sending->self, &memory, caller_frame(sending->call), hook, &out, 0);

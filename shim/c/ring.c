@@ -32,18 +32,20 @@ static int reserve(struct ring *ring, u64 words, u64 *position) {
     }
 }
 
-void send_record(struct ring *ring, struct record *record, u64 words) {
+u64 send_record(struct ring *ring, struct record *record, u64 words) {
     typedef u64 __attribute__((may_alias)) word;
     u64 position;
     if (!reserve(ring, 1 + words, &position)) {
         ADD(header->lost_records, 1);
-        return;
+        return 0;
     }
     // The reader has these lines, and the next atomic operation would wait for them.
-    prefetch_for_writing(&ring->words[(position + PREFETCH_WORDS) % RING_WORDS]);
+    for (u64 i = 0; i <= words; i += CACHE_LINE / sizeof(u64))
+        prefetch_for_writing(&ring->words[(position + PREFETCH_WORDS + i) % RING_WORDS]);
     record->order = ADD(header->order, 1);
     for (u64 i = 0; i < words; i++)
         ring->words[(position + 1 + i) % RING_WORDS] = ((const word *)record)[i];
     __atomic_store_n(&ring->words[position % RING_WORDS], commit_word(position, words),
                      __ATOMIC_RELEASE);
+    return position + 1 + words;
 }

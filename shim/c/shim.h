@@ -85,38 +85,41 @@ struct memory {
     u64 low, high; // known to be readable
     u64 last_page; // the last other page found readable
     int trusting;  // see trust_memory
-    // If it is set, it takes the place of seen_pages, so that nothing from an earlier call is
-    // trusted.
-    u64 *own_pages;
+    // Pages that have been readable. Asking the kernel about each page that Python's frames refer
+    // to would cost more than the allocation. There are 2 ** (64 - seen_shift) sets.
+    struct page_set *seen;
+    int seen_shift;
 };
 
-// Pages that have been readable, by their number. Asking the kernel about each page that Python's
-// frames refer to would cost more than the allocation.
-enum { SEEN_PAGES = 4096, OWN_PAGES = 256 };
-extern u64 seen_pages[SEEN_PAGES];
+// With one page in a set, two that are used in turn would each cost a system call every time.
+struct page_set {
+    u64 newer, older;
+};
 
 int page_is_readable(u64 address);
 struct memory memory_around(u64 sp);
+int check_page(struct memory *memory, u64 page);
 
-INLINE int readable(struct memory *memory, u64 address) {
-    if (address >= memory->low && address < memory->high)
-        return 1;
+INLINE struct page_set *set_of_page(const struct memory *memory, u64 page) {
+    return &memory->seen[page * GOLDEN_RATIO >> memory->seen_shift];
+}
+
+INLINE int readable_page(struct memory *memory, u64 address) {
     u64 page = address & -PAGE;
-    u64 *seen = memory->own_pages ? &memory->own_pages[page / PAGE % OWN_PAGES]
-                                  : &seen_pages[page / PAGE % SEEN_PAGES];
-    if (page == memory->last_page || (memory->trusting && page == READ_ONCE(*seen)))
+    if (memory->trusting && page == READ_ONCE(set_of_page(memory, page)->newer))
         return page != 0;
-    if (!page_is_readable(page))
-        return 0;
-    if (memory->trusting)
-        __atomic_store_n(seen, page, __ATOMIC_RELAXED);
-    memory->last_page = page;
-    return 1;
+    return (address >= memory->low && address < memory->high) || check_page(memory, page);
+}
+
+// The size is at most a page.
+INLINE int readable(struct memory *memory, u64 address, u64 size) {
+    return readable_page(memory, address) &&
+           (address % PAGE + size <= PAGE || readable_page(memory, address + size - 1));
 }
 
 INLINE int read_memory(struct memory *memory, u64 *value, u64 address, u32 size) {
     u64 loaded = 0;
-    int ok = readable(memory, address) && readable(memory, address + size - 1);
+    int ok = readable(memory, address, size);
     if (ok && size == sizeof(u32))
         __builtin_memcpy(&loaded, (const void *)address, sizeof(u32));
     else if (ok)
@@ -131,7 +134,8 @@ u32 walk_python(const struct connection *self, struct memory *memory,
                 struct python_anchors *anchors, u64 *frames, struct labels *labels);
 
 // ring.c
-void send_record(struct ring *ring, struct record *record, u64 words);
+// Returns the position after the record, or 0 if it was lost.
+u64 send_record(struct ring *ring, struct record *record, u64 words);
 
 // shape.c
 void note_tensor(u64 caller, const struct hook *hook, const u64 *operands);

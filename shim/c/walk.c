@@ -1,7 +1,6 @@
 // Walking the calling thread's stack.
 #include "op_name.h"
-#include "python_anchors.h"
-#include "shim.h"
+#include "trail.h"
 
 // The process's local copies of plain rules, in one word each. The shared cache has each rule of a
 // stack on a different page, and a busy program does not have those pages in its TLB.
@@ -41,19 +40,19 @@ static __attribute__((noinline)) struct rule rule_for(const struct connection *s
     return (struct rule){.kind = RULE_UNKNOWN};
 }
 
-// Returns whether the walk reached the end of the stack.
-static int walk_stack(const struct connection *self, struct memory *memory, struct frame frame,
-                      struct stacked_record *out, struct labels *labels) {
-    struct python_anchors anchors;
+// Appends the native frames, and returns whether the walk reached the end of the stack.
+INLINE int walk_stack(const struct connection *self, struct memory *memory, struct frame frame,
+                      struct python_anchors *anchors, struct tracker *tracker,
+                      struct stacked_record *out) {
     drop_stale_rules();
-    out->record.frame_count = walk_python(self, memory, &anchors, out->frames, labels);
+    track_return_address(tracker, &frame);
     for (int steps = 0; steps < 2 * MAX_FRAMES; steps++) {
-        out->record.frame_count =
-            walk_plain_frames(memory, &frame, &anchors, out->frames, out->record.frame_count);
+        out->record.frame_count = walk_plain_frames(memory, &frame, anchors, tracker, out->frames,
+                                                    out->record.frame_count);
         if (out->record.frame_count >= MAX_FRAMES || !in_user_space(&frame))
             return 0;
         struct rule rule = WRAPPER_RULE;
-        u64 sp = frame.sp;
+        struct frame callee = frame;
         if (frame.pc != (u64)hook_returned - 1) {
             rule = rule_for(self, frame.pc);
             keep_locally(frame.pc, &rule);
@@ -61,18 +60,21 @@ static int walk_stack(const struct connection *self, struct memory *memory, stru
         }
         if (!step_frame(memory, &frame, &rule))
             return rule.kind == RULE_OUTERMOST;
-        if (python_runs_group(&anchors, sp, frame.sp))
+        track_rule(tracker, &callee, &frame, &rule);
+        if (python_runs_group(anchors, callee.sp, frame.sp))
             out->frames[out->record.frame_count - 1] |= PYTHON_GROUP;
     }
     return 0;
 }
+
+enum { MAX_FRAMES_WITH_OP = MAX_FRAMES - MAX_OP_NAME_WORDS - 1 };
 
 // caller is an address in the framework's library.
 static void append_op_name(const struct connection *self, struct memory *memory, u64 caller,
                            struct stacked_record *out) {
     struct rule answer = rule_for(self, OP_NAME_KEY | caller);
     u64 text = find_op_name(memory, &answer, thread_pointer()), words = 0;
-    if (!text || out->record.frame_count >= MAX_FRAMES - MAX_OP_NAME_WORDS)
+    if (!text || out->record.frame_count > MAX_FRAMES_WITH_OP)
         return;
     for (int more = 1; more && words < MAX_OP_NAME_WORDS; words++)
         more = load_text_word(memory, &out->frames[out->record.frame_count++], text, words);
@@ -80,16 +82,50 @@ static void append_op_name(const struct connection *self, struct memory *memory,
     out->record.flags |= RECORD_OP_NAME;
 }
 
+// Returns the digest of a record's words from some position on. It is the same wherever they begin.
+static u64 digest_from(const struct stacked_record *out, u64 first) {
+    u64 sum = 0;
+    for (u64 i = first; i < out->record.frame_count; i++)
+        sum += digest_term(out->frames[i], i - first);
+    return sum;
+}
+
+// Takes a record whose frames have this digest.
+static void finish_stack(const struct connection *self, struct memory *memory, u64 caller,
+                         const struct hook *hook, struct stacked_record *out, struct labels *labels,
+                         u64 digest) {
+    u32 count = out->record.frame_count;
+    if (labels)
+        find_shape(memory, out->frames, count, labels);
+    if (hook->flags & HOOK_OP_NAME)
+        append_op_name(self, memory, caller, out);
+    abbreviate(&out->record, rules, digest_term(digest, digest_from(out, count)));
+}
+
 void append_stack(const struct connection *self, struct memory *memory, struct frame frame,
                   const struct hook *hook, struct stacked_record *out, struct labels *labels) {
-    if (!walk_stack(self, memory, frame, out, labels))
+    struct python_anchors anchors;
+    u32 python_count = walk_python(self, memory, &anchors, out->frames, labels);
+    out->record.frame_count = python_count;
+    u64 python = digest_from(out, 0);
+
+    struct tracker tracker = begin_tracking(&frame, &anchors);
+    u32 count = MAX_FRAMES_WITH_OP - python_count;
+    u64 retraced = retrace(&tracker.trail, memory, &out->frames[python_count], &count);
+    if (retraced) {
+        out->record.frame_count += count;
+        finish_stack(self, memory, frame.pc, hook, out, labels, digest_term(retraced, python));
+        if (out->record.flags & RECORD_ABBREVIATED)
+            return;
+        // vramprof does not know this stack, and so needs its frames.
+        out->record.frame_count = python_count;
+    }
+
+    int is_whole = walk_stack(self, memory, frame, &anchors, &tracker, out);
+    u64 native = digest_from(out, python_count);
+    if (!is_whole)
         out->record.flags |= RECORD_TRUNCATED;
-    if (labels)
-        find_shape(memory, out->frames, out->record.frame_count, labels);
-    if (hook->flags & HOOK_OP_NAME)
-        append_op_name(self, memory, frame.pc, out);
-    u64 sum = 0;
-    for (u64 i = 0; i < out->record.frame_count; i++)
-        sum += digest_term(out->frames[i], i);
-    abbreviate(&out->record, rules, sum);
+    else if (!retraced)
+        keep_trail(&tracker.trail, native);
+    finish_stack(self, memory, frame.pc, hook, out, labels, digest_term(native, python));
 }

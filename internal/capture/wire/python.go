@@ -53,7 +53,7 @@ func (c *RuleCache) StoreLayout(pid uint32, target cpython.Target, library uint6
 }
 
 // ForgetLayout makes a process ask for its layout again.
-func (c *RuleCache) ForgetLayout(pid uint32) { c.forget(pid, LayoutKey) }
+func (c *RuleCache) ForgetLayout(pid uint32) { c.ForgetRule(pid, LayoutKey) }
 
 // StoreCode publishes the number of the code object that a key asks about, and where its frames have a module.
 func (c *RuleCache) StoreCode(pid uint32, key, fingerprint uint64, number uint32, module pyobject.Variable) {

@@ -52,6 +52,11 @@ struct python_context {
 
 // Looks in the cache of rules.
 INLINE int python_cached(struct python_context *context, u64 key, struct rule *answer);
+// Does the same for the layout, which it leaves in the walk.
+INLINE int python_cached_layout(struct python_context *context);
+// Does the same for a code object, and reports whether the answer is for this fingerprint.
+INLINE int python_cached_code(struct python_context *context, u64 code, u64 fingerprint,
+                              union python_code_answer *answer);
 // Waits until vramprof has put the key in the cache. vramprof may read the frame and its callers.
 INLINE int python_ask(struct python_context *context, u64 key, u64 fingerprint, u64 frame);
 // Returns up to VIEW_BYTES bytes of the process, which last until the next call. A bad address
@@ -66,7 +71,7 @@ INLINE u32 int_at(const u8 *view, u64 offset) {
     return *(const u32 *)(view + offset);
 }
 
-INLINE int python_cached_layout(struct python_context *context) {
+INLINE int python_shared_layout(struct python_context *context) {
     for (int i = 0; i < PYTHON_LAYOUT_PARTS; i++) {
         if (!python_cached(context, PYTHON_KEY + i, &context->walk->known.parts[i]))
             return 0;
@@ -132,7 +137,7 @@ INLINE u64 python_fingerprint(struct python_context *context, u64 code) {
     return python_mix(digest, python_digest_string(context, name));
 }
 
-INLINE int python_cached_code(struct python_context *context, u64 code, u64 fingerprint,
+INLINE int python_shared_code(struct python_context *context, u64 code, u64 fingerprint,
                               union python_code_answer *answer) {
     return python_cached(context, PYTHON_KEY | code, &answer->rule) &&
            answer->code.fingerprint == fingerprint;

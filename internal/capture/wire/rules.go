@@ -100,17 +100,13 @@ func (c *RuleCache) withdraw() { atomic.AddUint32((*uint32)(unsafe.Pointer(&c.sh
 
 // ForgetRule makes the next walk that meets an address ask for its rule.
 func (c *RuleCache) ForgetRule(pid uint32, pc uint64) {
-	c.forget(pid, pc)
-	c.withdraw()
-}
-
-func (c *RuleCache) forget(pid uint32, pc uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if entry := c.slot(pid, pc); uint32(entry.pid) == pid && uint64(entry.pc) == pc {
 		write(entry, 0, 0, C.struct_rule{})
 		delete(c.used[pid], entry)
 	}
+	c.withdraw()
 }
 
 func (c *RuleCache) slot(pid uint32, pc uint64) *C.struct_rule_entry {

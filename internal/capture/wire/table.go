@@ -58,6 +58,9 @@ func WriteHookTable(memory []byte) {
 		if hook.When()&calls.NotesTensor != 0 && hook.Has(calls.Handle) {
 			row.flags |= C.HOOK_NOTES_OBJECT
 		}
+		if hook.Op == calls.Free && hook.Shape != calls.Async {
+			row.flags |= C.HOOK_FREES
+		}
 		if hook.Library.IsCUDA() {
 			row.flags |= C.HOOK_CUDA
 		}

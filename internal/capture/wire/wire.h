@@ -49,6 +49,8 @@ enum hook_flag {
     // It makes a tensor, and is not reported. Its operands are the sizes, the rank and the dtype.
     HOOK_NOTES_TENSOR = 1 << 9,
     HOOK_NOTES_OBJECT = 1 << 10, // the last of those operands is the tensor instead
+    // It frees its first operand at the entry, whatever the other arguments are.
+    HOOK_FREES = 1 << 11,
 };
 
 // A test of one operand. With a mask of 0 it is always true.
