@@ -8,7 +8,6 @@ package profile
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	pprof "github.com/google/pprof/profile"
@@ -21,108 +20,129 @@ import (
 // Heap returns the samples as a fully symbolized profile, laid out like Go's
 // own heap profile.
 func Heap(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *pprof.Profile {
+	return Pack(samples, stack).Unpack()
+}
+
+// Packed is a heap profile whose samples take about 60 bytes each, where those of the pprof package take 2 kB.
+type Packed struct {
+	// Header is the profile without its samples. Its time, duration, comments and default type may be set.
+	Header *pprof.Profile
+
+	rows      []row
+	locations map[*stacks.Location]*pprof.Location
+}
+
+// row is one sample of a profile.
+type row struct {
+	identity
+	values [4]int64
+}
+
+// identity is equal for the samples that a profile adds up. Stacks that differ only in hidden frames are one stack here.
+type identity struct {
+	labels *labelSet
+	stack  *stacks.Stack
+	size   uint64
+}
+
+// Pack is like Heap, for a profile that may only need to be written.
+func Pack(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *Packed {
 	b := builder{
-		Profile: &pprof.Profile{
-			SampleType: []*pprof.ValueType{
-				{Type: "alloc_objects", Unit: "count"}, {Type: "alloc_space", Unit: "bytes"},
-				{Type: "inuse_objects", Unit: "count"}, {Type: "inuse_space", Unit: "bytes"},
+		Packed: &Packed{
+			Header: &pprof.Profile{
+				SampleType: []*pprof.ValueType{
+					{Type: "alloc_objects", Unit: "count"}, {Type: "alloc_space", Unit: "bytes"},
+					{Type: "inuse_objects", Unit: "count"}, {Type: "inuse_space", Unit: "bytes"},
+				},
+				DefaultSampleType: "inuse_space",
+				PeriodType:        &pprof.ValueType{Type: "space", Unit: "bytes"},
+				Period:            1,
 			},
-			DefaultSampleType: "inuse_space",
-			PeriodType:        &pprof.ValueType{Type: "space", Unit: "bytes"},
-			Period:            1,
+			rows:      make([]row, 0, len(samples)),
+			locations: map[*stacks.Location]*pprof.Location{},
 		},
+		positions: make(map[identity]int, len(samples)),
+		labelSets: map[labelKey]*labelSet{},
 		mappings:  map[*stacks.File]*pprof.Mapping{},
-		locations: map[*stacks.Location]*pprof.Location{},
 		functions: map[stacks.Frame]*pprof.Function{},
 	}
-	// Stacks that differ only in hidden frames are one stack here.
-	type key struct {
-		snapshot.Sample
-		stack *stacks.Stack
-	}
-	merged := map[key]*pprof.Sample{}
-	for _, s := range samples {
-		k := key{snapshot.Sample{Process: s.Process, Origin: s.Origin, Size: s.Size}, stacks.Synthetic(s.Origin)}
+	for i := range samples {
+		s := &samples[i]
+		shown := stacks.Synthetic(s.Origin)
 		// After an attach, the tensors in preexisting memory can have a path to their holder.
-		if k.stack == nil || s.Class == event.Preexisting || s.Class == event.Cached {
-			k.stack = stack(s.Stack)
+		if shown == nil || s.Class == event.Preexisting || s.Class == event.Cached {
+			shown = stack(s.Stack)
 		}
-		k.Stack, k.Pool = 0, 0
-		if merged[k] == nil {
-			merged[k] = b.sample(&s, k.stack)
-		}
-		for i, value := range []int64{s.Allocated.Objects, s.Allocated.Bytes, s.InUse.Objects, s.InUse.Bytes} {
-			merged[k].Value[i] += value
-		}
+		b.add(s, shown)
 	}
 	// A script's stacks show nothing of its interpreter.
 	if len(samples) > 0 && !slices.ContainsFunc(b.files, func(f *stacks.File) bool { return f.IsProgram }) {
 		b.mapping(&stacks.File{Path: samples[0].Process.Name, IsProgram: true})
 	}
 	if len(samples) > 0 && samples[0].Space == event.ObjectSpace {
-		b.DefaultSampleType = "inuse_objects"
+		b.Header.DefaultSampleType = "inuse_objects"
 	}
 	if len(samples) > 0 && samples[0].Space == event.HostSpace {
-		b.Period = event.SampleBytes
+		b.Header.Period = event.SampleBytes
 	}
 	b.addMappings()
-	return b.Profile
+	return b.Packed
+}
+
+// Unpack adds the samples to the Header, and returns that. The packed profile must not be used afterward.
+func (p *Packed) Unpack() *pprof.Profile {
+	for _, r := range p.rows {
+		sample := &pprof.Sample{Value: slices.Clone(r.values[:]), Label: make(map[string][]string, len(r.labels.values))}
+		for name, value := range r.labels.values {
+			sample.Label[name] = []string{value}
+		}
+		if r.labels.hasSize {
+			sample.NumLabel = map[string][]int64{sizeLabel: {int64(r.size)}}
+			sample.NumUnit = map[string][]string{sizeLabel: {sizeUnit}}
+		}
+		sample.Location = slices.Grow(sample.Location, len(r.stack.Locations))
+		for _, l := range r.stack.Locations {
+			sample.Location = append(sample.Location, p.locations[l])
+		}
+		p.Header.Sample = append(p.Header.Sample, sample)
+	}
+	return p.Header
 }
 
 type builder struct {
-	*pprof.Profile
+	*Packed
+	positions map[identity]int // among the rows
+	labelSets map[labelKey]*labelSet
 	files     []*stacks.File
 	mappings  map[*stacks.File]*pprof.Mapping
-	locations map[*stacks.Location]*pprof.Location
 	functions map[stacks.Frame]*pprof.Function
 }
 
-func (b *builder) sample(s *snapshot.Sample, stack *stacks.Stack) *pprof.Sample {
-	sample := &pprof.Sample{
-		Value: make([]int64, len(b.SampleType)),
-		Label: map[string][]string{},
+func (b *builder) add(s *snapshot.Sample, stack *stacks.Stack) {
+	key := labelKeyOf(s, stack)
+	id := identity{b.labelSets[key], stack, s.Size}
+	if id.labels == nil {
+		id.labels = key.labelSet()
+		b.labelSets[key] = id.labels
 	}
-	labels := map[string]string{
-		"state": string(s.State()), "category": stack.Category, "op": stack.Op, "rank": s.Process.Rank,
-		"device": s.Device.Label(), "gpu_uuid": s.Device.UUID, "mig_uuid": s.Device.MIGUUID,
-		"host": s.Process.Host, "pid": strconv.Itoa(int(s.Process.PID)), "process": s.Process.Name,
-		"container": s.Process.Container, "pod": s.Process.Pod, "namespace": s.Process.Namespace,
-	}
-	if s.HasAllocator() {
-		labels["allocator"], labels["kind"] = s.Allocator.Label(), s.Kind.String()
-	}
-	if s.Space == event.ObjectSpace {
-		labels["object"], labels["category"] = s.Class.String(), ""
-	}
-	if s.Space == event.HostSpace {
-		labels["device"] = ""
-	} else if s.State() == snapshot.StateUsed {
-		sample.NumLabel = map[string][]int64{"bytes": {int64(s.Size)}}
-		sample.NumUnit = map[string][]string{"bytes": {"bytes"}}
-	}
-	for name, value := range s.Labels.All() {
-		// The other outputs go by the sample's fields, so those win. Only a newer recording's kind is not among them.
-		if _, isBuiltIn := labels[name]; !isBuiltIn || name == "kind" {
-			labels[name] = value
+	position, known := b.positions[id]
+	if !known {
+		position, b.positions[id] = len(b.rows), len(b.rows)
+		b.rows = append(b.rows, row{identity: id})
+		for _, l := range stack.Locations {
+			b.addLocation(l)
 		}
 	}
-	for name, value := range labels {
-		if value != "" {
-			sample.Label[text(name)] = []string{text(value)}
-		}
+	for i, value := range [...]int64{s.Allocated.Objects, s.Allocated.Bytes, s.InUse.Objects, s.InUse.Bytes} {
+		b.rows[position].values[i] += value
 	}
-	for _, location := range stack.Locations {
-		sample.Location = append(sample.Location, b.location(location))
-	}
-	b.Sample = append(b.Sample, sample)
-	return sample
 }
 
-func (b *builder) location(l *stacks.Location) *pprof.Location {
-	if known := b.locations[l]; known != nil {
-		return known
+func (b *builder) addLocation(l *stacks.Location) {
+	if b.locations[l] != nil {
+		return
 	}
-	location := &pprof.Location{ID: uint64(len(b.Location) + 1), Address: l.Address}
+	location := &pprof.Location{ID: uint64(len(b.Header.Location) + 1), Address: l.Address}
 	if l.File != nil {
 		location.Mapping = b.mapping(l.File)
 	}
@@ -130,19 +150,18 @@ func (b *builder) location(l *stacks.Location) *pprof.Location {
 		location.Line = append(location.Line, pprof.Line{Function: b.function(frame), Line: int64(frame.Line)})
 	}
 	b.locations[l] = location
-	b.Location = append(b.Location, location)
-	return location
+	b.Header.Location = append(b.Header.Location, location)
 }
 
 func (b *builder) function(frame stacks.Frame) *pprof.Function {
 	frame.Line = 0
 	if b.functions[frame] == nil {
 		b.functions[frame] = &pprof.Function{
-			ID:   uint64(len(b.Function) + 1),
+			ID:   uint64(len(b.Header.Function) + 1),
 			Name: text(frame.Function), SystemName: text(frame.SystemName),
 			Filename: text(frame.File), StartLine: int64(frame.StartLine),
 		}
-		b.Function = append(b.Function, b.functions[frame])
+		b.Header.Function = append(b.Header.Function, b.functions[frame])
 	}
 	return b.functions[frame]
 }
@@ -169,7 +188,7 @@ func (b *builder) addMappings() {
 	slices.SortStableFunc(b.files, func(x, y *stacks.File) int { return cmp.Compare(rank[x.IsProgram], rank[y.IsProgram]) })
 	for i, file := range b.files {
 		b.mappings[file].ID = uint64(i + 1)
-		b.Mapping = append(b.Mapping, b.mappings[file])
+		b.Header.Mapping = append(b.Header.Mapping, b.mappings[file])
 	}
 }
 

@@ -3,12 +3,14 @@ package profile_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	pprof "github.com/google/pprof/profile"
+	"pgregory.net/rapid"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -87,6 +89,43 @@ func TestStringsAreValidUTF8(t *testing.T) {
 	if !utf8.ValidString(text) {
 		t.Errorf("got %q", text)
 	}
+}
+
+func TestAPackedProfileIsWrittenAsPprofWouldWriteIt(t *testing.T) {
+	processes := []*event.Process{{PID: 1, Name: "bytes"}, {PID: 2, Name: "caf\xe9", Rank: "main"}}
+	paths := []*stacks.Stack{
+		{},
+		{Op: "Mm", Locations: []*stacks.Location{location(nil, 0, "leaf")}},
+		{Category: stacks.Gradients, Locations: slices.Repeat([]*stacks.Location{location(app, 1, "f"), location(app, 2, "main")}, 100)},
+	}
+	samples := rapid.SliceOf(rapid.Custom(func(t *rapid.T) snapshot.Sample {
+		return snapshot.Sample{
+			Process: rapid.SampledFrom(processes).Draw(t, "process"), Size: rapid.Uint64().Draw(t, "size"),
+			InUse: snapshot.Amount{Objects: 1, Bytes: rapid.Int64().Draw(t, "bytes")},
+			Origin: event.Origin{
+				Device: gpu, Stack: event.StackID(rapid.IntRange(0, len(paths)-1).Draw(t, "stack")),
+				Class:  rapid.SampledFrom([]event.Class{event.Allocation, event.Remainder}).Draw(t, "class"),
+				Labels: event.Labels{}.With(event.RangeLabel, rapid.String().Draw(t, "range")),
+			},
+		}
+	}))
+	rapid.Check(t, func(t *rapid.T) {
+		p := profile.Pack(samples.Draw(t, "samples"), func(id event.StackID) *stacks.Stack { return paths[id] })
+		p.Header.TimeNanos, p.Header.Comments = 1, []string{"state", "", "a note"}
+		written := func(write func(io.Writer) error) string {
+			var data bytes.Buffer
+			err := write(&data)
+			read, parseErr := pprof.Parse(&data)
+			if err != nil || parseErr != nil {
+				t.Fatal(err, parseErr)
+			}
+			return read.String()
+		}
+		got := written(p.Write)
+		if diff := cmp.Diff(written(p.Unpack().Write), got); diff != "" {
+			t.Error(diff)
+		}
+	})
 }
 
 func TestManyStacksStayExact(t *testing.T) {

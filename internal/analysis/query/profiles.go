@@ -99,6 +99,15 @@ type Selection struct {
 
 // Export returns a moment, or the growth between two, as a heap profile.
 func (j *Job) Export(s Selection) (*pprof.Profile, error) {
+	p, err := j.ExportPacked(s)
+	if err != nil {
+		return nil, err
+	}
+	return p.Unpack(), nil
+}
+
+// ExportPacked is like Export, and much cheaper for a profile that is only written.
+func (j *Job) ExportPacked(s Selection) (*profile.Packed, error) {
 	at, err := j.TimeOf(s.At, s.Layer)
 	if err != nil {
 		return nil, err
@@ -133,8 +142,8 @@ func (j *Job) Export(s Selection) (*pprof.Profile, error) {
 		}
 		view = view.Since(take(Moment(*s.Since))).Where(j.comparable(*s.Since, s.At))
 	}
-	p := view.Profile(j.Started().Add(at), all)
-	p.DurationNanos = int64(took)
+	p := view.Packed(j.Started().Add(at), all)
+	p.Header.DurationNanos = int64(took)
 	return p, nil
 }
 
@@ -143,7 +152,8 @@ func (j *Job) Select(s Selection) (view View, notes warnings.List) {
 	if s.Space == event.HostSpace {
 		view = j.HostAt(s.At)
 	} else {
-		view = j.at(s.At, s.Layer, s.Since == nil && s.Layer == snapshot.Used).In(s.Space)
+		view = j.at(s.At, s.Layer, s.Since == nil && s.Layer == snapshot.Used)
+		view = slices.DeleteFunc(view, func(e Entry) bool { return e.Space != s.Space })
 	}
 	if s.By == ByHolder {
 		h := j.withHolders(view, s.At)
@@ -161,19 +171,24 @@ func (j *Job) Select(s Selection) (view View, notes warnings.List) {
 
 // Profile returns a view of one space as a heap profile. pprof prints the warnings above each report.
 func (v View) Profile(at time.Time, all warnings.List) *pprof.Profile {
+	return v.Packed(at, all).Unpack()
+}
+
+// Packed is like Profile, and much cheaper for a profile that is only written.
+func (v View) Packed(at time.Time, all warnings.List) *profile.Packed {
 	samples := make([]snapshot.Sample, len(v))
 	for i := range v {
 		samples[i] = v[i].Sample
 		samples[i].Stack = event.StackID(i)
 	}
-	p := profile.Heap(samples, func(i event.StackID) *stacks.Stack { return v[i].Path })
-	p.TimeNanos = at.UnixNano()
+	p := profile.Pack(samples, func(i event.StackID) *stacks.Stack { return v[i].Path })
+	p.Header.TimeNanos = at.UnixNano()
 	for _, w := range all {
 		comment := w.String()
 		if w.Level == warnings.Note {
 			comment = w.Text()
 		}
-		p.Comments = append(p.Comments, text.Printable(comment))
+		p.Header.Comments = append(p.Header.Comments, text.Printable(comment))
 	}
 	return p
 }

@@ -147,12 +147,12 @@ func (q question) write(w io.Writer, r reading, took time.Duration) error {
 	if q.languages {
 		r.view = r.view.WithLanguages()
 	}
-	p := r.view.Profile(r.at, r.warnings)
-	if p.DurationNanos = int64(took); q.name == allocs {
-		p.DefaultSampleType = "alloc_space"
+	p := r.view.Packed(r.at, r.warnings)
+	if p.Header.DurationNanos = int64(took); q.name == allocs {
+		p.Header.DefaultSampleType = "alloc_space"
 	}
 	if q.asText {
-		_, err := io.WriteString(w, p.String())
+		_, err := io.WriteString(w, p.Unpack().String())
 		return err
 	}
 	return p.Write(w)
