@@ -185,6 +185,7 @@ func (l *ledger) setSynthetic(origin event.Origin, bytes int64) {
 	if by.Bytes == 0 {
 		return
 	}
+	l.revision++
 	l.change(number, by)
 	if l.teardown != running || l.teardownFrees != nil {
 		l.noteTeardownAmount(number, snapshot.Amount{}.Minus(by))

@@ -8,8 +8,6 @@
 package analyzer
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/model/allocators"
@@ -34,6 +32,11 @@ type Analyzer struct {
 	moves     int // in all of them
 
 	host hostBook
+
+	// revision must rise with every change that a snapshot shows, apart from NVML's figures for whole devices.
+	revision uint64
+	taken    *snapshot.Snapshot
+	takenAt  uint64 // a revision
 
 	liveCount  int64 // the objects in use in all accounts
 	exceeded   [limits]bool
@@ -83,6 +86,10 @@ func (a *Analyzer) Apply(e *event.Event) {
 	case event.Occupy:
 		a.applyOccupancy(e)
 	default:
+		// Readings go on while a program is idle, and mostly change nothing.
+		if e.Op != event.Resident && e.Op != event.Measure && e.Op != event.SortPinned {
+			a.revision++
+		}
 		a.thread, a.address = e.Thread, e.Address
 		a.ledgerOf(e.Process).apply(e)
 	}
@@ -96,6 +103,7 @@ func (a *Analyzer) ledgerOf(p *event.Process) *ledger {
 		if a.live == nil {
 			a.live, a.held = map[*event.Process]*ledger{}, map[uint32]snapshot.Amount{}
 		}
+		a.revision++
 		a.live[p] = newLedger(a, p)
 		a.working = append(a.working, a.live[p])
 	}
@@ -195,43 +203,4 @@ func (l *ledger) apply(e *event.Event) {
 		l.takeInventory(e.Walk)
 		l.endWalk(e.Walk)
 	}
-}
-
-// Snapshot returns the state of all processes.
-func (a *Analyzer) Snapshot() *snapshot.Snapshot {
-	s := &snapshot.Snapshot{
-		Accounts:      make([]snapshot.Sample, len(a.accounts)),
-		Watermarks:    make([]int64, len(a.accounts)),
-		Sequences:     a.allSequences(),
-		Ended:         maps.Clone(a.held),
-		HostMemory:    a.host.snapshot(),
-		OOM:           a.lastOOM(),
-		Layouts:       slices.Clone(a.endedLayouts),
-		ArenaMaps:     a.arenaMaps(),
-		Censuses:      a.allCensuses(),
-		Settings:      maps.Clone(a.endedSettings),
-		FailedCalls:   slices.Clone(a.failedCalls),
-		Drifts:        slices.Clone(a.drifts),
-		Fallbacks:     slices.Clone(a.fallbacks),
-		Failures:      slices.Clone(a.failures.list),
-		Refusals:      slices.Clone(a.refusals.list),
-		UnknownFrees:  a.unknownFrees,
-		RefusedFrees:  a.refusedFrees,
-		ExportedBytes: a.exportedBytes,
-	}
-	for i := range a.accounts {
-		s.Accounts[i], s.Watermarks[i] = a.accounts[i].Sample, a.accounts[i].watermark.highest
-	}
-	for _, d := range a.devices {
-		s.Devices = append(s.Devices, d.snapshot(a.accounts))
-		d.addProcessPeaks(s, a.accounts)
-	}
-	for _, l := range a.working {
-		if !l.ended {
-			l.keepLayouts()
-			s.Layouts = append(s.Layouts, l.lastLayouts...)
-			l.addSettings(&s.Settings)
-		}
-	}
-	return s
 }

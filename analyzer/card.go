@@ -90,7 +90,7 @@ const freedWithin = 10 * time.Second
 // noteEnd comes before the ledger of a process that has ended is emptied.
 func (l *ledger) noteEnd() {
 	for _, d := range l.devices {
-		if bytes := l.holdingOf(d, l.process).bytes; bytes > 0 {
+		if bytes := d.holdingOf(l.process).bytes; bytes > 0 {
 			d.ended, d.endedAt = l.beingFreed(d, nil)+bytes, l.now
 		}
 	}
@@ -102,7 +102,7 @@ func (a *Analyzer) beingFreed(d *device, ending []*event.Process) (bytes int64) 
 		bytes = d.ended
 	}
 	for _, p := range ending {
-		bytes += a.holdingOf(d, p).bytes
+		bytes += d.holdingOf(p).bytes
 	}
 	return bytes
 }
@@ -119,15 +119,11 @@ type holding struct {
 }
 
 // holdingOf takes a process, or nil for all.
-func (a *Analyzer) holdingOf(d *device, p *event.Process) (h holding) {
-	for _, i := range d.accounts {
-		switch acc := &a.accounts[i]; {
-		case p != nil && acc.Process != p:
-		case acc.countsInNVML():
-			h.bytes += acc.InUse.Bytes
-			h.hasContext = h.hasContext || acc.Class == event.Remainder && acc.InUse.Bytes > 0
-		case acc.Kind == event.Managed && acc.counts[snapshot.Driver]:
-			h.managed += acc.InUse.Bytes
+func (d *device) holdingOf(p *event.Process) (h holding) {
+	for _, t := range d.tenants {
+		if p == nil || t.process == p {
+			h.bytes, h.managed = h.bytes+t.allocated+t.calculated, h.managed+t.managed
+			h.hasContext = h.hasContext || t.remainder > 0
 		}
 	}
 	return h
@@ -164,11 +160,11 @@ func (a *Analyzer) applyOccupancy(e *event.Event) {
 
 // reconcile accounts for all memory that NVML says is not free.
 func (a *Analyzer) reconcile(d *device, e *event.Event) {
-	c, listed, all := e.Card, max(int64(e.Size), 0), a.holdingOf(d, nil)
+	c, listed, all := e.Card, max(int64(e.Size), 0), d.holdingOf(nil)
 	unlisted := d.Capacity - c.Reserved - c.Free - c.Traced - listed
 	var lacksContext bool
 	for _, p := range c.Unlisted {
-		h := a.holdingOf(d, p)
+		h := d.holdingOf(p)
 		unlisted, lacksContext = unlisted-h.bytes, lacksContext || !h.hasContext
 	}
 	// Managed memory may be on the card, where NVML lists it for nobody.
@@ -189,7 +185,7 @@ func (a *Analyzer) reconcile(d *device, e *event.Event) {
 	d.Reserved, d.Others = c.Reserved, snapshot.Unknown
 	// NVML's free memory is useless on systems where it does not fall with allocations.
 	if e.Timing == event.AtFailure && unlisted+listed+uncertainty >= -mostOverhead {
-		d.failure = &failureReading{e.Process, e.Thread, c.Free, a.holdingOf(d, e.Process).bytes, a.now}
+		d.failure = &failureReading{e.Process, e.Thread, c.Free, d.holdingOf(e.Process).bytes, a.now}
 	}
 	if lacksContext {
 		return
@@ -254,7 +250,7 @@ func (l *ledger) takeFailureReading(d *device, thread uint32) *failureReading {
 		return nil
 	}
 	d.failure = nil
-	if l.now-r.time > reportedWithin || r.held != l.holdingOf(d, l.process).bytes {
+	if l.now-r.time > reportedWithin || r.held != d.holdingOf(l.process).bytes {
 		return nil
 	}
 	return r
@@ -271,7 +267,7 @@ func (l *ledger) occupancyAtFailure(d *device, thread uint32) (o snapshot.Occupa
 		return o, true
 	}
 	// The ledgers of other traced processes may be a little behind. The parts must still add up.
-	all := l.holdingOf(d, nil)
+	all := d.holdingOf(nil)
 	if rest := max(o.Capacity-o.Reserved-r.free-all.bytes, 0); all.managed == 0 {
 		o.Others, o.Doubtful = rest, min(o.Doubtful, rest)
 	}

@@ -42,6 +42,7 @@ func (a *Analyzer) deviceOf(d *event.Device) *device {
 			return known
 		}
 	}
+	a.revision++
 	a.devices = append(a.devices, &device{Device: d, Occupancy: snapshot.Occupancy{Others: snapshot.Unknown}, card: newCard()})
 	return a.devices[len(a.devices)-1]
 }
@@ -105,8 +106,16 @@ func (d *device) change(a *account, number, thread uint32, bytes int64, now time
 			d.layers[layer].add(bytes, number, now)
 		}
 	}
-	if a.counts[snapshot.Driver] && a.Kind != event.Managed {
+	switch t := a.tenant; {
+	case a.counts[snapshot.Driver] && a.Kind == event.Managed:
+		t.managed += bytes
+	case a.counts[snapshot.Driver]:
+		t.allocated += bytes
 		d.move(caller{a.Process, thread}, bytes)
+	case a.Class != event.Allocation && a.countsInNVML():
+		if t.calculated += bytes; a.Class == event.Remainder {
+			t.remainder += bytes
+		}
 	}
 	if a.counts[snapshot.Used] {
 		d.allocators[a.Allocator].bytes += bytes
@@ -115,7 +124,7 @@ func (d *device) change(a *account, number, thread uint32, bytes int64, now time
 }
 
 func (d *device) snapshot(accounts []account) snapshot.Device {
-	s := snapshot.Device{Device: d.Device, Occupancy: d.Occupancy, AllocatorPeaks: map[allocators.ID]int64{}}
+	s := snapshot.Device{Device: d.Device, AllocatorPeaks: map[allocators.ID]int64{}}
 	for id, m := range d.allocators {
 		if peak := max(m.peak, m.bytes); peak > 0 {
 			s.AllocatorPeaks[allocators.ID(id)] = peak

@@ -26,6 +26,7 @@ func (l *ledger) sortPinned(e *event.Event) {
 		if origin.Arena, origin.Allocator = !b.InUse, e.Allocator; b.InUse {
 			origin.Allocator = allocators.CUDA
 		}
+		l.revision++
 		l.change(c.account, snapshot.Amount{}.Minus(c.amount()))
 		c.account = l.account(origin, c.size)
 		l.debit(c)

@@ -64,6 +64,7 @@ func (a *Analyzer) keepRefused(test func(*refusedRequest) bool) {
 }
 
 func (a *Analyzer) keep(r *refusedRequest) {
+	a.revision++
 	a.count(&a.failures, &r.Event)
 	a.timeFailure(&r.Event, r.time)
 }

@@ -54,16 +54,12 @@ func (l *ledger) tunePool(e *event.Event) {
 // of it is the remainder. NVML leaves managed memory out.
 func (l *ledger) measure(e *event.Event) {
 	rest, before := int64(e.Size), int64(0)
-	for _, i := range l.own {
-		switch a := &l.accounts[i]; {
-		case !a.countsInNVML():
-		case !a.counts[snapshot.Driver]:
-			if a.Device == e.Device {
-				before += a.InUse.Bytes
-			}
-		case a.Device == e.Device:
-			rest -= a.InUse.Bytes
-		case a.Device.Index == event.UnknownIndex && a.InUse.Bytes > 0:
+	for _, d := range l.devices {
+		switch t := d.byProcess[l.process]; {
+		case t == nil:
+		case d.Device == e.Device:
+			rest, before = rest-t.allocated, t.calculated
+		case d.Index == event.UnknownIndex && t.allocated > 0:
 			return // it may be on this device, and would count twice
 		}
 	}
@@ -128,6 +124,7 @@ func (l *ledger) raisePeaks(d *device, earlier peakNumbers, bytes int64) {
 	if !ok {
 		return
 	}
+	l.revision++
 	remainder := &l.accounts[number]
 	for kind, latest := range d.latestPeaks(remainder.tenant) {
 		if atPeak := &remainder.saved[kind]; latest > earlier[kind] && atPeak.number == latest {
@@ -156,6 +153,7 @@ func (l *ledger) setRemainder(d *device, bytes int64, settles bool) {
 // backdate gives the first remainder to the peaks and failures that the process
 // was part of before NVML could be asked. Its context already existed then.
 func (l *ledger) backdate(number uint32) {
+	l.revision++
 	first := &l.accounts[number]
 	for kind, latest := range first.device.latestPeaks(first.tenant) {
 		for _, i := range first.tenant.accounts {

@@ -10,6 +10,9 @@ type tenant struct {
 	process  *event.Process
 	accounts []uint32
 	used     mark
+	// These sums spare each reading of NVML a pass over the accounts. NVML counts what was allocated from CUDA, and
+	// what is calculated, of which the remainder is a part. It does not count managed memory.
+	allocated, calculated, remainder, managed int64
 }
 
 // An account is a part of several peaks: one for each layer of its device, and then that of its tenant.

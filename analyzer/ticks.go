@@ -86,6 +86,7 @@ func (a *Analyzer) Due() bool { return a.due }
 // Peek returns what has happened since the last tick.
 func (a *Analyzer) Peek() *snapshot.Tick {
 	t := &snapshot.Tick{Time: a.now, HostChanges: a.host.peek()}
+	t.Changes, t.Ranges = slices.Grow(t.Changes, len(a.changed)), slices.Grow(t.Ranges, len(a.inTick))
 	slices.Sort(a.changed)
 	for _, number := range a.changed {
 		acc := &a.accounts[number]

@@ -172,6 +172,7 @@ func (l *ledger) isStray(e *event.Event) bool {
 
 // fallBack drops an allocator's blocks, and makes its arenas plain allocations.
 func (l *ledger) fallBack(allocator allocators.ID, fault snapshot.Fault) {
+	l.revision++
 	l.trust[allocator].hookState = broken
 	if len(l.fallbacks) < maxDrifts {
 		l.fallbacks = append(l.fallbacks, snapshot.Fallback{Process: l.process, Allocator: allocator, Fault: fault})
