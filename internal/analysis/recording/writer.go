@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -37,7 +38,6 @@ type Writer struct {
 	locations map[*stacks.Location]int
 	labelSets map[event.Labels]int
 
-	held  map[uint32]bool
 	peaks map[peakKey]snapshot.Peak
 	oom   *snapshot.OOM
 	state *state
@@ -54,7 +54,7 @@ func NewWriter(run Run) *Writer {
 		run: run, echo: newBuilder(),
 		devices: map[*event.Device]int{}, processes: map[*event.Process]int{},
 		files: map[*stacks.File]int{}, locations: map[*stacks.Location]int{}, labelSets: map[event.Labels]int{},
-		held: map[uint32]bool{}, peaks: map[peakKey]snapshot.Peak{},
+		peaks:    map[peakKey]snapshot.Peak{},
 		censuses: censusWriter{paths: map[holders.Path]int{}, holdings: map[holders.Holding]int{}},
 	}
 }
@@ -62,7 +62,12 @@ func NewWriter(run Run) *Writer {
 // Encode returns what to append to the file.
 func (w *Writer) Encode(u Update) ([]byte, error) {
 	data := w.prepare(u)
-	if err := w.echo.add(w.next); err != nil {
+	defer func() { w.next = nil }()
+	// The echo shares the update's stacks, because a copy would be most of its memory.
+	w.echo.Stacks.AddFrom(u.Stacks, w.echo.Stacks.Len())
+	rest := *w.next
+	rest.Stacks = nil
+	if err := cmp.Or(checkShape(&chunk{Stacks: w.next.Stacks}, 0), w.echo.add(&rest)); err != nil {
 		return nil, err
 	}
 	return appendChunk(data, w.next)
@@ -72,7 +77,7 @@ func (w *Writer) Encode(u Update) ([]byte, error) {
 func (w *Writer) Draft(u Update) ([]byte, error) {
 	d := *w
 	d.devices, d.processes, d.files = maps.Clone(w.devices), maps.Clone(w.processes), maps.Clone(w.files)
-	d.locations, d.labelSets, d.held, d.peaks = maps.Clone(w.locations), maps.Clone(w.labelSets), maps.Clone(w.held), maps.Clone(w.peaks)
+	d.locations, d.labelSets, d.peaks = maps.Clone(w.locations), maps.Clone(w.labelSets), maps.Clone(w.peaks)
 	d.censuses.paths, d.censuses.holdings = maps.Clone(w.censuses.paths), maps.Clone(w.censuses.holdings)
 	data := d.prepare(u)
 	return appendChunk(data, d.next)
@@ -84,6 +89,8 @@ func (w *Writer) prepare(u Update) (data []byte) {
 	if !w.echo.started {
 		data, w.next.Run, w.next.Names = fileHeader(), &w.run, ownNames()
 	}
+	w.next.Stacks = make([]stack, 0, u.Stacks.Len()-w.echo.Stacks.Len())
+	w.next.Accounts = make([]account, 0, len(u.Accounts)-len(w.echo.Accounts))
 	for id := w.echo.Stacks.Len(); id < u.Stacks.Len(); id++ {
 		w.addStack(u.Stacks.Whole(event.StackID(id)))
 	}
@@ -133,11 +140,13 @@ func number[K comparable, V any](numbers map[K]int, key K, list *[]V, describe f
 	if key == null {
 		return none
 	}
-	if _, known := numbers[key]; !known {
+	n, known := numbers[key]
+	if !known {
 		described := describe()
-		numbers[key], *list = len(numbers), append(*list, described)
+		n = len(numbers)
+		numbers[key], *list = n, append(*list, described)
 	}
-	return numbers[key]
+	return n
 }
 
 func (w *Writer) device(d *event.Device) int {
@@ -149,9 +158,9 @@ func (w *Writer) process(p *event.Process) int {
 }
 
 func (w *Writer) addStack(whole stacks.Whole) {
-	s := stack{Op: whole.Op, Locations: []int{}}
-	for _, l := range whole.Locations {
-		s.Locations = append(s.Locations, number(w.locations, l, &w.next.Locations, func() location { return w.location(l) }))
+	s := stack{Op: whole.Op, Locations: make([]int, len(whole.Locations))}
+	for i, l := range whole.Locations {
+		s.Locations[i] = number(w.locations, l, &w.next.Locations, func() location { return w.location(l) })
 	}
 	w.next.Stacks = append(w.next.Stacks, s)
 }
@@ -195,13 +204,12 @@ func (w *Writer) tick(t *snapshot.Tick) tick {
 }
 
 func (w *Writer) addHeld(ended map[uint32]snapshot.Amount) {
-	if len(ended) == len(w.held) {
+	if len(ended) == len(w.echo.Ended) {
 		return
 	}
 	var table tableWriter
 	for _, i := range slices.Sorted(maps.Keys(ended)) {
-		if !w.held[i] {
-			w.held[i] = true
+		if _, known := w.echo.Ended[i]; !known {
 			table.row(int(i), ended[i].Objects, ended[i].Bytes)
 		}
 	}
@@ -290,7 +298,7 @@ func (w *Writer) stateOf(u Update) *state {
 }
 
 func convert[From, To any](list []From, f func(From) To) []To {
-	var converted []To
+	converted := slices.Grow([]To(nil), len(list))
 	for _, item := range list {
 		converted = append(converted, f(item))
 	}

@@ -67,7 +67,7 @@ func (y *Symbolizer) Update() {
 		y.symbolize(module, locations)
 	}
 	for _, key := range keys {
-		var whole []*stacks.Location
+		whole := make([]*stacks.Location, 0, len(key)/4)
 		var op string
 		for key := []byte(key); len(key) > 0; key = key[4:] {
 			if site := binary.LittleEndian.Uint32(key); y.ops[site] != "" {

@@ -75,7 +75,7 @@ func (t *Table) Intern(s *space.Space, generated *jit.Names, frames []cpython.En
 	if t.ids == nil {
 		t.siteIDs, t.ids = map[site]uint32{}, map[string]event.StackID{}
 	}
-	var key []byte
+	key := make([]byte, 0, 4*(len(frames)+2))
 	full := t.isFull()
 	walkFailed := false // the native stack walk has gone wrong; the Python frames are still valid
 	for _, frame := range frames {
