@@ -67,7 +67,7 @@ func (w *columnWriter) add(tick *snapshot.Tick) {
 	}
 }
 
-var resident = &stacks.Stack{Locations: []*stacks.Location{{Frames: []stacks.Frame{{Function: "[resident]"}}}}}
+var resident = &stacks.Stack{Locations: synthetic("[resident]")}
 
 func (w *columnWriter) addResident(p snapshot.Progress) {
 	if p.Over {

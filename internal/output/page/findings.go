@@ -74,10 +74,10 @@ func (b *builder) addRoot(described *finding, f *findings.Finding) {
 // addPeak explains the highest one. The page shows that only if there is no finding.
 func (b *builder) addPeak() {
 	b.doc.Peak.Device = none
-	p := b.Peak()
-	if p == nil || len(b.findings) > 0 {
+	if len(b.findings) > 0 || b.Peak() == nil {
 		return
 	}
+	p := b.Peak()
 	b.doc.Peak = peak{explain(strings.TrimSpace(p.What+" "+b.TooFewSteps()), p.Advice), b.device(p.Device)}
 	held := b.HoldersAt(query.Peak)
 	held.View = held.On(p.Device)

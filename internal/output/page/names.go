@@ -16,12 +16,14 @@ import (
 type names struct {
 	*document
 	frames  map[frame]int
-	nodes   map[[2]int]int
+	nodes   map[[2]int32]int
 	stacks  map[stack]int
 	layers  map[query.Layer]int
 	holders map[holderKey]int
 	// isWrapper caches the answers of locations, because matching one is slow.
 	isWrapper map[*stacks.Location]bool
+	// locations caches the results of framesOf.
+	locations map[*stacks.Location][]int
 	// numbers caches the results of shown.
 	numbers map[*stacks.Stack]int
 	// textBytes is the length of all frames' names.
@@ -30,8 +32,9 @@ type names struct {
 
 func newNames(d *document) *names {
 	return &names{
-		document: d, frames: map[frame]int{}, nodes: map[[2]int]int{}, stacks: map[stack]int{}, numbers: map[*stacks.Stack]int{},
+		document: d, frames: map[frame]int{}, nodes: map[[2]int32]int{}, stacks: map[stack]int{}, numbers: map[*stacks.Stack]int{},
 		layers: map[query.Layer]int{}, holders: map[holderKey]int{}, isWrapper: map[*stacks.Location]bool{},
+		locations: map[*stacks.Location][]int{},
 	}
 }
 
@@ -67,26 +70,48 @@ func (n *names) frame(f stacks.Frame) int {
 	})
 }
 
-var noStack = []stacks.Frame{{Function: "[no stack]"}}
+// framesOf returns the numbers of a location's frames, the outermost first.
+func (n *names) framesOf(l *stacks.Location) []int {
+	numbers, known := n.locations[l]
+	if !known {
+		for _, f := range slices.Backward(l.Frames) {
+			numbers = append(numbers, n.frame(f))
+		}
+		n.locations[l] = numbers
+	}
+	return numbers
+}
 
-// path returns the node of a leaf, given the frames from there outward.
-func (n *names) path(frames []stacks.Frame) int {
-	if len(frames) == 0 {
-		frames = noStack
+func synthetic(function string) []*stacks.Location {
+	return []*stacks.Location{{Frames: []stacks.Frame{{Function: function}}}}
+}
+
+var noStack, otherStacks = synthetic("[no stack]"), synthetic(other)
+
+// path returns the node of a leaf, given the locations from there outward.
+func (n *names) path(locations []*stacks.Location) int {
+	if len(locations) == 0 {
+		locations = noStack
 	}
 	node := none
-	for i := len(frames) - 1; i >= 0; i-- {
-		key := [2]int{node, n.frame(frames[i])}
-		next, known := n.nodes[key]
-		if !known {
-			next = len(n.nodes)
-			back := 0
-			if node != none {
-				back = next - node
-			}
-			n.nodes[key], n.Nodes = next, append(n.Nodes, back, key[1])
+	for _, l := range slices.Backward(locations) {
+		for _, frame := range n.framesOf(l) {
+			node = n.child(node, frame)
 		}
-		node = next
+	}
+	return node
+}
+
+func (n *names) child(parent, frame int) int {
+	key := [2]int32{int32(parent), int32(frame)}
+	node, known := n.nodes[key]
+	if !known {
+		node = len(n.nodes)
+		back := 0
+		if parent != none {
+			back = node - parent
+		}
+		n.nodes[key], n.Nodes = node, append(n.Nodes, back, frame)
 	}
 	return node
 }
@@ -94,13 +119,15 @@ func (n *names) path(frames []stacks.Frame) int {
 // stack takes all of a stack's locations in whole, or nil if they are not wanted.
 func (n *names) stack(shown *stacks.Stack, whole []*stacks.Location, object string) int {
 	shown = n.withoutWrappers(shown)
-	frames := shown.Frames()
-	s := stack{Shown: n.path(frames), Own: none, Op: clean(shown.Op), Category: shown.Category, Object: object}
+	s := stack{Shown: n.path(shown.Locations), Own: none, Op: clean(shown.Op), Category: shown.Category, Object: object}
 	if s.Whole = s.Shown; whole != nil {
-		s.Whole = n.path((&stacks.Stack{Locations: whole}).Frames())
+		s.Whole = n.path(whole)
 	}
 	if own := shown.Own(); own >= 0 {
-		s.Own = n.path(frames[own:])
+		s.Own = s.Shown
+		for range own {
+			s.Own -= n.Nodes[2*s.Own] // which leads to its caller
+		}
 	}
 	return n.number(s)
 }
@@ -134,7 +161,7 @@ const other = "[other]"
 
 // folded returns the one frame for stacks that are too many to show.
 func (n *names) folded(category string) int {
-	node := n.path([]stacks.Frame{{Function: other}})
+	node := n.path(otherStacks)
 	return n.number(stack{Shown: node, Whole: node, Own: none, Category: category})
 }
 

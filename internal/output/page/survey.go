@@ -55,7 +55,7 @@ type life struct {
 }
 
 func newSurvey(r *report.Report) *survey {
-	s := &survey{Report: r, accounts: slices.Concat(r.Accounts, r.HostMemory.Accounts), levels: []level{{}}, lives: map[*event.Process]*life{}}
+	s := &survey{Report: r, accounts: append(slices.Clip(r.Accounts), r.HostMemory.Accounts...), levels: []level{{}}, lives: map[*event.Process]*life{}}
 	s.activity = make([]activity, len(s.accounts))
 	for n, m := range namedMoments {
 		accounts := r.AccountsAt(m, snapshot.Used)
@@ -69,12 +69,14 @@ func newSurvey(r *report.Report) *survey {
 	}
 	s.readTicks()
 	type key struct {
-		snapshot.Sample
+		process *event.Process
+		size    uint64
+		event.Origin
 		query.Layer
 	}
 	first := map[key]*activity{}
-	for i, account := range snapshot.Emptied(r.Accounts) {
-		a, k := &s.activity[i], key{account, query.LayerOf(account.Labels)}
+	for i, account := range r.Accounts {
+		a, k := &s.activity[i], key{account.Process, account.Size, account.Origin, query.LayerOf(account.Labels)}
 		switch k.Labels, a.exceptions = (event.Labels{}), r.MostExceptions(i); {
 		case a.largest == (snapshot.Amount{}):
 		case first[k] == nil:
@@ -102,13 +104,13 @@ func (s *survey) ticks(yield func(*snapshot.Tick) bool) {
 }
 
 func (s *survey) readTicks() {
-	accounts := snapshot.Emptied(s.accounts)
+	inUse := make([]snapshot.Amount, len(s.accounts))
 	var used int64
 	for tick := range s.ticks {
-		tick.Apply(accounts)
 		for _, c := range tick.Changes {
+			inUse[c.Account].Add(c.InUse)
 			s.activity[c.Account].changes++
-			s.activity[c.Account].reach(accounts[c.Account].InUse)
+			s.activity[c.Account].reach(inUse[c.Account])
 			if snapshot.Used.Counts(s.accounts[c.Account].Origin) {
 				used += c.InUse.Bytes
 			}
