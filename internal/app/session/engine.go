@@ -66,6 +66,7 @@ type engine struct {
 }
 
 func (e *engine) open(options Options) (err error) {
+	limitGarbage()
 	e.ended = make(chan struct{})
 	e.requests, e.files = make(chan chan []state, serve.MaxRequests), symbolizer.Files{}
 	if err := descriptors.CheckLimit(); err != nil {

@@ -51,6 +51,7 @@ type pipeline struct {
 type state struct {
 	*pipeline
 	snapshot *snapshot.Snapshot
+	revision uint64 // of the snapshot
 	status   snapshot.Status
 	at       time.Duration
 	walkers  []*source.Walker
@@ -133,7 +134,7 @@ func (p *pipeline) current() state {
 	if p.analyzer.HasLostLabels() {
 		p.NoteLostLabels()
 	}
-	return state{pipeline: p, snapshot: p.analyzer.Snapshot(), status: p.Status(), at: p.now, walkers: p.walkers()}
+	return state{pipeline: p, snapshot: p.analyzer.Snapshot(), revision: p.analyzer.Revision(), status: p.Status(), at: p.now, walkers: p.walkers()}
 }
 
 // take returns the present state with the ticks, which must then be recorded.

@@ -1,10 +1,7 @@
 package session
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
-	"io"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,15 +9,13 @@ import (
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/recording"
-	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/app/outdir"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 	"github.com/vramprof/vramprof/internal/model/warnings"
-	"github.com/vramprof/vramprof/internal/output/page"
-	"github.com/vramprof/vramprof/internal/output/summary"
 )
 
-// Profiles are written at this interval, unless that would take more than 1/profileShare of the time.
+// Profiles that have changed are written at this interval, unless that would take more than 1/profileShare of the time.
 const (
 	profileInterval = 2 * time.Second
 	profileShare    = 5
@@ -37,6 +32,7 @@ type tree struct {
 	rendering  sync.Mutex
 	names      *stacks.Set
 	profilesAt time.Time // when they are next due
+	shown      *version  // in the profiles; nil if they must be written again
 	walksShown walkSet   // in the profile of holders, which is too expensive to write again for the same walks
 }
 
@@ -59,7 +55,7 @@ func (p *tree) Lost(total uint64) {
 	p.pipeline.Lost(total)
 }
 
-// publish ignores errors. They happen again in writeFinal, which reports them.
+// publish ignores errors. They happen again at the end, and are reported then.
 func (p *tree) publish(states []state) {
 	_ = p.record(states[0])
 	if !p.rendering.TryLock() {
@@ -68,27 +64,10 @@ func (p *tree) publish(states []state) {
 	go func() {
 		defer p.rendering.Unlock()
 		if began := time.Now(); p.profilesAt.Sub(began) < updateInterval/2 {
-			_ = p.writeProfiles(states[0])
+			p.updateProfiles(states[0])
 			p.profilesAt = began.Add(max(profileInterval, profileShare*time.Since(began)))
 		}
 	}()
-}
-
-// writeFinal writes every file for the last state.
-func (p *tree) writeFinal(s state) (Result, error) {
-	err := p.record(s)
-	p.rendering.Lock()
-	defer p.rendering.Unlock()
-	err = cmp.Or(err, p.writeProfiles(s))
-	// The report is made from the recording, so it matches what `vramprof report` prints later.
-	r := report.New(query.Merge(p.history()))
-	var data bytes.Buffer
-	if pageErr := page.Write(&data, r); pageErr != nil {
-		err = cmp.Or(err, pageErr)
-	} else {
-		p.out.Write(outdir.Page, data.Bytes())
-	}
-	return Result{summary.Brief(r), summary.BestProfile(r)}, err
 }
 
 func (p *tree) record(s state) error {
@@ -108,28 +87,45 @@ func (p *tree) record(s state) error {
 	return err
 }
 
-func (p *tree) writeProfiles(s state) (err error) {
-	p.symbolizing.Lock()
-	p.copyStacks(p.names)
-	p.symbolizing.Unlock()
-	s.status.Live = !s.final
-	j := query.Merge(&recording.Recording{Run: s.run, Snapshot: s.snapshot, Status: s.status, Stacks: p.names})
-	for _, profile := range query.Profiles {
-		var data bytes.Buffer
-		switch {
-		case !j.HasFile(profile):
-		case profile.By == query.ByHolder:
-			if !s.final && walksIn(j) == p.walksShown {
-				continue
-			}
-			err = errors.Join(err, p.writeHolders(&data))
-		default:
-			view, _ := j.Select(j.Selection(profile))
-			err = errors.Join(err, view.Profile(time.Now(), j.Warnings()).Write(&data))
-		}
-		p.out.Write(profile.File(), data.Bytes())
+// updateProfiles leaves the files alone if they already show the state.
+func (p *tree) updateProfiles(s state) {
+	now := &version{s.revision, s.status}
+	if reflect.DeepEqual(now, p.shown) {
+		return
 	}
-	return err
+	s.status.Live, p.shown = true, now
+	j := p.jobOf(s)
+	_ = writeProfiles(p.out, j, func() *query.Job {
+		if walksIn(j) == p.walksShown {
+			return nil
+		}
+		recorded := query.Merge(p.history())
+		recorded.Status.Warnings = slices.DeleteFunc(recorded.Status.Warnings, func(w warnings.Warning) bool { return w.Code == warnings.NoEnd })
+		p.walksShown = walksIn(recorded)
+		if p.walksShown != walksIn(j) {
+			p.shown = nil // the recording will get the latest walk later, even if nothing else happens
+		}
+		return recorded
+	})
+}
+
+// version is equal for states that have the same profiles.
+type version struct {
+	revision uint64
+	status   snapshot.Status
+}
+
+// jobOf returns a state as a job without a timeline. The caller must hold rendering.
+func (p *tree) jobOf(s state) *query.Job {
+	return query.Merge(&recording.Recording{Run: s.run, Snapshot: s.snapshot, Status: s.status, Stacks: p.allNames()})
+}
+
+// allNames brings names up to date. The caller must hold rendering.
+func (p *tree) allNames() *stacks.Set {
+	p.symbolizing.Lock()
+	defer p.symbolizing.Unlock()
+	p.copyStacks(p.names)
+	return p.names
 }
 
 // walkSet tells one set of censuses from the next.
@@ -146,14 +142,17 @@ func walksIn(j *query.Job) (w walkSet) {
 	return w
 }
 
-// writeHolders needs the timeline, which tells what is left of the blocks that an earlier walk saw.
-func (p *tree) writeHolders(w io.Writer) error {
-	j := query.Merge(p.history())
-	j.Status.Warnings = slices.DeleteFunc(j.Status.Warnings, func(w warnings.Warning) bool { return w.Code == warnings.NoEnd })
-	p.walksShown = walksIn(j)
-	holders, err := j.Export(j.Selection(query.HoldersProfile))
-	if err != nil {
-		return err
+// conclude records the last state. The jobs that it returns do not refer to the tree, whose memory can then be freed.
+func (p *tree) conclude(s state) (last, recorded *query.Job, err error) {
+	err = p.record(s)
+	p.rendering.Lock()
+	defer p.rendering.Unlock()
+	history := p.history()
+	history.Stacks = p.allNames() // these are the same stacks, and the live profiles have already prepared them
+	recorded = query.Merge(history)
+	if !history.Complete {
+		// The profiles are still right if the recording has failed.
+		return p.jobOf(s), recorded, err
 	}
-	return holders.Write(w)
+	return recorded, recorded, err
 }

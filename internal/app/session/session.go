@@ -3,7 +3,9 @@
 package session
 
 import (
+	"cmp"
 	"errors"
+	"runtime"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/app/control"
@@ -132,9 +134,14 @@ func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 	if usage != nil {
 		s.tree.EndReading(usage)
 	}
-	last := s.tree.finish()
-	last.exit = exit
-	return s.tree.writeFinal(last)
+	final := s.tree.finish()
+	final.exit = exit
+	last, recorded, recordErr := s.tree.conclude(final)
+	// The report needs about as much memory as the pipeline has, so that goes first.
+	s.tree = nil
+	runtime.GC()
+	result, err := writeFinal(s.out, last, recorded)
+	return result, cmp.Or(recordErr, err)
 }
 
 // Close implements Tracer.
