@@ -12,6 +12,7 @@ import (
 // card is what a device needs in order to reconcile NVML's readings with the ledgers.
 type card struct {
 	minMaxes  map[*event.Process]*minMax // since BeginReading
+	latest    *minMax                    // the one that was looked up last
 	unsettled map[uint32]bool            // the remainders that were only measured on a new context
 
 	unlisted int64 // bytes in use that neither NVML's list nor a ledger has
@@ -35,6 +36,7 @@ func newCard() card {
 
 // minMax is how far a process's CUDA memory has moved. Blocks inside an arena do not move it.
 type minMax struct {
+	process        *event.Process
 	now, low, high int64
 	rises          rises // of the process's remainder; they stay after a reading
 }
@@ -47,12 +49,14 @@ func (s *minMax) move(bytes int64) {
 func (s *minMax) width() int64 { return s.high - s.low }
 
 func (c *card) minMaxOf(p *event.Process) *minMax {
-	s := c.minMaxes[p]
-	if s == nil {
-		s = &minMax{}
-		c.minMaxes[p] = s
+	if c.latest != nil && c.latest.process == p {
+		return c.latest
 	}
-	return s
+	if c.latest = c.minMaxes[p]; c.latest == nil {
+		c.latest = &minMax{process: p}
+		c.minMaxes[p] = c.latest
+	}
+	return c.latest
 }
 
 func (c *card) move(by caller, bytes int64) {
@@ -64,8 +68,9 @@ func (c *card) move(by caller, bytes int64) {
 
 func (a *Analyzer) beginReading() {
 	for _, d := range a.devices {
+		d.latest = nil
 		for p, s := range d.minMaxes {
-			if *s = (minMax{rises: s.rises}); len(s.rises.pending) == 0 || a.live[p] == nil {
+			if *s = (minMax{process: p, rises: s.rises}); len(s.rises.pending) == 0 || a.live[p] == nil {
 				delete(d.minMaxes, p)
 			}
 		}

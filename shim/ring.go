@@ -24,8 +24,12 @@ const (
 type ring struct {
 	number uint32 // from 1
 	shared *C.struct_ring
+	// Reading a record uses only words. Go's check of a pointer reads the first byte behind it, and for shared that
+	// would take away the cache line in which the writers reserve room.
+	words *[C.RING_WORDS]C.u64
 
 	position  uint64
+	consumed  uint64 // as the writers were last told
 	record    []byte // the one that peek found
 	waitingAt time.Time
 	ahead     C.u64
@@ -38,7 +42,8 @@ func (c *channel) newRing(number uint32) (*ring, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &ring{number: number, shared: (*C.struct_ring)(unsafe.Pointer(&memory[0]))}, nil
+	shared := (*C.struct_ring)(unsafe.Pointer(&memory[0]))
+	return &ring{number: number, shared: shared, words: &shared.words}, nil
 }
 
 // wipe gives a ring's memory back, which also zeroes it for its next process.
@@ -47,10 +52,10 @@ func (c *channel) wipe(r *ring) {
 	if unix.Fallocate(int(c.file.Fd()), mode, ringOffset(r.number), ringBytes) != nil {
 		clear(bytesOf(r.shared))
 	}
-	r.position, r.record, r.waitingAt = 0, nil, time.Time{}
+	r.position, r.consumed, r.record, r.waitingAt = 0, 0, nil, time.Time{}
 }
 
-func (r *ring) word(position uint64) *C.u64 { return &r.shared.words[position%C.RING_WORDS] }
+func (r *ring) word(position uint64) *C.u64 { return &r.words[position%C.RING_WORDS] }
 
 // committed repeats commit_word of channel.h, because a cgo call would cost more than reading the record.
 func (r *ring) committed() (words uint64, ok bool) {
@@ -71,7 +76,7 @@ func (r *ring) peek(ended bool) (order uint64, ok bool) {
 	}
 	// The writer's core has the lines ahead, and this fetches one in time.
 	r.ahead = *r.word(r.position + readAhead)
-	all := bytesOf(&r.shared.words)
+	all := bytesOf(r.words)
 	start := 8 * ((r.position + 1) % C.RING_WORDS)
 	end := start + 8*words
 	if r.record = all[start:min(end, uint64(len(all)))]; end > uint64(len(all)) {
@@ -99,12 +104,13 @@ func (r *ring) isFilling() bool {
 
 func (r *ring) advance() {
 	r.position += 1 + uint64(len(r.record)/8)
-	if r.position-uint64(r.shared.consumed) > C.RING_WORDS/4 {
+	if r.position-r.consumed > C.RING_WORDS/4 {
 		r.makeRoom()
 	}
 }
 
 func (r *ring) makeRoom() {
+	r.consumed = r.position
 	word64(&r.shared.consumed).Store(r.position)
 	word32(&r.shared.room_futex).Add(1)
 	if word32(&r.shared.writer_asleep).Swap(0) != 0 {
@@ -116,7 +122,7 @@ func (r *ring) makeRoom() {
 // program does not wait for room forever.
 func (r *ring) finishRound(now time.Time) {
 	_, ready := r.committed()
-	moved := r.position != uint64(r.shared.consumed)
+	moved := r.position != r.consumed
 	if moved {
 		r.makeRoom()
 	}

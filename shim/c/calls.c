@@ -87,9 +87,9 @@ static void hold(u32 ring, const struct call *call, const struct hook *hook) {
 
 // Returns how many words of stack arguments to pass on if on_return is to be called.
 int on_entry(struct call *call) {
-    if (header->host_hooks[hook_number(call)].role)
-        return on_host_entry(call);
     const struct hook *hook = &header->hooks[hook_number(call)];
+    if (hook->flags & HOOK_SAMPLED)
+        return on_host_entry(call);
     if (hook->flags & HOOK_NOTES_TENSOR) {
         struct memory memory = memory_around((u64)call);
         note_tensor(caller_frame(call).pc, hook, describe(&memory, call, hook, 0).values);
@@ -119,9 +119,9 @@ int on_entry(struct call *call) {
 }
 
 void on_return(const struct call *call, u64 result) {
-    if (header->host_hooks[hook_number(call)].role)
-        return on_host_return(call, result);
     const struct hook *hook = &header->hooks[hook_number(call)];
+    if (hook->flags & HOOK_SAMPLED)
+        return on_host_return(call, result);
     const struct connection *self = connection();
     u8 *reported = &thread.reported[hook->op % MAX_OPS];
     if (!cuda_has_started && hook->flags & HOOK_CUDA && !(u32)result)

@@ -1,39 +1,49 @@
-// A small table of results that the process has worked out before. vramprof's shared cache has each
+// Small tables of results that the process has worked out before. vramprof's shared cache has each
 // answer on a different page, and a busy program does not have those pages in its TLB.
 //
-// Any thread or signal handler may write an entry at any time. An entry that is half written
-// matches no key, so there is no lock.
+// A key is a hash that includes memo_seed(). Any thread or signal handler may write an entry at any
+// time. An entry that is half written matches no key, so there is no lock.
 #pragma once
 
 #include "shim.h"
 
-enum { MEMO_SETS = 1 << 10, MEMO_WAYS = 4 };
+enum { MEMO_WAYS = 4 };
 
-struct memo_entry {
-    u64 check; // the key XOR the value
-    u64 value;
+// A table is an array of these.
+struct memo_set {
+    _Alignas(CACHE_LINE) struct {
+        u64 check; // the key XOR the value
+        u64 value;
+    } ways[MEMO_WAYS];
 };
 
-extern struct memo_entry memo[MEMO_SETS][MEMO_WAYS] __attribute__((visibility("hidden")));
+#define MEMO_SET(table, hash) (&(table)[(hash) % (sizeof(table) / sizeof *(table))])
 
-// Every key starts from this, so that all results are forgotten when vramprof withdraws a rule.
+// It changes when vramprof withdraws a rule, and all results are then forgotten.
 INLINE u64 memo_seed(void) {
     return READ_ONCE(rules->epoch);
 }
 
-INLINE u64 memo_key(u64 seed, u64 first, u64 second) {
-    return digest_term(second, digest_term(first, seed));
-}
-
 // Returns 0 for an unknown key.
-INLINE u64 recall(u64 key) {
+INLINE u64 recall(const struct memo_set *set, u64 key) {
     u64 found = 0;
     for (int i = 0; i < MEMO_WAYS; i++) {
-        const struct memo_entry *entry = &memo[key % MEMO_SETS][i];
-        u64 value = READ_ONCE(entry->value);
-        found = (READ_ONCE(entry->check) ^ value) == key ? value : found;
+        u64 value = READ_ONCE(set->ways[i].value);
+        found = (READ_ONCE(set->ways[i].check) ^ value) == key ? value : found;
     }
     return found;
 }
 
-void remember(u64 key, u64 value);
+// The newest entry is the first, and the oldest is dropped.
+INLINE void remember(struct memo_set *set, u64 key, u64 value) {
+    u64 check = key ^ value;
+    for (int i = 0; i < MEMO_WAYS; i++) {
+        u64 older_check = READ_ONCE(set->ways[i].check);
+        u64 older_value = READ_ONCE(set->ways[i].value);
+        __atomic_store_n(&set->ways[i].check, check, __ATOMIC_RELAXED);
+        __atomic_store_n(&set->ways[i].value, value, __ATOMIC_RELAXED);
+        if ((older_check ^ older_value) == key)
+            return;
+        check = older_check, value = older_value;
+    }
+}

@@ -24,7 +24,7 @@ INLINE u64 layout_check(u64 seed, const union python_layout_answer *layout) {
     return check;
 }
 
-// The process keeps a copy. As in the memo, one that is out of date or half written fails its check.
+// The process keeps a copy. As in a memo, one that is out of date or half written fails its check.
 INLINE int python_cached_layout(struct python_context *context) {
     static struct {
         u64 check;
@@ -45,15 +45,19 @@ INLINE int python_cached_layout(struct python_context *context) {
 
 INLINE int python_cached_code(struct python_context *context, u64 code, u64 fingerprint,
                               union python_code_answer *answer) {
+    static struct memo_set codes[1 << 9];
     enum { MODULE_SHIFT = 32, CELL_SHIFT = 48 };
     struct python_code *known = &answer->code;
-    u64 key = memo_key(memo_seed(), code, fingerprint), packed = recall(key);
+    // The set does not depend on the fingerprint, so that the CPU can fetch both at once.
+    u64 hash = digest_term(code, memo_seed()), key = digest_term(fingerprint, hash);
+    struct memo_set *set = MEMO_SET(codes, hash);
+    u64 packed = recall(set, key);
     *known = (struct python_code){fingerprint, packed, packed >> MODULE_SHIFT, packed >> CELL_SHIFT};
     if (packed)
         return 1;
     if (!python_shared_code(context, code, fingerprint, answer))
         return 0;
-    remember(key, known->number | (u64)known->module << MODULE_SHIFT |
+    remember(set, key, known->number | (u64)known->module << MODULE_SHIFT |
                       (u64)known->in_cell << CELL_SHIFT);
     return 1;
 }

@@ -82,50 +82,50 @@ static void append_op_name(const struct connection *self, struct memory *memory,
     out->record.flags |= RECORD_OP_NAME;
 }
 
-// Returns the digest of a record's words from some position on. It is the same wherever they begin.
-static u64 digest_from(const struct stacked_record *out, u64 first) {
+INLINE u64 digest_sum(const struct stacked_record *out) {
     u64 sum = 0;
-    for (u64 i = first; i < out->record.frame_count; i++)
-        sum += digest_term(out->frames[i], i - first);
+    for (u64 i = 0; i < out->record.frame_count; i++)
+        sum += digest_term(out->frames[i], i);
     return sum;
 }
 
-// Takes a record whose frames have this digest.
-static void finish_stack(const struct connection *self, struct memory *memory, u64 caller,
-                         const struct hook *hook, struct stacked_record *out, struct labels *labels,
-                         u64 digest) {
-    u32 count = out->record.frame_count;
-    if (labels)
-        find_shape(memory, out->frames, count, labels);
+// Returns a hash of the Python frames and the op's name. Of the name, only its flag stays.
+INLINE u64 digest_rest(const struct connection *self, struct memory *memory, u64 caller,
+                       const struct hook *hook, struct stacked_record *out) {
+    u16 count = out->record.frame_count;
     if (hook->flags & HOOK_OP_NAME)
         append_op_name(self, memory, caller, out);
-    abbreviate(&out->record, rules, digest_term(digest, digest_from(out, count)));
+    u64 sum = digest_sum(out);
+    out->record.frame_count = count;
+    return sum;
 }
 
 void append_stack(const struct connection *self, struct memory *memory, struct frame frame,
                   const struct hook *hook, struct stacked_record *out, struct labels *labels) {
     struct python_anchors anchors;
-    u32 python_count = walk_python(self, memory, &anchors, out->frames, labels);
-    out->record.frame_count = python_count;
-    u64 python = digest_from(out, 0);
+    struct record *record = &out->record;
+    record->frame_count = walk_python(self, memory, &anchors, out->frames, labels);
+    struct tracker tracker =
+        begin_tracking(&frame, &anchors, digest_rest(self, memory, frame.pc, hook, out));
 
-    struct tracker tracker = begin_tracking(&frame, &anchors);
-    u32 count = MAX_FRAMES_WITH_OP - python_count;
-    u64 retraced = retrace(&tracker.trail, memory, &out->frames[python_count], &count);
-    if (retraced) {
-        out->record.frame_count += count;
-        finish_stack(self, memory, frame.pc, hook, out, labels, digest_term(retraced, python));
-        if (out->record.flags & RECORD_ABBREVIATED)
-            return;
-        // vramprof does not know this stack, and so needs its frames.
-        out->record.frame_count = python_count;
+    u64 *native = &out->frames[record->frame_count];
+    u32 count = MAX_FRAMES_WITH_OP - record->frame_count;
+    if ((record->digest = retrace(&tracker.trail, memory, native, &count))) {
+        if (labels)
+            find_shape(memory, native, count, labels);
+        record->flags |= RECORD_ABBREVIATED;
+        record->frame_count = 0;
+        return;
     }
 
-    int is_whole = walk_stack(self, memory, frame, &anchors, &tracker, out);
-    u64 native = digest_from(out, python_count);
-    if (!is_whole)
-        out->record.flags |= RECORD_TRUNCATED;
-    else if (!retraced)
-        keep_trail(&tracker.trail, native);
-    finish_stack(self, memory, frame.pc, hook, out, labels, digest_term(native, python));
+    record->flags &= ~RECORD_OP_NAME;
+    if (!walk_stack(self, memory, frame, &anchors, &tracker, out))
+        record->flags |= RECORD_TRUNCATED;
+    if (labels)
+        find_shape(memory, out->frames, record->frame_count, labels);
+    if (hook->flags & HOOK_OP_NAME)
+        append_op_name(self, memory, frame.pc, out);
+    abbreviate(record, rules, digest_sum(out));
+    if (record->flags & RECORD_ABBREVIATED && !(record->flags & RECORD_TRUNCATED))
+        keep_trail(&tracker.trail, record->digest);
 }

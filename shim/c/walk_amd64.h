@@ -17,9 +17,9 @@ struct tracker {
 
 // entry_amd64.S has pushed bp just below the return address.
 INLINE struct tracker begin_tracking(const struct frame *frame,
-                                     const struct python_anchors *anchors) {
+                                     const struct python_anchors *anchors, u64 rest) {
     u64 bp_address = frame->sp - 2 * sizeof(u64);
-    return (struct tracker){begin_trail(bp_address, frame->pc, anchors), bp_address};
+    return (struct tracker){begin_trail(bp_address, frame->pc, anchors, rest), bp_address};
 }
 
 INLINE void track_return_address(struct tracker *tracker, const struct frame *frame) {

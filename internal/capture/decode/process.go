@@ -29,6 +29,7 @@ type process struct {
 	space       *space.Space
 
 	seen         map[uint64]*seenStack // by digest
+	recent       []*seenStack          // some of those, by the lowest bits of the digest
 	generation   uint32                // of the mappings, from 1
 	ownSeenBytes int
 	opStacks     map[event.StackID]*opStack

@@ -9,8 +9,9 @@ import (
 
 // seenStack is a stack as a process has reported it.
 type seenStack struct {
-	words string
-	id    event.StackID
+	digest uint64
+	words  string
+	id     event.StackID
 	// validIn is the generation of the mappings for which id is correct, or 0 for none.
 	validIn uint32
 	// untilReminder is how many more times the full stack may arrive before the source is told again to
@@ -29,7 +30,7 @@ const (
 
 // stack returns a call's stack, and tells the source that its digest is enough next time.
 func (p *process) stack(c *wire.Call) event.StackID {
-	seen := p.seen[c.Digest]
+	seen := p.seenBy(c.Digest)
 	switch {
 	case c.Abbreviated && seen == nil:
 		c.Truncated = true // the program before an exec had the same stack
@@ -38,7 +39,7 @@ func (p *process) stack(c *wire.Call) event.StackID {
 	case seen == nil && p.seenBytes < maxSeenBytes:
 		p.seenBytes += seenOverhead + len(c.Stack)
 		p.ownSeenBytes += seenOverhead + len(c.Stack)
-		seen = &seenStack{words: string(c.Stack)}
+		seen = &seenStack{digest: c.Digest, words: string(c.Stack)}
 		if p.seen[c.Digest] = seen; len(p.seen) > maxAbbreviated {
 			seen.untilReminder = -1
 		}
@@ -53,6 +54,18 @@ func (p *process) stack(c *wire.Call) event.StackID {
 		p.intern(c, seen)
 	}
 	return seen.id
+}
+
+// seenBy looks in a small table first, because the map would take a tenth of the time of a call.
+func (p *process) seenBy(digest uint64) *seenStack {
+	if len(p.recent) < min(4*len(p.seen)+1, maxAbbreviated) {
+		p.recent = make([]*seenStack, max(2*len(p.recent), 4))
+	}
+	recent := &p.recent[digest&uint64(len(p.recent)-1)]
+	if *recent == nil || (*recent).digest != digest {
+		*recent = p.seen[digest]
+	}
+	return *recent
 }
 
 func (p *process) remind(seen *seenStack, digest uint64) {

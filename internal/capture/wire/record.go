@@ -6,8 +6,8 @@ package wire
 import "C"
 
 import (
-	"encoding/binary"
 	"errors"
+	"math"
 	"unsafe"
 
 	"github.com/vramprof/vramprof/internal/model/calls"
@@ -38,7 +38,7 @@ type Call struct {
 	Labels    Labels
 	HasLabels bool
 	hasOpName bool
-	provided  []calls.Field
+	layout    *layout // of the latest record
 }
 
 var errMalformed = errors.New("malformed record")
@@ -49,14 +49,15 @@ func (c *Call) Decode(data []byte) error {
 	if len(data) < MinRecordBytes {
 		return errMalformed
 	}
-	r := *(*head)(unsafe.Pointer(&data[0]))
-	if int(r.hook) >= len(hooks.Table) || r.frameCount > C.MAX_FRAMES {
+	r := (*head)(unsafe.Pointer(&data[0]))
+	row, flags, frames := int(r.hook), r.flags, int(r.frameCount)
+	if row >= len(layouts) || frames > C.MAX_FRAMES {
 		return errMalformed
 	}
-	fields := provided[r.hook]
-	end := MinRecordBytes + 8*len(fields)
-	if r.frameCount > 0 {
-		end = C.sizeof_struct_record + 8*int(r.frameCount)
+	l := &layouts[row]
+	end := MinRecordBytes + 8*len(l.values)
+	if frames > 0 {
+		end = C.sizeof_struct_record + 8*frames
 	}
 	if end > len(data) {
 		return errMalformed
@@ -64,30 +65,50 @@ func (c *Call) Decode(data []byte) error {
 	if c.HasLabels {
 		c.Labels = Labels{}
 	}
-	if c.HasLabels = r.flags&C.RECORD_LABELS != 0; c.HasLabels {
+	if c.HasLabels = flags&C.RECORD_LABELS != 0; c.HasLabels {
 		if err := c.Labels.decode(data[end:]); err != nil {
 			return err
 		}
 	}
 	// Clearing all of a call would cost as much as the rest.
-	for _, field := range c.provided {
-		c.Values[field] = 0
+	if c.layout != l && c.layout != nil {
+		for _, v := range c.layout.values {
+			c.Values[v.field] = 0
+		}
 	}
 	c.Order, c.PID, c.TID, c.Result, c.Digest = r.order, r.pid, r.tid, r.result, r.digest
-	c.Hook, c.provided, c.Stack = &hooks.Table[r.hook], fields, data[end-8*int(r.frameCount):end]
-	c.Returned, c.Unreadable = r.flags&C.RECORD_RETURN != 0, r.flags&C.RECORD_UNREADABLE != 0
-	c.NewThread, c.Truncated = r.flags&C.RECORD_NEW_THREAD != 0, r.flags&C.RECORD_TRUNCATED != 0
-	c.hasOpName, c.Abbreviated = r.flags&C.RECORD_OP_NAME != 0, r.flags&C.RECORD_ABBREVIATED != 0
-	for i, field := range fields {
-		value := binary.LittleEndian.Uint64(data[MinRecordBytes+8*i:])
-		// The upper half of a register that holds an int is unspecified.
-		if c.Hook.Operands[field].Bytes == 4 {
-			value = uint64(uint32(value))
-		}
-		c.Values[field] = value
+	c.Hook, c.layout, c.Stack = l.hook, l, data[end-8*frames:end]
+	c.Returned, c.Unreadable = flags&C.RECORD_RETURN != 0, flags&C.RECORD_UNREADABLE != 0
+	c.NewThread, c.Truncated = flags&C.RECORD_NEW_THREAD != 0, flags&C.RECORD_TRUNCATED != 0
+	c.hasOpName, c.Abbreviated = flags&C.RECORD_OP_NAME != 0, flags&C.RECORD_ABBREVIATED != 0
+	words := unsafe.Slice((*uint64)(unsafe.Pointer(r)), end/8)[MinRecordBytes/8:]
+	for i, v := range l.values {
+		c.Values[v.field] = words[i] & v.mask
 	}
 	return nil
 }
+
+// layout is what Decode needs of a row of the hook table, in as little memory as possible.
+type layout struct {
+	hook   *calls.Hook
+	values []value
+}
+
+type value struct {
+	field calls.Field
+	mask  uint64 // the upper half of a register that holds an int is unspecified
+}
+
+var layouts = func() []layout {
+	all := make([]layout, len(hooks.Table))
+	for i := range all {
+		all[i].hook = &hooks.Table[i]
+		for _, field := range provided[i] {
+			all[i].values = append(all[i].values, value{field, math.MaxUint64 >> (64 - 8*all[i].hook.Operands[field].Bytes)})
+		}
+	}
+	return all
+}()
 
 // head is struct record up to its values, which a short record lacks.
 type head struct {

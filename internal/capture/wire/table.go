@@ -37,6 +37,7 @@ var hookFlags = map[calls.When]C.u16{
 	calls.Ends:        C.HOOK_EXIT,
 	calls.Measures:    C.HOOK_MEASURE,
 	calls.NotesTensor: C.HOOK_NOTES_TENSOR,
+	calls.Sampled:     C.HOOK_SAMPLED,
 }
 
 // WriteHookTable writes hooks.Table as an array of struct hook.

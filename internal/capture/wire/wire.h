@@ -51,6 +51,7 @@ enum hook_flag {
     HOOK_NOTES_OBJECT = 1 << 10, // the last of those operands is the tensor instead
     // It frees its first operand at the entry, whatever the other arguments are.
     HOOK_FREES = 1 << 11,
+    HOOK_SAMPLED = 1 << 12, // it is a function of host memory
 };
 
 // A test of one operand. With a mask of 0 it is always true.
