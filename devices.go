@@ -51,7 +51,7 @@ type Split struct {
 func (r *Report) Devices() (all []Device) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	end := r.report.At(query.End)
+	end := r.report.SumsAt(query.End)
 	for _, p := range r.report.DevicePeaks() {
 		d := p.Device
 		all = append(all, Device{

@@ -81,7 +81,7 @@ func openRuns(arguments []string) ([]fit.Run, error) {
 	}
 	for i := range runs {
 		var err error
-		if runs[i].Report, err = report.Open(paths[i : i+1]); err != nil {
+		if runs[i].Report, err = report.OpenWhole(paths[i : i+1]); err != nil {
 			return nil, err
 		}
 	}

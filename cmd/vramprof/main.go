@@ -66,6 +66,9 @@ func checkStart(cmd *cobra.Command, _ []string) error {
 	if err := refuseDashesAsValue(cmd, os.Args); err != nil {
 		return err
 	}
+	if slices.Contains([]string{"report", "check", "export", "diff"}, cmd.Name()) {
+		collectSooner()
+	}
 	if slices.Contains([]string{"run", "attach", "agent"}, cmd.Name()) {
 		return preflight.CheckProc()
 	}

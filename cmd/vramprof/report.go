@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
@@ -23,15 +24,23 @@ var formats = map[string]func(io.Writer, *report.Report) error{
 
 func reportCommand() *cobra.Command {
 	var format, output string
+	var allFindings bool
 	cmd := &cobra.Command{
 		Use:     "report [flags] DIR...",
 		Short:   "Print the findings, peaks and totals of recorded runs",
 		Long:    "Explain one or more recordings. DIR is a folder that run wrote, the run.vram in it, or the parent of such folders.",
 		Example: "  vramprof report out\n  vramprof report --format json rank0 rank1\n  vramprof report -o job.html rank0 rank1",
 		RunE: func(_ *cobra.Command, paths []string) error {
-			write, err := choose("format", reportFormat(format, output), "text, json or html", formats)
+			format = reportFormat(format, output)
+			write, err := choose("format", format, "text, json or html", formats)
 			if err != nil {
 				return err
+			}
+			if allFindings {
+				if keyword(format) != "json" {
+					return errors.New("--all-findings is only for JSON; add --format json")
+				}
+				write = jsonreport.WriteAll
 			}
 			r, err := report.Open(paths)
 			if err != nil {
@@ -41,6 +50,7 @@ func reportCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "", "text, json or html (default: as the name of FILE says, or else text)")
+	cmd.Flags().BoolVar(&allFindings, "all-findings", false, "in JSON, list every finding, and do not sum the small ones if there are very many")
 	cmd.Flags().StringVarP(&output, "output", "o", standardOutput, "write to `FILE`")
 	return cmd
 }

@@ -31,8 +31,8 @@ type diagnosis struct {
 
 func newDiagnosis(f *failure, past *runUp) *diagnosis {
 	q := &diagnosis{failure: f, runUp: past, held: f.job.HoldersAt(query.OOM), asked: f.recording.Stacks.Of(f.Origin)}
-	q.left = q.held.On(f.Device).Blocks().Where(func(e *query.Entry) bool { return e.Process == f.Process && e.Kind != event.Managed })
-	q.own = slices.Clone(q.left)
+	q.own = q.held.On(f.Device).Blocks().Where(func(e *query.Entry) bool { return e.Process == f.Process && e.Kind != event.Managed })
+	q.left = slices.Clone(q.own)
 	q.hasHolders = slices.ContainsFunc(q.left, func(e query.Entry) bool { return hasVariable(pathOf(&e)) })
 	q.findCalls()
 	return q

@@ -73,9 +73,9 @@ func (s *series) isOneForEachWeight(g growth) bool {
 	for _, other := range s.life.series {
 		if other.isState && other.shown.Category != stacks.Gradients {
 			weights += other.allocated.Objects
-			for size := range other.sizes {
-				if s.sizes[size] != nil {
-					alike[size] = true
+			for _, blocks := range other.sizes {
+				if s.sizes.has(blocks.size) {
+					alike[blocks.size] = true
 				}
 			}
 		}

@@ -63,6 +63,8 @@ type Finding struct {
 	Root Origin
 	// IsRoot marks a finding that an OOM finding tells of as its root cause.
 	IsRoot bool
+	// Summed is how many small findings this one adds up, or 0. Such a sum has no stack, holders or advice.
+	Summed int
 
 	// atFailure is how many bytes of a leak, of doubtful growth or of garbage were in use at the recording's failure.
 	atFailure int64
@@ -134,6 +136,9 @@ func (f *Finding) IsGrowth() bool {
 	return f.Kind == Leak || f.Kind == ObjectLeak || f.Kind == UnexplainedGrowth
 }
 
+// IsHarmless reports whether a finding is about memory that was merely held at the end.
+func (f *Finding) IsHarmless() bool { return f.Kind == HeldAtExit && !f.Evidence.Uncertain }
+
 // Space returns where the memory of a finding is counted.
 func (f *Finding) Space() event.Space {
 	switch {
@@ -147,14 +152,18 @@ func (f *Finding) Space() event.Space {
 }
 
 // Find returns a recording's findings.
-func Find(r *recording.Recording) []Finding {
-	t := readTimeline(r)
-	j := query.Merge(r)
-	all := ofStacks(r, j, t)
+func Find(r *recording.Recording) []Finding { return FindAtMost(r, All) }
+
+// FindAtMost is Find with at most so many harmless findings, and with sums in place of the smaller ones.
+// A program has one for each stack that it does not free.
+func FindAtMost(r *recording.Recording, limit int) []Finding {
+	r = r.Unpacked()
+	t, j := readTimeline(r), query.Alone(r)
+	all := ofStacks(r, j, t, limit)
 	all = append(all, ofRemainders(r, t, all)...)
 	failed := ofOOM(r, j, all)
 	all = slices.DeleteFunc(all, func(f Finding) bool { return f.isWithdrawn })
-	all = slices.Concat(all, ofHost(r, t, slices.Clone(all)), failed, ofCaches(r, j, t, failed), ofRefusals(r))
+	all = slices.Concat(all, ofHost(r, t, all), failed, ofCaches(r, j, t, failed), ofRefusals(r))
 	all = append(all, ofStrayContexts(r, all)...)
 	addNeighbors(all, r, j)
 	addHolders(all, j)

@@ -7,6 +7,7 @@ import (
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // Steps is some steps of one process, with the least that each stack held during each. That floor leaves out the
@@ -34,6 +35,9 @@ type Floor struct {
 
 // StepsOf returns the steps of each process of a recording that has any.
 func StepsOf(r *recording.Recording) (all []Steps) {
+	if !repeatsAStack(r) {
+		return nil
+	}
 	c := countSteps(r)
 	if len(c.processes) == 0 {
 		return nil
@@ -48,6 +52,20 @@ func StepsOf(r *recording.Recording) (all []Steps) {
 		all = append(all, p.Steps)
 	}
 	return all
+}
+
+// repeatsAStack reports whether a recording can have steps.
+func repeatsAStack(r *recording.Recording) bool {
+	made := map[*stacks.Stack]int64{}
+	for i := range r.Accounts {
+		if a := &r.Accounts[i]; stacks.Synthetic(a.Origin) == nil {
+			stack := r.Stacks.Stack(a.Stack)
+			if made[stack] += a.Allocated.Objects; made[stack] >= stepsToDoubt {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // span is the ticks, by number, that together cover one whole step. The first also has the end of the step before.

@@ -40,7 +40,7 @@ func newFootprint(j *query.Job, p *event.Process, d *event.Device, v query.View)
 }
 
 func (u *footprint) own(v query.View) query.View {
-	return v.On(u.device).Where(func(e *query.Entry) bool { return e.Process == u.process })
+	return v.Where(func(e *query.Entry) bool { return e.OnDevice() && e.Device == u.device && e.Process == u.process })
 }
 
 func (u *footprint) shows(e *query.Entry, clue clues) bool {

@@ -98,6 +98,10 @@ func (f floors) buffer() snapshot.Amount {
 // growthInWork judges a series whose steps are not known, by the shape of its curve over its process's work.
 func (s *series) growthInWork() growth {
 	readings, end := s.beforeCleanUp()
+	// A floor rises only from one reading to the next.
+	if len(readings) <= stepsToSuspect {
+		return growth{}
+	}
 	f := s.floorsOf(readings, end)
 	var best growth
 	for i, window := range s.windows(f.byCount.points[0].x, f.byCount.end) {

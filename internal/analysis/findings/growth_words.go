@@ -35,9 +35,15 @@ func (s *series) finding() Finding {
 	return f
 }
 
-func (s *series) heldAtExit() Finding {
+// heldFigures is heldAtExit without the words.
+func (s *series) heldFigures() Finding {
 	f := s.finding()
 	f.Kind, f.Bytes, f.Evidence.Objects = HeldAtExit, s.held.Bytes, s.held.Objects
+	return f
+}
+
+func (s *series) heldAtExit() Finding {
+	f := s.heldFigures()
 	f.What = fmt.Sprintf("%s in %s was still held at the end, and had stopped growing. Weights, workspaces and caches look like this, so it is not a leak.",
 		s.describe(s.held.Bytes), quantity.Count(s.held.Objects, "block"))
 	return f
@@ -51,7 +57,7 @@ func (t *trouble) finding(r *recording.Recording, j *query.Job) (Finding, bool) 
 	f := t.members[0].finding()
 	b := buildUp{member: t.members[0], total: t.members[0].growth, stacks: len(t.members), lost: r.Status.Lost > 0}
 	b.pastLimit, b.total.gain = r.Status.Warnings.Has(warnings.LimitReached), snapshot.Amount{}
-	var sites []query.Site
+	sites := make([]query.Site, 0, len(t.members))
 	for _, m := range t.members {
 		b.total.gain.Add(m.growth.gain)
 		b.held.Add(m.held)
@@ -86,6 +92,7 @@ func (t *trouble) membersWith(amountOf func(member) snapshot.Amount) (all []Memb
 	if len(t.members) == 1 {
 		return nil
 	}
+	all = make([]Member, 0, len(t.members))
 	for _, m := range t.members {
 		all = append(all, Member{m.shown, amountOf(m).Bytes, amountOf(m).Objects})
 	}
@@ -170,7 +177,7 @@ func (b *buildUp) leak(f Finding) Finding {
 	f.What = fmt.Sprintf("%s keeps growing: by %s in %s%s.", b.subject(), b.describe(gain.Bytes), quantity.Count(gain.Objects, "block"), rate)
 	if b.total.isBuffer || gain.Objects <= 1 {
 		f.What = fmt.Sprintf("A buffer from this stack keeps being replaced by a larger one: it has grown by %s%s.", b.describe(gain.Bytes), rate)
-	} else if each := gain.Bytes / gain.Objects; each*gain.Objects == gain.Bytes && b.sizes[uint64(each)] != nil {
+	} else if each := gain.Bytes / gain.Objects; each*gain.Objects == gain.Bytes && b.sizes.has(uint64(each)) {
 		f.Evidence.CommonSize = uint64(each)
 		f.What += fmt.Sprintf(" Each is %s.", quantity.Bytes(each))
 	}

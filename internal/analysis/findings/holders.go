@@ -15,7 +15,7 @@ var choices = map[Kind]query.Choice{HeldAtExit: query.Latest}
 
 // addHolders adds what the censuses say to the findings that have no holders yet.
 func addHolders(all []Finding, j *query.Job) {
-	if len(j.Censuses) == 0 {
+	if len(j.Censuses) == 0 || !slices.ContainsFunc(all, func(f Finding) bool { return f.Summed == 0 }) {
 		return
 	}
 	categories := categoriesOf(j)

@@ -59,6 +59,7 @@ func ofHost(r *recording.Recording, t *timeline, known []Finding) []Finding {
 			f.What += " The process allocated nothing on the GPU meanwhile, so it may only be loading or saving data."
 		}
 		if f.Evidence.Pinned = 2*pinned >= g.gain.Bytes; f.Evidence.Pinned {
+			known = slices.Clone(known)
 			BySize(known)
 			f.Stack = known[slices.IndexFunc(known, func(k Finding) bool { return k.Process == p && k.Kind == Leak && k.Device == nil })].Stack
 		} else if r.Run.SamplesHost {

@@ -30,8 +30,7 @@ func ExplainPeak(j *query.Job) *Peak {
 		*event.Process
 		*event.Device
 	}
-	all := j.At(query.Peak).In(event.DeviceSpace)
-	groups := query.GroupBy(all, func(e *query.Entry) place { return place{e.Process, e.Device} })
+	groups := query.GroupBy(j.SumsAt(query.Peak).In(event.DeviceSpace), func(e *query.Entry) place { return place{e.Process, e.Device} })
 	i := slices.IndexFunc(groups, func(g query.Group[place]) bool { return g.Bytes() > 0 })
 	if i < 0 {
 		return nil
@@ -41,7 +40,8 @@ func ExplainPeak(j *query.Job) *Peak {
 	if groups[i].Used.Bytes == 0 || j.Status.Lost > 0 {
 		return p
 	}
-	u := newFootprint(j, p.Process, p.Device, all)
+	own := j.RecordingOf(p.Process)
+	u := newFootprint(own, p.Process, p.Device, own.At(query.Peak))
 	var when []string
 	if u.last = makerOfPeak(j, p.Process, p.Device); u.last != nil {
 		p.Stack, when = u.last.Path, []string{"The peak came " + u.phase() + "."}

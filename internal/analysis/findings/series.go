@@ -1,6 +1,8 @@
 package findings
 
 import (
+	"cmp"
+	"slices"
 	"sort"
 	"time"
 
@@ -45,6 +47,10 @@ type series struct {
 	isState bool
 	// isSampled says that its blocks go back to a cache that is only read now and then, so their frees seem to come in bursts.
 	isSampled bool
+	// isReported says that a finding has its blocks.
+	isReported bool
+	// inMoved is its position in siteReader.moved, counted from 1. It is 0 if it is not there.
+	inMoved int32
 	// loop is the one whose steps make the blocks, or nil if that is not known.
 	loop *loop
 	// typicalSteps keeps the result of steps, for a site without a loop.
@@ -58,14 +64,36 @@ type series struct {
 
 	allocated, held snapshot.Amount
 	atFailure       int64 // bytes
-	sizes           map[uint64]*sized
+	sizes           sizes
 }
 
 // sized is a series's blocks of one size.
 type sized struct {
+	size            uint64
 	allocated, held snapshot.Amount
 	// most is the most blocks that were in use at the end of a tick.
 	most, inUse int64
+}
+
+// sizes has the smallest first. Most sites have only one, for which a map would take four times the memory.
+type sizes []*sized
+
+func (all sizes) search(size uint64) (position int, found bool) {
+	return slices.BinarySearchFunc(all, size, func(s *sized, size uint64) int { return cmp.Compare(s.size, size) })
+}
+
+func (all sizes) has(size uint64) bool {
+	_, found := all.search(size)
+	return found
+}
+
+// entry adds the size if it is new.
+func (all *sizes) entry(size uint64) *sized {
+	i, found := all.search(size)
+	if !found {
+		*all = slices.Insert(*all, i, &sized{size: size})
+	}
+	return (*all)[i]
 }
 
 // stretch is a part of a process's work.
@@ -120,9 +148,9 @@ func (s *series) heldAt(clock int64) snapshot.Amount {
 
 func (s *series) commonSize() (common uint64) {
 	var most int64
-	for size, blocks := range s.sizes {
-		if count := blocks.allocated.Objects; count > most || count == most && size > common {
-			common, most = size, count
+	for _, blocks := range s.sizes {
+		if count := blocks.allocated.Objects; count >= most {
+			common, most = blocks.size, count
 		}
 	}
 	return common

@@ -176,7 +176,7 @@ func (s *series) localOf() (position int, frame stacks.Frame, ok bool) {
 // diesWithCall reports whether a site's blocks are held by a local variable inside one call of a model.
 func (s *series) diesWithCall() bool {
 	position, _, ok := s.localOf()
-	return ok && position < len(s.stack.Frames())-len(s.scope.Callers)
+	return ok && position < s.stack.Depth()-s.scope.Callers().Depth()
 }
 
 // isLibrarysResult reports whether a site's blocks are gathered by one call of a library, which drops them when it returns.

@@ -13,8 +13,13 @@ import (
 // Python reaches one line through other native functions once it has optimized it.
 type siteReader struct {
 	accounts []accountOfSite
-	sums     map[*series]*snapshot.Range // of the tick that is being read
-	moved    []*series
+	// moved has the series that have a range in the tick that is being read.
+	moved []movedSeries
+}
+
+type movedSeries struct {
+	*series
+	sum snapshot.Range
 }
 
 type accountOfSite struct {
@@ -26,10 +31,12 @@ type accountOfSite struct {
 	last snapshot.Amount
 }
 
+// readSites leaves out what the ticks and the censuses say.
 func readSites(r *recording.Recording) *siteReader {
-	reader := &siteReader{accounts: make([]accountOfSite, len(r.Accounts)), sums: map[*series]*snapshot.Range{}}
-	bySite, scopes := map[site]*series{}, stacks.Scopes{}
-	for i, a := range r.Held() {
+	reader := &siteReader{accounts: make([]accountOfSite, len(r.Accounts))}
+	bySite := make(map[site]*series, min(len(r.Accounts), r.Stacks.Len()))
+	for i := range r.Accounts {
+		a := &r.Accounts[i]
 		if stacks.Synthetic(a.Origin) != nil {
 			continue
 		}
@@ -40,16 +47,21 @@ func readSites(r *recording.Recording) *siteReader {
 		s := bySite[key]
 		if s == nil {
 			s = &series{
-				site: key, scope: scopes.Of(key.stack), language: languageOf(key.stack), allocator: a.Allocator,
-				shown: r.Stacks.Of(a.Origin), whole: r.Stacks.Whole(a.Stack), sizes: map[uint64]*sized{},
+				site: key, scope: r.Stacks.ScopeOf(key.stack), language: languageOf(key.stack), allocator: a.Allocator,
+				shown: r.Stacks.Of(a.Origin), whole: r.Stacks.Whole(a.Stack),
 			}
 			s.isState = isState(s.shown.Category) || s.scope.Within&stacks.InLoading != 0
 			bySite[key] = s
 		}
-		reader.accounts[i] = accountOfSite{series: s, size: entryOf(s.sizes, a.Size)}
-		s.held.Add(a.InUse)
-		s.sizes[a.Size].held.Add(a.InUse)
-		s.sizes[a.Size].allocated.Add(a.Allocated)
+		held, hasEnded := r.Ended[uint32(i)]
+		if !hasEnded {
+			held = a.InUse
+		}
+		blocks := s.sizes.entry(a.Size)
+		reader.accounts[i] = accountOfSite{series: s, size: blocks}
+		s.held.Add(held)
+		blocks.held.Add(held)
+		blocks.allocated.Add(a.Allocated)
 	}
 	for _, a := range r.Accounts {
 		if a.Space != event.PinnedSpace || !a.Arena {
@@ -66,7 +78,6 @@ func readSites(r *recording.Recording) *siteReader {
 			}
 		}
 	}
-	reader.readCensuses(r)
 	reader.findLoops(r.Accounts)
 	return reader
 }
@@ -139,25 +150,25 @@ func (reader *siteReader) add(t *timeline, tick *snapshot.Tick) {
 		}
 	}
 	for _, s := range reader.moved {
-		s.add(reading{Range: *reader.sums[s], allocated: s.allocated, clock: s.life.Allocations, frees: s.life.Frees, time: tick.Time})
-		delete(reader.sums, s)
+		s.add(reading{Range: s.sum, allocated: s.allocated, clock: s.life.Allocations, frees: s.life.Frees, time: tick.Time})
+		s.inMoved = 0
 	}
 	reader.moved = reader.moved[:0]
 }
 
 // addRange adds an origin's range to its site's. The site's other origins stay where they were, unless they have a range too.
 func (reader *siteReader) addRange(a *accountOfSite, span snapshot.Range) {
-	sum := reader.sums[a.series]
-	if sum == nil {
+	if a.inMoved == 0 {
 		var last snapshot.Amount
 		if len(a.readings) == 0 {
 			a.life.series = append(a.life.series, a.series)
 		} else {
 			last = a.readings[len(a.readings)-1].Last
 		}
-		sum = &snapshot.Range{Low: last, High: last, Last: last}
-		reader.sums[a.series], reader.moved = sum, append(reader.moved, a.series)
+		reader.moved = append(reader.moved, movedSeries{a.series, snapshot.Range{Low: last, High: last, Last: last}})
+		a.inMoved = int32(len(reader.moved))
 	}
+	sum := &reader.moved[a.inMoved-1].sum
 	sum.Low.Add(span.Low.Minus(a.last))
 	sum.High.Add(span.High.Minus(a.last))
 	sum.Last.Add(span.Last.Minus(a.last))

@@ -39,9 +39,7 @@ var spreadings = []struct {
 	},
 	{
 		func(s *series, p *place) bool {
-			if frames := s.stack.Frames(); len(frames) > 0 {
-				p.line = frames[max(s.stack.Own(), 0)].InAnyCell()
-			}
+			p.line = s.stack.OwnFrame().InAnyCell()
 			return s.seen.path == "" && p.line.Line > 0
 		},
 		func(sum *series, members []*series, g growth) verdict {
@@ -69,7 +67,7 @@ func allowedIf(condition bool) verdict {
 // spread finds growth that is divided among many stacks, such as those of a notebook's cells or of generated code.
 func spread(sites []*series) (found []*trouble) {
 	for _, way := range spreadings {
-		var candidates []*series
+		candidates := make([]*series, 0, len(sites))
 		for _, s := range sites {
 			if s.keeps().Objects > 0 && !s.isState && s.shown.Category != stacks.Workspace && s.space != event.ObjectSpace && way.placeOf(s, &place{}) {
 				candidates = append(candidates, s)
@@ -77,7 +75,9 @@ func spread(sites []*series) (found []*trouble) {
 		}
 		taken := map[*series]bool{}
 		for _, members := range gather(candidates, func(s *series) place { p := s.place(); way.placeOf(s, &p); return p }) {
-			members = withoutLastStep(members)
+			if members = withoutLastStep(members); len(members) < stepsToLeak {
+				continue
+			}
 			steps := callersOf(members)
 			if steps < stepsToLeak {
 				continue
@@ -90,7 +90,7 @@ func spread(sites []*series) (found []*trouble) {
 			if g.verdict == level {
 				continue
 			}
-			t := &trouble{verdict: g.verdict}
+			t := &trouble{verdict: g.verdict, members: make([]member, 0, len(members))}
 			g.steps = max(steps, g.steps)
 			if cells := len(cellsOf(members)); cells >= stepsToLeak {
 				g.steps, g.inCells = cells, true
@@ -111,10 +111,11 @@ func gather[T any](all []T, placeOf func(T) place) (groups [][]T) {
 	positions := map[place]int{}
 	for _, item := range all {
 		p := placeOf(item)
-		if _, known := positions[p]; !known {
-			positions[p], groups = len(groups), append(groups, nil)
+		i, known := positions[p]
+		if !known {
+			i, positions[p], groups = len(groups), len(groups), append(groups, nil)
 		}
-		groups[positions[p]] = append(groups[positions[p]], item)
+		groups[i] = append(groups[i], item)
 	}
 	return groups
 }
@@ -123,7 +124,7 @@ func gather[T any](all []T, placeOf func(T) place) (groups [][]T) {
 func callersOf(sites []*series) int {
 	callers := map[stacks.Key]bool{}
 	for _, s := range sites {
-		callers[s.scope.Users] = true
+		callers[s.scope.Users()] = true
 	}
 	return len(callers)
 }
@@ -159,27 +160,34 @@ func withoutLastStep(sites []*series) []*series {
 
 // sumOf returns a series whose floor is the sum of the sites' floors.
 func sumOf(sites []*series) *series {
-	sum := &series{site: sites[0].site, life: sites[0].life, active: sites[0].active, sizes: map[uint64]*sized{}}
-	var rises []reading
+	sum := &series{site: sites[0].site, life: sites[0].life, active: sites[0].active}
+	type rise struct {
+		*reading
+		by snapshot.Amount
+	}
+	rises := make([]rise, 0, len(sites))
+	var floor []snapshot.Amount
 	for _, s := range sites {
 		readings := s.untilCleanUp()
-		f := floors{curveOf(readings, 0, objects), curveOf(readings, 0, bytes)}
+		floor = floorOf(floor[:0], readings)
 		var before snapshot.Amount
-		for i, r := range readings {
-			if r.Last, before = f.at(i).Minus(before), f.at(i); r.Last.Objects > 0 {
-				rises = append(rises, r)
+		for i := range readings {
+			if by := floor[i].Minus(before); by.Objects > 0 {
+				rises = append(rises, rise{&readings[i], by})
 			}
+			before = floor[i]
 		}
-		entryOf(sum.sizes, s.commonSize()).allocated.Add(before)
+		sum.sizes.entry(s.commonSize()).allocated.Add(before)
 		sum.active = stretch{min(sum.active.from, s.active.from), max(sum.active.to, s.active.to)}
 	}
-	slices.SortStableFunc(rises, func(a, b reading) int { return cmp.Compare(a.clock, b.clock) })
-	for i, r := range rises {
+	slices.SortStableFunc(rises, func(a, b rise) int { return cmp.Compare(a.clock, b.clock) })
+	for i, next := range rises {
 		low := snapshot.Amount{}
 		if n := len(sum.readings); n > 0 {
 			low = sum.readings[n-1].Last
 		}
-		if sum.allocated.Add(r.Last); i+1 == len(rises) || rises[i+1].clock > r.clock {
+		if sum.allocated.Add(next.by); i+1 == len(rises) || rises[i+1].clock > next.clock {
+			r := *next.reading
 			r.Range = snapshot.Range{Low: low, High: sum.allocated, Last: sum.allocated}
 			sum.readings = append(sum.readings, r)
 		}
@@ -188,15 +196,25 @@ func sumOf(sites []*series) *series {
 	return sum
 }
 
+// floorOf fills an empty list with the floor of the readings, in blocks and in bytes. It is that of a curve.
+func floorOf(floor []snapshot.Amount, readings []reading) []snapshot.Amount {
+	for i := range readings {
+		floor = append(floor, readings[i].Last)
+	}
+	for i := len(floor) - 2; i >= 0; i-- {
+		floor[i] = least(floor[i], least(readings[i+1].Low, floor[i+1]))
+	}
+	return floor
+}
+
 // Code without a loop makes a few tensors of many sizes.
 func (s *series) isManyOfOneSize() bool {
-	common := s.sizes[s.commonSize()].allocated.Objects
+	common := s.sizes.entry(s.commonSize()).allocated.Objects
 	return common >= stepsForQuarters && 4*common >= 3*s.allocated.Objects
 }
 
 // isInALoop reports whether one stack's temporaries came and went as often as the members were added.
 func (s *series) isInALoop(members []*series) bool {
-	return slices.ContainsFunc(s.beside(), func(other *series) bool {
-		return other.keeps().Objects == 0 && other.steps() >= int64(callersOf(members))
-	})
+	callers := int64(callersOf(members))
+	return slices.ContainsFunc(s.beside(), func(other *series) bool { return other.keeps().Objects == 0 && other.steps() >= callers })
 }

@@ -25,34 +25,56 @@ type member struct {
 	lateness sawtooth
 }
 
-// ofStacks finds what grows, what is freed late, and what is merely held.
-func ofStacks(r *recording.Recording, j *query.Job, t *timeline) (all []Finding) {
-	for _, p := range t.processes {
-		var troubles []*trouble
-		var quiet []*series
+// ofStacks finds what grows, what is freed late, and what is merely held. The limit is that of FindAtMost.
+func ofStacks(r *recording.Recording, j *query.Job, t *timeline, limit int) []Finding {
+	troubles, count := make([][]Finding, len(t.processes)), 0
+	var held []*series
+	for i, p := range t.processes {
+		troubles[i] = t.lives[p].troubles(r, j)
+		count += len(troubles[i])
 		for _, s := range t.lives[p].series {
-			if found := s.trouble(r); found != nil {
-				troubles = append(troubles, found)
-			} else {
-				quiet = append(quiet, s)
+			if s.isMerelyHeld() {
+				held = append(held, s)
 			}
 		}
-		reported := map[*series]bool{}
-		for _, found := range oneForEachBug(append(troubles, spread(quiet)...)) {
-			if f, ok := found.finding(r, j); ok {
-				all = append(all, f)
-				for _, m := range found.members {
-					reported[m.series] = true
-				}
-			}
-		}
+	}
+	small := sumSmallHeld(held, limit)
+	all := make([]Finding, 0, count+min(len(held), limit)+len(small))
+	for i, p := range t.processes {
+		all = append(all, troubles[i]...)
 		for _, s := range t.lives[p].series {
-			if !reported[s] && s.held.Objects > 0 && s.space != event.ObjectSpace {
+			if s.isMerelyHeld() {
 				all = append(all, s.heldAtExit())
 			}
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Compare(a.born, b.born) })
+	return append(all, small...)
+}
+
+func (s *series) isMerelyHeld() bool {
+	return !s.isReported && s.held.Objects > 0 && s.space != event.ObjectSpace
+}
+
+// troubles returns a finding for each bug of a process, and marks the sites of those as reported.
+func (l *life) troubles(r *recording.Recording, j *query.Job) (all []Finding) {
+	var troubles []*trouble
+	var quiet []*series
+	for _, s := range l.series {
+		if found := s.trouble(r); found != nil {
+			troubles = append(troubles, found)
+		} else {
+			quiet = append(quiet, s)
+		}
+	}
+	for _, found := range oneForEachBug(append(troubles, spread(quiet)...)) {
+		if f, ok := found.finding(r, j); ok {
+			all = append(all, f)
+			for _, m := range found.members {
+				m.isReported = true
+			}
+		}
+	}
 	return all
 }
 
@@ -160,12 +182,14 @@ func (t *trouble) isInputOf(graph *trouble) bool {
 func (t *trouble) line() place {
 	s := t.members[0]
 	p := s.place()
-	own := slices.IndexFunc(s.scope.Callers, func(f stacks.Frame) bool { return f.Line > 0 && !s.language.IsInstalled(f.File) })
-	switch {
-	case s.language != stacks.Native && own >= 0:
-		p.line = s.scope.Callers[own]
-	default:
-		p.stack = s.stack
+	if s.language != stacks.Native {
+		for _, f := range s.scope.Callers().All() {
+			if f.Line > 0 && !s.language.IsInstalled(f.File) {
+				p.line = *f
+				return p
+			}
+		}
 	}
+	p.stack = s.stack
 	return p
 }

@@ -45,9 +45,9 @@ func (reader *siteReader) findLoops(accounts []snapshot.Sample) {
 		if s == nil || s.scope.Outermost&(stacks.InModel|stacks.InGeneration) == 0 {
 			continue
 		}
-		at := line{s.process, s.scope.Key}
+		at := line{s.process, s.scope.Key()}
 		if loops[at] == nil {
-			loops[at] = &loop{callers: s.scope.Callers}
+			loops[at] = &loop{callers: s.scope.Callers().Frames()}
 		}
 		if s.loop == nil {
 			s.loop, loops[at].inside = loops[at], append(loops[at].inside, s)
@@ -129,12 +129,13 @@ func (l *life) matchLoops() {
 	}
 	slices.SortStableFunc(l.loops, func(a, b *loop) int { return int(b.steps - a.steps) })
 	for _, s := range l.series {
-		if s.loop != nil {
+		if s.loop != nil || len(l.loops) == 0 {
 			continue
 		}
 		var best nearness
+		callers := s.scope.Callers().Frames()
 		for _, other := range l.loops[:min(len(l.loops), maxLoops)] {
-			near := nearnessOf(s.scope.Callers, other.callers)
+			near := nearnessOf(callers, other.callers)
 			if near.inTime = s.allocated.Objects == other.steps || s.allocated.Objects == other.steps-1; s.runsIn(other) && (s.loop == nil || near.isAbove(best)) {
 				s.loop, best = other, near
 			}
@@ -192,10 +193,20 @@ func (s *series) steps() int64 {
 	return s.typicalSteps
 }
 
+// callsAModel reports whether a recording can have a loop, which spares other programs the search for one.
+func callsAModel(r *recording.Recording) bool {
+	return slices.ContainsFunc(r.Accounts, func(a snapshot.Sample) bool {
+		return stacks.Synthetic(a.Origin) == nil && r.Stacks.ScopeOf(r.Stacks.Stack(a.Stack)).Outermost != 0
+	})
+}
+
 // TooFewSteps says so if no process called a model often enough for a leak to show. Otherwise it returns nothing.
 func TooFewSteps(all []*recording.Recording) string {
 	steps, most := map[*event.Process]int64{}, int64(0)
 	for _, r := range all {
+		if !callsAModel(r) {
+			continue
+		}
 		for i, a := range readSites(r).accounts {
 			// TensorFlow and JAX call a model only to compile it.
 			if a.counts != nil && a.allocator != allocators.BFC {

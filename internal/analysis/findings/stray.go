@@ -105,8 +105,9 @@ func (u *deviceUse) hasContextIn(accounts []snapshot.Sample) bool {
 	return slices.ContainsFunc(u.contexts, func(i int) bool { return accounts[i].InUse.Objects > 0 })
 }
 
-// Join makes one finding of the stray contexts that one line has made, as in several recordings of a job.
-func Join(all []Finding) (joined []Finding) {
+// Join makes one finding of the stray contexts that one line has made, as in several recordings of a job. It reuses the list.
+func Join(all []Finding) []Finding {
+	joined := all[:0]
 	positions := map[stacks.Key]int{}
 	for _, f := range all {
 		if f.Kind != StrayContext {

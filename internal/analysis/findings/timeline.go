@@ -43,19 +43,21 @@ type timeline struct {
 func readTimeline(r *recording.Recording) *timeline {
 	t := &timeline{lives: map[*event.Process]*life{}, remainders: map[uint32]*remainder{}}
 	sites := readSites(r)
-	accounts := snapshot.Emptied(r.Accounts)
+	sites.readCensuses(r)
+	inRemainder := map[uint32]int64{}
 	for tick := range r.Ticks(recording.WithRanges) {
-		tick.Apply(accounts)
 		for _, p := range tick.Progress {
 			t.lifeOf(p.Process, tick.Time).advance(p, tick.Time)
 		}
 		sites.add(t, tick)
 		for _, change := range tick.Changes {
-			if a := &accounts[change.Account]; a.Class == event.Remainder && !t.lifeOf(a.Process, tick.Time).Over {
-				if t.remainders[change.Account] == nil {
-					t.remainders[change.Account] = &remainder{}
-				}
-				t.remainders[change.Account].add(pointInTime(tick.Time, a.InUse.Bytes), t.lives[a.Process].Life)
+			a := &r.Accounts[change.Account]
+			if a.Class != event.Remainder {
+				continue
+			}
+			inRemainder[change.Account] += change.InUse.Bytes
+			if l := t.lifeOf(a.Process, tick.Time); !l.Over {
+				entryOf(t.remainders, change.Account).add(pointInTime(tick.Time, inRemainder[change.Account]), l.Life)
 			}
 		}
 	}

@@ -60,11 +60,28 @@ func isKnown(p holders.Path) bool { return p != "" && p != holders.Unread && p !
 
 func newCensus(from *snapshot.Census) *census {
 	c := &census{Census: from, shares: map[int][]snapshot.Share{}, isWhole: from.Occasion != holders.NearPeak}
-	for _, s := range from.Shares {
-		c.shares[int(s.Account)] = append(c.shares[int(s.Account)], s)
+	for i := range from.Shares {
+		s, account := &from.Shares[i], int(from.Shares[i].Account)
+		// An account's shares usually follow each other, and then need no copy.
+		if known := c.shares[account]; len(known) == 0 || &known[len(known)-1] == &from.Shares[i-1] {
+			c.shares[account] = from.Shares[i-len(known) : i+1 : i+1]
+		} else {
+			c.shares[account] = append(known, *s)
+		}
 		c.isWhole = c.isWhole && s.Path != holders.Unread
 	}
 	return c
+}
+
+// renumbered returns shares whose accounts are counted from the first that their recording has in a job.
+func renumbered(shares []snapshot.Share, firstAccount int) []snapshot.Share {
+	if firstAccount > 0 {
+		shares = slices.Clone(shares)
+		for i := range shares {
+			shares[i].Account += uint32(firstAccount)
+		}
+	}
+	return shares
 }
 
 // maxCensuses is far more than a run keeps of one process. It bounds the work that a forged recording can cause.
@@ -78,9 +95,11 @@ func (j *Job) evidence() *evidence {
 	if j.learned = e; len(j.Censuses) == 0 {
 		return e
 	}
-	for i := range j.Censuses {
-		c := newCensus(&j.Censuses[i])
-		e.censuses[c.Process] = append(e.censuses[c.Process], c)
+	for n, r := range j.Recordings {
+		for _, stored := range r.Unpacked().Censuses {
+			stored.Shares, stored.Pinned = renumbered(stored.Shares, j.firstAccount[n]), renumbered(stored.Pinned, j.firstAccount[n])
+			e.censuses[stored.Process] = append(e.censuses[stored.Process], newCensus(&stored))
+		}
 	}
 	models := map[*event.Process]*model{}
 	for process, all := range e.censuses {

@@ -2,7 +2,6 @@ package query
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -28,10 +27,46 @@ type Holders struct {
 	ReadAt map[*event.Process]time.Duration
 }
 
-// HoldersAt returns what held the memory at a moment. Its sums are those of At.
-func (j *Job) HoldersAt(m Moment) Holders { return j.withHolders(j.At(m), m) }
+// HoldersAt returns what held the memory at a moment. Its sums are those of InUseAt.
+func (j *Job) HoldersAt(m Moment) Holders {
+	var all pieces
+	var borrowed []borrowing
+	holdings := map[holders.Holding]*holders.Holding{}
+	for one, firstAccount := range j.eachRecording() {
+		v, own := one.divideByHolder(one.At(m).inUse(), m)
+		if v = v.inUse(); one != j {
+			v.shareHoldings(holdings)
+		}
+		all.add(v, firstAccount)
+		borrowed = append(borrowed, own...)
+	}
+	return holdersOf(all.view(), borrowed)
+}
 
-func (j *Job) withHolders(v View, m Moment) Holders {
+// shareHoldings lets go of a recording's own holdings, because the ranks of a job have the same ones.
+func (v View) shareHoldings(known map[holders.Holding]*holders.Holding) {
+	for i := range v {
+		if h := v[i].Holding; h != nil {
+			if v[i].Holding = known[*h]; v[i].Holding == nil {
+				v[i].Holding = new(*h)
+				known[*h] = v[i].Holding
+			}
+		}
+	}
+}
+
+// borrowing is the bytes whose holders come from a census of another moment.
+type borrowing struct {
+	process *event.Process
+	time    time.Duration
+	bytes   int64
+}
+
+var unread = &holders.Holding{Path: holders.Unread}
+
+func (j *Job) withHolders(v View, m Moment) Holders { return holdersOf(j.divideByHolder(v, m)) }
+
+func (j *Job) divideByHolder(v View, m Moment) (View, []borrowing) {
 	inUse := snapshot.Emptied(j.Accounts)
 	for _, e := range v {
 		if e.account != noAccount {
@@ -39,30 +74,48 @@ func (j *Job) withHolders(v View, m Moment) Holders {
 		}
 	}
 	shares, borrowed := j.sharesAt(inUse, m)
-	h := Holders{ReadAt: map[*event.Process]time.Duration{}}
-	h.note(borrowed)
+	h := Holders{View: slices.Grow(View(nil), len(v))}
 	for len(v) > 0 {
 		n := 1
 		for n < len(v) && v[n].account == v[0].account {
 			n++
 		}
-		if state := v[0].State(); v[0].account == noAccount || state != snapshot.StateUsed && state != snapshot.StatePreexisting {
+		switch state := v[0].State(); {
+		case v[0].account == noAccount || state != snapshot.StateUsed && state != snapshot.StatePreexisting:
 			h.View = append(h.View, v[:n]...)
-		} else {
+		case j.isUnread(&v[0].Sample):
+			h.holdUnread(v[0])
+		default:
 			h.hold(slices.Clone(v[:n]), shares[v[0].account])
 		}
 		v = v[n:]
 	}
-	return h
+	return h.View, borrowed
+}
+
+// isUnread reports whether some blocks are of a process that was never walked. No census divides their account.
+func (j *Job) isUnread(a *snapshot.Sample) bool {
+	return a.State() == snapshot.StateUsed && len(j.evidence().censuses[a.Process]) == 0
+}
+
+func (h *Holders) holdUnread(e Entry) {
+	freed := e
+	if freed.Allocated, freed.InUse = e.Allocated.Minus(e.InUse), (snapshot.Amount{}); e.InUse != (snapshot.Amount{}) {
+		e.Allocated, e.Holding = e.InUse, unread
+		h.View = append(h.View, e)
+	}
+	if freed.Allocated != (snapshot.Amount{}) {
+		h.View = append(h.View, freed)
+	}
 }
 
 // sharesAt returns, by account, shares that add up to what is in use. It also returns the bytes that it took from each census of another moment.
-func (j *Job) sharesAt(accounts []snapshot.Sample, m Moment) (map[int][]snapshot.Share, map[*census]int64) {
+func (j *Job) sharesAt(accounts []snapshot.Sample, m Moment) (map[int][]snapshot.Share, []borrowing) {
 	own, all, from := j.censusesOf(m, accounts), map[int][]snapshot.Share{}, map[int]*census{}
 	var open []int
 	for i := range accounts {
 		a := &accounts[i]
-		if a.InUse == (snapshot.Amount{}) || a.State() != snapshot.StateUsed && a.State() != snapshot.StatePreexisting {
+		if a.InUse == (snapshot.Amount{}) || j.isUnread(a) || a.State() != snapshot.StateUsed && a.State() != snapshot.StatePreexisting {
 			continue
 		}
 		switch c := own[a.Process]; {
@@ -96,7 +149,11 @@ func (j *Job) sharesAt(accounts []snapshot.Sample, m Moment) (map[int][]snapshot
 			borrowed[c] += bytes
 		}
 	}
-	return all, borrowed
+	var list []borrowing
+	for c, bytes := range borrowed {
+		list = append(list, borrowing{c.Process, c.Time, bytes})
+	}
+	return all, list
 }
 
 func (j *Job) hasTimeline() bool {
@@ -204,18 +261,20 @@ func (e Entry) heldAs(s *snapshot.Share) Entry {
 // maxNotes keeps a job of many processes from filling the screen.
 const maxNotes = 3
 
-func (h *Holders) note(borrowed map[*census]int64) {
-	all := slices.SortedFunc(maps.Keys(borrowed), func(a, b *census) int {
-		return cmp.Or(cmp.Compare(borrowed[b], borrowed[a]), cmp.Compare(a.Time, b.Time), cmp.Compare(a.Process.PID, b.Process.PID))
+func holdersOf(v View, all []borrowing) Holders {
+	h := Holders{View: v, ReadAt: map[*event.Process]time.Duration{}}
+	slices.SortFunc(all, func(a, b borrowing) int {
+		return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.time, b.time), cmp.Compare(a.process.PID, b.process.PID))
 	})
-	for _, c := range slices.Backward(all) {
-		h.ReadAt[c.Process] = c.Time
+	for _, b := range slices.Backward(all) {
+		h.ReadAt[b.process] = b.time
 	}
-	for _, c := range all[:min(len(all), maxNotes)] {
+	for _, b := range all[:min(len(all), maxNotes)] {
 		h.Notes.Add(warnings.OtherMoment.New("the holders of %s in process %d were read at another moment, %s into the run",
-			quantity.Bytes(borrowed[c]), c.Process.PID, quantity.Duration(c.Time)))
+			quantity.Bytes(b.bytes), b.process.PID, quantity.Duration(b.time)))
 	}
 	if len(all) > maxNotes {
 		h.Notes.Add(warnings.OtherMoment.New("more holders come from %s", quantity.Count(int64(len(all)-maxNotes), "other moment")))
 	}
+	return h
 }

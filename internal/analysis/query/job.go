@@ -19,8 +19,8 @@ import (
 // Job is one or more recordings taken as one, such as the ranks of a training job.
 // It names stacks on demand, so it is for one goroutine at a time.
 type Job struct {
-	// The Snapshot has the recordings' accounts one after another. It has no OOM, Layouts,
-	// ProcessPeaks, Watermarks or Sequences, because each recording has its own.
+	// The Snapshot has the recordings' accounts one after another. It has no OOM, Layouts, ProcessPeaks, Watermarks or
+	// Sequences, because each recording has its own. For the same reason, its censuses and peaks have no amounts by account.
 	snapshot.Snapshot
 	Status snapshot.Status
 	Stacks *stacks.Set
@@ -30,7 +30,10 @@ type Job struct {
 	firstAccount     []int // of each recording
 	firstHostAccount []uint32
 	hosts            map[*event.Device]string
-	learned          *evidence // nil until it is needed
+	duration         time.Duration
+	// These are nil until they are needed.
+	learned *evidence
+	summed  *sums
 }
 
 type deviceKey struct {
@@ -41,9 +44,15 @@ type deviceKey struct {
 
 // Merge makes a job of recordings. It adds the others' stacks to the set of the first.
 func Merge(all ...*recording.Recording) *Job {
-	j := &Job{Stacks: all[0].Stacks, hosts: map[*event.Device]string{}}
-	j.Ended, j.Settings = map[uint32]snapshot.Amount{}, map[*event.Process]allocators.Settings{}
-	j.HostMemory.Ended = map[uint32]snapshot.Amount{}
+	j := newJob(all[0].Stacks)
+	j.Ended = make(map[uint32]snapshot.Amount, len(all[0].Ended))
+	if len(all) > 1 {
+		accounts := 0
+		for _, r := range all {
+			accounts += len(r.Accounts)
+		}
+		j.Accounts = make([]snapshot.Sample, 0, accounts)
+	}
 	devices := map[deviceKey]*event.Device{}
 	for n, r := range all {
 		device := func(d *event.Device) *event.Device {
@@ -58,13 +67,16 @@ func Merge(all ...*recording.Recording) *Job {
 		}
 		var firstStack event.StackID
 		if n > 0 {
-			firstStack = event.StackID(j.Stacks.Len())
-			j.Stacks.AddFrom(r.Stacks, 0)
+			firstStack = j.Stacks.Append(r.Stacks)
 		}
 		r = new(*r)
 		r.Snapshot, r.Stacks = r.Renumbered(firstStack, device), j.Stacks
+		for i, amount := range r.Ended {
+			j.Ended[uint32(len(j.Accounts))+i] = amount
+		}
 		j.add(r)
 	}
+	snapshot.SortCensuses(j.Censuses)
 	if len(all) > 1 {
 		j.Status.Warnings.Add(warnings.SeveralRecordings.New(
 			"peaks are approximate: each recording's own peak is exact, but they may have come at different times"))
@@ -72,16 +84,28 @@ func Merge(all ...*recording.Recording) *Job {
 	return j
 }
 
+// Alone returns the job of one recording, and copies nothing of it.
+func Alone(r *recording.Recording) *Job {
+	j := newJob(r.Stacks)
+	j.Ended = r.Ended
+	j.add(r)
+	return j
+}
+
+func newJob(set *stacks.Set) *Job {
+	j := &Job{Stacks: set, hosts: map[*event.Device]string{}}
+	j.Settings, j.HostMemory.Ended = map[*event.Process]allocators.Settings{}, map[uint32]snapshot.Amount{}
+	return j
+}
+
 func (j *Job) add(r *recording.Recording) {
 	first := len(j.Accounts)
 	j.Recordings, j.firstAccount = append(j.Recordings, r), append(j.firstAccount, first)
-	if first == 0 {
+	if j.duration = max(j.duration, r.Duration); j.Accounts == nil {
 		j.Accounts = slices.Clip(r.Accounts) // most jobs have one recording, and need no copy
 	} else {
 		j.Accounts = append(j.Accounts, r.Accounts...)
-	}
-	for i, amount := range r.Ended {
-		j.Ended[uint32(first)+i] = amount
+		r.Accounts = slices.Clip(j.Accounts[first:])
 	}
 	for _, d := range r.Devices {
 		j.addDevice(d, first)
@@ -89,7 +113,9 @@ func (j *Job) add(r *recording.Recording) {
 	j.Failures, j.FailedCalls = append(j.Failures, r.Failures...), append(j.FailedCalls, r.FailedCalls...)
 	j.Drifts, j.Fallbacks = append(j.Drifts, r.Drifts...), append(j.Fallbacks, r.Fallbacks...)
 	j.ArenaMaps = append(j.ArenaMaps, r.ArenaMaps...)
-	j.addCensuses(r.Censuses, first)
+	for _, c := range r.Censuses {
+		j.Censuses = append(j.Censuses, snapshot.Census{Process: c.Process, Time: c.Time, Occasion: c.Occasion})
+	}
 	j.addHost(&r.HostMemory)
 	maps.Copy(j.Settings, r.Settings)
 	j.UnknownFrees += r.UnknownFrees
@@ -101,21 +127,6 @@ func (j *Job) add(r *recording.Recording) {
 	s.Warnings.Add(r.Status.Warnings...)
 	s.SawCall, s.SawLibrary = s.SawCall || r.Status.SawCall, s.SawLibrary || r.Status.SawLibrary
 	s.Attached, s.Live = s.Attached || r.Status.Attached, s.Live || r.Status.Live
-}
-
-func (j *Job) addCensuses(all []snapshot.Census, firstAccount int) {
-	for _, c := range all {
-		if firstAccount > 0 {
-			c.Shares, c.Pinned = slices.Clone(c.Shares), slices.Clone(c.Pinned)
-			for _, shares := range [][]snapshot.Share{c.Shares, c.Pinned} {
-				for i := range shares {
-					shares[i].Account += uint32(firstAccount)
-				}
-			}
-		}
-		j.Censuses = append(j.Censuses, c)
-	}
-	snapshot.SortCensuses(j.Censuses)
 }
 
 func (j *Job) addDevice(d snapshot.Device, firstAccount int) {
@@ -134,9 +145,6 @@ func (j *Job) addDevice(d snapshot.Device, firstAccount int) {
 			to.Maker = snapshot.RefTo(firstAccount + n)
 		}
 		to.Bytes, to.Time = to.Bytes+peak.Bytes, max(to.Time, peak.Time)
-		// Only a forged recording lists a device twice.
-		to.InUse = to.InUse[:min(len(to.InUse), firstAccount)]
-		to.InUse = slices.Concat(to.InUse, make([]snapshot.Amount, firstAccount-len(to.InUse)), peak.InUse)
 	}
 	for allocator, bytes := range d.AllocatorPeaks {
 		sum.AllocatorPeaks[allocator] += bytes
@@ -150,12 +158,7 @@ func (j *Job) Host(d *event.Device) string { return j.hosts[d] }
 func (j *Job) Started() time.Time { return time.Unix(0, j.Recordings[0].Run.Started) }
 
 // Duration returns that of the longest recording.
-func (j *Job) Duration() (longest time.Duration) {
-	for _, r := range j.Recordings {
-		longest = max(longest, r.Duration)
-	}
-	return longest
-}
+func (j *Job) Duration() time.Duration { return j.duration }
 
 // OOMs returns the last out-of-memory failure of each recording that had one.
 func (j *Job) OOMs() (all []*snapshot.OOM) {

@@ -87,6 +87,20 @@ func (j *Job) AccountsAt(m Moment, layer snapshot.Layer) []snapshot.Sample {
 	return accounts
 }
 
+// AtPeak returns the accounts with each device at its peak in each recording.
+func (j *Job) AtPeak(layer snapshot.Layer) []snapshot.Sample {
+	accounts := j.Snapshot.At()
+	for n, r := range j.Recordings {
+		own := accounts[j.firstAccount[n]:]
+		for _, d := range r.Devices {
+			for i, amount := range d.Peaks[layer].InUse {
+				own[i].InUse.Add(amount)
+			}
+		}
+	}
+	return accounts
+}
+
 // At returns what was held at a moment, with each block under its own stack.
 func (j *Job) At(m Moment) View { return j.AtLayer(m, snapshot.Used) }
 

@@ -11,11 +11,17 @@ import (
 )
 
 // Open reads the recordings at some paths. A path may be the parent of runs' folders.
-func Open(paths []string) (*Job, error) {
+// If there are several, it packs each as soon as it has been read.
+func Open(paths []string) (*Job, error) { return open(paths, &recording.Shelf{}) }
+
+// OpenWhole is Open for fit, which needs what packing leaves out.
+func OpenWhole(paths []string) (*Job, error) { return open(paths, nil) }
+
+func open(paths []string, shelf *recording.Shelf) (*Job, error) {
 	var all []*recording.Recording
 	var notes warnings.List
 	for _, path := range paths {
-		found, err := openAll(path)
+		found, err := openAll(path, shelf, len(paths) > 1)
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +51,7 @@ func sameRunAs(r *recording.Recording) func(*recording.Recording) bool {
 }
 
 // openAll takes the longest of one run's copies. A job that renames its folder leaves one.
-func openAll(parent string) ([]*recording.Recording, error) {
+func openAll(parent string, shelf *recording.Shelf, hasOthers bool) ([]*recording.Recording, error) {
 	paths, err := recording.Find(parent)
 	if err != nil {
 		return nil, fmt.Errorf("cannot find all recordings below %s: %w", parent, err)
@@ -55,6 +61,9 @@ func openAll(parent string) ([]*recording.Recording, error) {
 		r, err := recording.Open(path)
 		if err != nil {
 			return nil, err
+		}
+		if shelf != nil && (hasOthers || len(paths) > 1) {
+			shelf.Pack(r)
 		}
 		if i := slices.IndexFunc(all, sameRunAs(r)); i < 0 {
 			all = append(all, r)

@@ -22,8 +22,7 @@ func (p *DevicePeak) Summed() string { return summedOver(p.processes, 1) }
 
 // DevicePeaks returns those of each device that a process has used.
 func (j *Job) DevicePeaks() (all []DevicePeak) {
-	accounts := j.AtPeak(snapshot.Driver)
-	used, taken := j.At(Peak), j.withEvidence(ViewOf(accounts, snapshot.Used, j.Stacks), accounts, nil)
+	used, taken := j.sums().peak, j.sums().taken
 	for _, d := range j.UsedDevices() {
 		p := DevicePeak{Device: d, MostUsed: used.Split(d.Device, nil, d.Occupancy)}
 		p.Fullest = p.MostUsed

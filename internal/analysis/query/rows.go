@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/model/holders"
@@ -32,7 +33,7 @@ var passing = []string{stacks.Activations, stacks.Temporaries, stacks.Workspace}
 func (v View) Rows(limit int) (rows []Row, rest int64) {
 	v = v.used()
 	holderOf := v.holderNames()
-	for _, place := range partition(v, perStack((*stacks.Stack).Place)) {
+	for place := range partition(v, perStack((*stacks.Stack).Place)) {
 		if len(rows) >= limit && (limit == 0 || place.Totals().Used.Bytes <= rows[limit-1].Bytes) {
 			break
 		}
@@ -53,7 +54,7 @@ func rowsOfPlace(place View, holderOf func(*Entry) string) (rows []Row) {
 	}
 	callers, total := perStack((*stacks.Stack).Callers), place.Totals().Used.Bytes
 	var small View
-	for _, part := range partition(place, func(e *Entry) copyKey {
+	for part := range partition(place, func(e *Entry) copyKey {
 		if slices.Contains(passing, e.Path.Category) {
 			return copyKey{callers: callers(e)}
 		}
@@ -122,22 +123,45 @@ func (v View) holderNames() func(*Entry) string {
 func perStack(keyOf func(*stacks.Stack) stacks.Key) func(*Entry) stacks.Key {
 	keys := map[*stacks.Stack]stacks.Key{}
 	return func(e *Entry) stacks.Key {
-		if _, known := keys[e.Path]; !known {
-			keys[e.Path] = keyOf(e.Path)
+		key, known := keys[e.Path]
+		if !known {
+			key = keyOf(e.Path)
+			keys[e.Path] = key
 		}
-		return keys[e.Path]
+		return key
 	}
 }
 
-// partition returns the entries of each group, in the order of GroupBy.
-func partition[K comparable](v View, keyOf func(*Entry) K) (parts []View) {
-	members := map[K]View{}
-	for i := range v {
+// partition yields the entries of each group, in the order of GroupBy. It copies only those that are asked for.
+func partition[K comparable](v View, keyOf func(*Entry) K) iter.Seq[View] {
+	type chain struct {
+		first, last, length int32
+		used                int64
+	}
+	var chains []chain
+	positions, next := map[K]int32{}, make([]int32, len(v))
+	for i := range int32(len(v)) {
 		key := keyOf(&v[i])
-		members[key] = append(members[key], v[i])
+		position, known := positions[key]
+		if !known {
+			position, positions[key], chains = int32(len(chains)), int32(len(chains)), append(chains, chain{first: i, last: i})
+		}
+		c := &chains[position]
+		next[c.last], c.last, c.length, c.used = i, i, c.length+1, c.used+v[i:i+1].Totals().Used.Bytes
 	}
-	for _, g := range GroupBy(v, keyOf) {
-		parts = append(parts, members[g.Key])
+	slices.SortStableFunc(chains, func(a, b chain) int { return cmp.Compare(b.used, a.used) })
+	return func(yield func(View) bool) {
+		for _, c := range chains {
+			part := v
+			if len(chains) > 1 {
+				part = make(View, 0, c.length)
+				for i := c.first; len(part) < int(c.length); i = next[i] {
+					part = append(part, v[i])
+				}
+			}
+			if !yield(part) {
+				return
+			}
+		}
 	}
-	return parts
 }

@@ -14,7 +14,7 @@ func (j *Job) TrainedParameters(p *event.Process) (trained, all int64) {
 	showsTraining := func(s snapshot.Share) bool {
 		return s.Optimizer != "" || s.Category == stacks.Optimizer || s.Category == stacks.Gradients
 	}
-	for _, c := range slices.Backward(j.evidence().censuses[p]) {
+	for _, c := range slices.Backward(j.RecordingOf(p).evidence().censuses[p]) {
 		if !c.isWhole || !slices.ContainsFunc(c.Shares, showsTraining) {
 			continue
 		}

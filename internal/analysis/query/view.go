@@ -77,10 +77,23 @@ func ViewOf(accounts []snapshot.Sample, layer snapshot.Layer, set *stacks.Set) V
 	return append(view, slices.DeleteFunc(caches, func(e Entry) bool { return e.InUse.Bytes <= 0 })...)
 }
 
-// Where returns the entries that pass a test.
-func (v View) Where(test func(*Entry) bool) (kept View) {
+// Where returns the entries that pass a test. If all do, that is the view itself and not a copy.
+func (v View) Where(test func(*Entry) bool) View {
+	passes, count := make([]bool, len(v)), 0
 	for i := range v {
-		if test(&v[i]) {
+		if passes[i] = test(&v[i]); passes[i] {
+			count++
+		}
+	}
+	switch count {
+	case 0:
+		return nil
+	case len(v):
+		return slices.Clip(v)
+	}
+	kept := make(View, 0, count)
+	for i := range v {
+		if passes[i] {
 			kept = append(kept, v[i])
 		}
 	}

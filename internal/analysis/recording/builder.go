@@ -106,6 +106,7 @@ func (b *builder) add(c *chunk) error {
 		return b.err
 	}
 	b.addNames(c)
+	b.Accounts, b.positions = slices.Grow(b.Accounts, len(c.Accounts)), slices.Grow(b.positions, len(c.Accounts))
 	for _, a := range c.Accounts {
 		b.addAccount(a)
 	}
@@ -183,7 +184,11 @@ func (b *builder) addNames(c *chunk) {
 		b.locations = append(b.locations, l)
 	}
 	for _, s := range c.Stacks {
-		b.Stacks.Add(stacks.Whole{Op: s.Op, Locations: convert(s.Locations, func(i int) *stacks.Location { return lookUp(b, b.locations, i) })})
+		locations := slices.Grow([]*stacks.Location(nil), len(s.Locations))
+		for _, i := range s.Locations {
+			locations = append(locations, lookUp(b, b.locations, i))
+		}
+		b.Stacks.Add(stacks.Whole{Op: s.Op, Locations: locations})
 	}
 }
 

@@ -151,6 +151,7 @@ func (b *builder) census(stored census) snapshot.Census {
 }
 
 func (b *builder) shares(p *event.Process, stored []share) (all []snapshot.Share) {
+	all = slices.Grow(all, len(stored))
 	for _, s := range stored {
 		if b.check(s.Account >= 0 && s.Account < len(b.positions) && s.Objects >= 0 && s.Bytes >= 0); b.err != nil {
 			break

@@ -65,7 +65,9 @@ func TestMergedRecordingsKeepTheirCensuses(t *testing.T) {
 		all = append(all, s.read())
 	}
 	j := query.Merge(all...)
-	for pid, c := range j.Censuses {
+	for pid, r := range all {
+		site := query.Site{Process: r.Accounts[0].Process, Device: j.Recordings[pid].Accounts[0].Device, Stack: j.Stacks.Of(j.Recordings[pid].Accounts[0].Origin)}
+		_, c := j.HoldersOf(site, query.Latest)
 		if account := j.Accounts[c.Shares[0].Account]; account.Process.PID != uint32(pid) || account.InUse != c.Shares[0].Amount {
 			t.Errorf("the census of process %d refers to %+v", pid, account)
 		}

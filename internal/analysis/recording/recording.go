@@ -40,7 +40,8 @@ type Recording struct {
 	processes []*event.Process
 	// positions has, for each account of the file, its place in Accounts, or none if it was left out.
 	positions []int
-	ticks     []tick // which the builder has checked
+	ticks     []tick  // which the builder has checked
+	packed    *packed // nil unless a Shelf has packed it
 }
 
 // Open reads a run's folder, or the recording itself.
@@ -138,8 +139,8 @@ const (
 func (r *Recording) Ticks(detail Detail) iter.Seq[*snapshot.Tick] {
 	return func(yield func(*snapshot.Tick) bool) {
 		var t snapshot.Tick
-		for i := range r.ticks {
-			_ = r.decodeTick(&r.ticks[i], &t, detail) // the builder has checked it
+		for stored := range r.eachTick {
+			_ = r.decodeTick(stored, &t, detail) // the builder has checked it
 			if !yield(&t) {
 				return
 			}
@@ -149,6 +150,8 @@ func (r *Recording) Ticks(detail Detail) iter.Seq[*snapshot.Tick] {
 
 func (r *Recording) decodeTick(stored *tick, t *snapshot.Tick, detail Detail) error {
 	*t = snapshot.Tick{Time: time.Duration(stored.Time), Changes: t.Changes[:0], Ranges: t.Ranges[:0], Progress: t.Progress[:0], HostChanges: t.HostChanges[:0]}
+	// One tick can change every account, and a list that grows to that size leaves much garbage.
+	t.Changes = slices.Grow(t.Changes, min(len(stored.Changes)/(1+changeColumns), len(r.Accounts)))
 	var ranges []byte
 	if detail == WithRanges {
 		ranges = stored.Ranges

@@ -102,7 +102,7 @@ func hasFailed(r *recording.Recording) bool { return r.Exit != nil && *r.Exit !=
 
 // DiedOfOOM reports whether a command failed, and one of its processes did not go on after it ran out of memory.
 func (r *Report) DiedOfOOM() bool {
-	return slices.ContainsFunc(r.found(), func(f findings.Finding) bool { return f.Evidence.Fatal })
+	return slices.ContainsFunc(r.notable(), func(f findings.Finding) bool { return f.Evidence.Fatal })
 }
 
 // passUnlessIncomplete is for a condition that holds because something was not seen, which an incomplete recording cannot show.
@@ -123,8 +123,7 @@ func (r *Report) checkOOM(*Gate) (results []Result) {
 }
 
 func (r *Report) checkLeaks(g *Gate) (results []Result) {
-	all := r.Findings()
-	findings.ByUrgency(all)
+	all := r.notable()
 	for _, f := range all {
 		if !f.IsGrowth() && !f.Evidence.Uncertain {
 			continue
@@ -150,7 +149,7 @@ func (r *Report) checkUnfreed(g *Gate) (results []Result) {
 	if r.Status.Attached && r.Status.Running > 0 {
 		return []Result{{Outcome: CannotTell, Message: "vramprof detached before the exit"}}
 	}
-	left, note := g.counted(r.At(query.End))
+	left, note := g.counted(r.InUseAt(query.End))
 	for _, group := range query.GroupBy(left, func(e *query.Entry) event.Space { return e.Space }) {
 		blocks := left.In(group.Key)
 		results = append(results, Result{Outcome: Fail, Blocks: blocks, Message: fmt.Sprintf("%v of %v memory was left at exit%s", group.Used, group.Key, blocks.Summed())})
@@ -162,7 +161,7 @@ func (r *Report) checkUnfreed(g *Gate) (results []Result) {
 }
 
 func (r *Report) checkPeaks(g *Gate) (results []Result) {
-	atPeak := r.At(query.Peak)
+	atPeak := r.InUseAt(query.Peak)
 	for _, d := range r.UsedDevices() {
 		blocks, note := g.counted(atPeak.On(d.Device))
 		result := r.checkLimit("device "+d.Label(), blocks.Totals().Used.Bytes, *g.MaxPeak, blocks.Summed())

@@ -4,17 +4,22 @@ package report
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/vramprof/vramprof/internal/analysis/findings"
 	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/model/event"
 	"github.com/vramprof/vramprof/internal/model/warnings"
 )
 
 // Report is a job with the conclusions that are drawn from it.
 type Report struct {
 	*query.Job
-	// found reads the timelines once, however many outputs ask.
-	found func() []findings.Finding
+	// found has the findings of each recording, with so many harmless ones as listed says. It is nil until it is needed.
+	found  [][]findings.Finding
+	listed int
+	// ended has the processes whose findings are left out.
+	ended map[*event.Process]time.Duration
 	peak  func() *findings.Peak
 	// notable has the most urgent first.
 	notable func() []findings.Finding
@@ -27,16 +32,15 @@ type Report struct {
 // New returns the report of a job.
 func New(j *query.Job) *Report {
 	r := &Report{Job: j}
-	r.found = sync.OnceValue(func() (all []findings.Finding) {
-		for _, recording := range j.Recordings {
-			all = append(all, findings.Find(recording)...)
+	r.notable = sync.OnceValue(func() (all []findings.Finding) {
+		for _, found := range r.find(0) {
+			for i := range found {
+				if !found[i].IsHarmless() {
+					all = append(all, found[i])
+				}
+			}
 		}
-		return findings.Join(all)
-	})
-	r.notable = sync.OnceValue(func() []findings.Finding {
-		all := slices.DeleteFunc(slices.Clone(r.found()), func(f findings.Finding) bool {
-			return f.Kind == findings.HeldAtExit && !f.Evidence.Uncertain
-		})
+		all = r.joined(all)
 		findings.ByUrgency(all)
 		return all
 	})
@@ -55,12 +59,8 @@ func New(j *query.Job) *Report {
 // before a restart, are still in its timeline and its peak. Their findings and their memory are left out.
 func OfRunning(j *query.Job) *Report {
 	clear(j.Ended)
-	r, ended := New(j), j.Ends()
-	all := r.found
-	r.found = sync.OnceValue(func() []findings.Finding {
-		return slices.DeleteFunc(all(), func(f findings.Finding) bool { _, hasEnded := ended[f.Process]; return hasEnded })
-	})
-	if len(ended) > 0 {
+	r := New(j)
+	if r.ended = j.Ends(); len(r.ended) > 0 {
 		j.Status.Warnings.Add(warnings.Other.New("the findings of processes that have ended are left out, but the peak may be theirs"))
 	}
 	return r
@@ -75,9 +75,42 @@ func Open(paths []string) (*Report, error) {
 	return New(j), nil
 }
 
+// OpenWhole reads recordings, as query.OpenWhole does.
+func OpenWhole(paths []string) (*Report, error) {
+	j, err := query.OpenWhole(paths)
+	if err != nil {
+		return nil, err
+	}
+	return New(j), nil
+}
+
+// find reads the timelines again only if more harmless findings are wanted than before. Most outputs want none.
+func (r *Report) find(harmless int) [][]findings.Finding {
+	if r.found == nil || harmless > 0 && harmless != r.listed {
+		r.found, r.listed = make([][]findings.Finding, len(r.Recordings)), harmless
+		for n, recording := range r.Recordings {
+			r.found[n] = findings.FindAtMost(recording, harmless)
+		}
+	}
+	return r.found
+}
+
+// joined makes the findings of the job from those of its recordings. It reuses the list.
+func (r *Report) joined(all []findings.Finding) []findings.Finding {
+	return slices.DeleteFunc(findings.Join(all), func(f findings.Finding) bool { _, hasEnded := r.ended[f.Process]; return hasEnded })
+}
+
 // Findings returns those of all recordings, the largest first.
-func (r *Report) Findings() []findings.Finding {
-	all := slices.Clone(r.found())
+func (r *Report) Findings() []findings.Finding { return r.LargestFindings(findings.All) }
+
+// LargestFindings is Findings with at most so many of one kind from each recording, and with sums in place of the others.
+// The limit must be positive.
+func (r *Report) LargestFindings(limit int) []findings.Finding {
+	var lists [][]findings.Finding
+	for _, found := range r.find(limit) {
+		lists = append(lists, findings.SumSmall(found, limit))
+	}
+	all := r.joined(slices.Concat(lists...))
 	findings.BySize(all)
 	return all
 }

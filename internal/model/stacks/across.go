@@ -62,9 +62,4 @@ func (f Frame) AcrossBuilds() Frame {
 }
 
 // OwnFrame returns the innermost frame of the user's own scripts, or else the innermost of all.
-func (s *Stack) OwnFrame() Frame {
-	if frames := s.Frames(); len(frames) > 0 {
-		return frames[max(s.Own(), 0)]
-	}
-	return Frame{}
-}
+func (s *Stack) OwnFrame() Frame { return s.frameAt(max(s.Own(), 0)) }

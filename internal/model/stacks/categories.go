@@ -94,6 +94,9 @@ func frameCategory(l *Location) string {
 }
 
 func opCategory(op string) string {
+	if op == "" {
+		return Other
+	}
 	for _, rule := range opRules {
 		if rule.op.MatchString(op) {
 			return rule.category

@@ -28,32 +28,41 @@ func isCUDACall(frame Frame) bool {
 	return cudaFunctions[name]
 }
 
+// cudaTraits says how much of a location is CUDA's own code.
+type cudaTraits struct {
+	isCall bool
+	// outside is the position of its first frame that is not CUDA's, or -1.
+	outside int
+}
+
+func (t *traits) ofCUDA() *cudaTraits {
+	if t.cuda == nil {
+		t.cuda = &cudaTraits{isCall: isCUDACall(t.Frames[len(t.Frames)-1]), outside: -1}
+		if inLibrary := t.File != nil && cudaLibraries.MatchString(filepath.Base(t.File.Path)); !inLibrary && !t.cuda.isCall {
+			t.cuda.outside = slices.IndexFunc(t.Frames, func(f Frame) bool { return !isCUDACall(f) && !glue.MatchString(f.Function) })
+		}
+	}
+	return t.cuda
+}
+
 // insideCUDA returns how many locations at a stack's leaf end are inside CUDA,
 // and how many inlined frames of the next one. Something is always left.
-func insideCUDA(stack []*Location) (locations, inlined int) {
+func insideCUDA(path []*traits) (locations, inlined int) {
 	// A static runtime's inner functions may have any name, but they are in one
 	// file with the call that the program made.
-	for i, location := range stack {
-		if location.File != stack[0].File {
+	for i, t := range path {
+		if t.File != path[0].File {
 			break
 		}
-		if isCUDACall(location.Frames[len(location.Frames)-1]) {
+		if t.ofCUDA().isCall {
 			locations = i
 			break
 		}
 	}
-	for ; locations < len(stack); locations++ {
-		location := stack[locations]
-		inLibrary := location.File != nil && cudaLibraries.MatchString(filepath.Base(location.File.Path))
-		if inLibrary || isCUDACall(location.Frames[len(location.Frames)-1]) {
-			continue
-		}
-		inlined = slices.IndexFunc(location.Frames, func(f Frame) bool {
-			return !isCUDACall(f) && !glue.MatchString(f.Function)
-		})
-		if inlined >= 0 {
+	for ; locations < len(path); locations++ {
+		if inlined = path[locations].ofCUDA().outside; inlined >= 0 {
 			return locations, inlined
 		}
 	}
-	return max(len(stack)-1, 0), 0
+	return max(len(path)-1, 0), 0
 }

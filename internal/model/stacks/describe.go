@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 )
@@ -35,7 +36,7 @@ func (f Frame) callsLayer() bool {
 // It never ends in BackwardPass, which only introduces the frames after it.
 func (s *Stack) Leading(limit int) []int {
 	positions := s.leading(limit)
-	if last := len(positions) - 1; last > 0 && s.Frames()[positions[last]].Function == BackwardPass {
+	if last := len(positions) - 1; last > 0 && s.frameAt(positions[last]).Function == BackwardPass {
 		return positions[:last]
 	}
 	return positions
@@ -43,6 +44,7 @@ func (s *Stack) Leading(limit int) []int {
 
 func (s *Stack) leading(limit int) (positions []int) {
 	own, position, inLayers := s.Own(), -1, 0
+	positions = make([]int, 0, s.Depth())
 	for _, l := range s.Locations {
 		for _, frame := range l.Frames {
 			switch position++; {
@@ -71,19 +73,34 @@ func fitted(positions []int, inLayers, limit int) []int {
 }
 
 // OwnLines describes the Leading frames. The separator stands between a function and its file.
-func (s *Stack) OwnLines(limit int, separator string) (lines []string) {
-	frames := s.Frames()
-	for _, position := range s.Leading(limit) {
-		lines = append(lines, frames[position].describe(separator))
+func (s *Stack) OwnLines(limit int, separator string) []string {
+	return slices.Collect(s.EachOwnLine(limit, separator))
+}
+
+// EachOwnLine is OwnLines for a caller that may need only the first few.
+func (s *Stack) EachOwnLine(limit int, separator string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		wanted := s.Leading(limit)
+		for position, frame := range s.All() {
+			if len(wanted) > 0 && position == wanted[0] {
+				if wanted = wanted[1:]; !yield(frame.describe(separator)) {
+					return
+				}
+			}
+		}
 	}
-	return lines
 }
 
 // Through describes the library's function that allocated for the user's innermost line. It is empty if there is none.
 func (s *Stack) Through(separator string) string {
-	frames := s.Frames()[:max(s.Own(), 0)]
-	if leaf := slices.IndexFunc(frames, func(f Frame) bool { return !f.callsLayer() }); leaf >= 0 {
-		return frames[leaf].describe(separator)
+	own := s.Own()
+	for position, frame := range s.All() {
+		if position >= own {
+			break
+		}
+		if !frame.callsLayer() {
+			return frame.describe(separator)
+		}
 	}
 	return ""
 }

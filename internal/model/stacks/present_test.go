@@ -66,7 +66,7 @@ func TestPresent(t *testing.T) {
 		{"any name of a model", "tf!Compute", "recommender/wide/MatMul", "recommender/wide/MatMul", Activations, -1},
 	} {
 		p, whole := newPresenter(), parse(c.stack)
-		stack := p.present(whole, c.op)
+		stack := p.present(whole, c.op, 0)
 		var names []string
 		for _, frame := range stack.Frames() {
 			names = append(names, frame.Function)
@@ -79,11 +79,11 @@ func TestPresent(t *testing.T) {
 
 func TestStacksThatLookAlikeAreOne(t *testing.T) {
 	p, caller := newPresenter(), parse("app!main")
-	first := p.present(append(parse("cudart!cudaMalloc"), caller...), "")
-	if second := p.present(append(parse("cuda!cuMemAlloc_v2"), caller...), ""); second != first {
+	first := p.present(append(parse("cudart!cudaMalloc"), caller...), "", 0)
+	if second := p.present(append(parse("cuda!cuMemAlloc_v2"), caller...), "", 0); second != first {
 		t.Error("a hidden frame keeps two stacks apart")
 	}
-	if other := p.present(append(parse("app!load"), caller...), ""); other == first {
+	if other := p.present(append(parse("app!load"), caller...), "", 0); other == first {
 		t.Error("a frame that is shown does not keep two stacks apart")
 	}
 }

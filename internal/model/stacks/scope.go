@@ -42,37 +42,49 @@ type Scope struct {
 	Outermost Within
 	// InHook says that the innermost layer was running a hook, and not its own code.
 	InHook bool
-	// Callers has the frames outside that call, or else all frames, innermost first.
-	Callers []Frame
-	// Key is the same for equal Callers. Users is that of the callers from the innermost line of the user's own scripts.
-	Key, Users Key
+	// inner is how many of the stack's locations are that call, or inside it.
+	inner int32
+	stack *Stack
 }
 
-// Scopes finds the scopes of stacks. It remembers each location, because matching one is slow.
-type Scopes map[*Location]Within
+// Callers returns the frames outside the outermost call, or else all frames.
+func (s Scope) Callers() *Stack {
+	if s.inner == 0 {
+		return s.stack
+	}
+	return &Stack{Locations: s.stack.Locations[s.inner:]}
+}
 
-// Of returns a stack's scope.
-func (known Scopes) Of(s *Stack) (scope Scope) {
-	outside := 0
-	for i, l := range s.Locations {
-		within := known.at(l)
+// Key is the same for equal Callers.
+func (s Scope) Key() Key { return s.Callers().keyOfLocations() }
+
+// Users is the Key of the callers from the innermost line of the user's own scripts.
+func (s Scope) Users() Key {
+	callers := s.Callers()
+	if own := callers.Own(); own > 0 {
+		return callers.keyFrom(own)
+	}
+	return callers.keyOfLocations()
+}
+
+// ScopeOf returns the scope of a stack of the set.
+func (s *Set) ScopeOf(stack *Stack) Scope {
+	scope := Scope{stack: stack}
+	for i, l := range stack.Locations {
+		within := s.withinAt(l)
 		if within == InModel && scope.Within&InModel == 0 && i > 0 {
-			scope.InHook = !layerCode.matches("", s.Locations[i-1].Frames[0].Function)
+			scope.InHook = !layerCode.matches("", stack.Locations[i-1].Frames[0].Function)
 		}
 		if scope.Within |= within; within&(InModel|InGeneration|InBackward) != 0 {
-			scope.Outermost, outside = within, i+1
+			scope.Outermost, scope.inner = within, int32(i+1)
 		}
-	}
-	callers := Stack{Locations: s.Locations[outside:]}
-	scope.Callers, scope.Key = callers.Frames(), callers.KeyOfFrames()
-	for _, frame := range scope.Callers[max(callers.Own(), 0):] {
-		scope.Users = scope.Users.with(frame)
 	}
 	return scope
 }
 
-func (known Scopes) at(l *Location) Within {
-	within, isKnown := known[l]
+// withinAt remembers each location, because matching one is slow.
+func (s *Set) withinAt(l *Location) Within {
+	within, isKnown := s.within[l]
 	if isKnown {
 		return within
 	}
@@ -82,7 +94,7 @@ func (known Scopes) at(l *Location) Within {
 			within |= rule.within
 		}
 	}
-	known[l] = within
+	s.within[l] = within
 	return within
 }
 

@@ -20,6 +20,9 @@ type Set struct {
 	as    map[recategorized]*Stack
 	// cached is by the leaf and the stack beneath it.
 	cached map[[2]*Stack]*Stack
+	within map[*Location]Within
+	// starts has the first ID of each recording that was appended.
+	starts []event.StackID
 	presenter
 }
 
@@ -30,7 +33,10 @@ type recategorized struct {
 
 // NewSet returns an empty set.
 func NewSet() *Set {
-	return &Set{full: map[event.StackID]*Stack{}, as: map[recategorized]*Stack{}, cached: map[[2]*Stack]*Stack{}, presenter: newPresenter()}
+	return &Set{
+		full: map[event.StackID]*Stack{}, as: map[recategorized]*Stack{}, cached: map[[2]*Stack]*Stack{}, within: map[*Location]Within{},
+		presenter: newPresenter(),
+	}
 }
 
 // Add gives a stack the next ID.
@@ -38,9 +44,17 @@ func (s *Set) Add(w Whole) { s.whole, s.shown = append(s.whole, w), append(s.sho
 
 // AddFrom adds the stacks of another set, starting with the given ID.
 func (s *Set) AddFrom(other *Set, first int) {
-	for _, w := range other.whole[first:] {
-		s.Add(w)
-	}
+	s.whole = append(s.whole, other.whole[first:]...)
+	s.shown = append(s.shown, make([]*Stack, other.Len()-first)...)
+}
+
+// Append adds the stacks of another recording, and returns the ID of the first. They stay apart from those
+// that the set already has, even if a Pool has given them the same locations.
+func (s *Set) Append(other *Set) (first event.StackID) {
+	first = event.StackID(s.Len())
+	s.starts = append(s.starts, first)
+	s.AddFrom(other, 0)
+	return first
 }
 
 // Len returns how many stacks there are.
@@ -52,7 +66,8 @@ func (s *Set) Whole(id event.StackID) Whole { return s.whole[id] }
 // Stack returns a stack as users see it.
 func (s *Set) Stack(id event.StackID) *Stack {
 	if s.shown[id] == nil {
-		s.shown[id] = s.present(s.whole[id].Locations, s.whole[id].Op)
+		recording, _ := slices.BinarySearch(s.starts, id+1)
+		s.shown[id] = s.present(s.whole[id].Locations, s.whole[id].Op, recording)
 	}
 	return s.shown[id]
 }

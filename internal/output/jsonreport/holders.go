@@ -74,7 +74,7 @@ func ListOf(all []query.Holder, notes warnings.List) *HolderList {
 
 func layersOf(r *report.Report) *moments[[]layerJSON] {
 	all := eachMoment(r, func(m query.Moment) []layerJSON {
-		layers, list := r.At(m).ByLayer(), []layerJSON{}
+		layers, list := r.InUseAt(m).ByLayer(), []layerJSON{}
 		for _, l := range layers[:min(len(layers), maxRows)] {
 			list = append(list, layerJSON{l, Owner{l.Process.Host, l.Process.PID, l.Device.Label()}})
 		}

@@ -4,6 +4,7 @@ package jsonreport
 import (
 	"encoding/json"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/vramprof/vramprof/internal/analysis/findings"
@@ -39,6 +40,7 @@ type findingJSON struct {
 	Kind      findings.Kind     `json:"kind"`
 	Bytes     int64             `json:"bytes"`
 	Message   string            `json:"message"`
+	Summed    int               `json:"summed_findings,omitempty"`
 	Host      string            `json:"host,omitempty"`
 	PID       uint32            `json:"pid"`
 	Process   string            `json:"process"`
@@ -131,8 +133,16 @@ func exitOf(e *recording.Exit) *exitJSON {
 	return j
 }
 
-// Write writes the report for programs to read.
-func Write(w io.Writer, r *report.Report) error {
+// maxFindings is how many findings of one kind a recording lists. A program can have one for each of its stacks.
+const maxFindings = 1000
+
+// Write writes the report for programs to read. If there are very many findings, it sums the small ones.
+func Write(w io.Writer, r *report.Report) error { return write(w, r, r.LargestFindings(maxFindings)) }
+
+// WriteAll is Write with every finding by itself.
+func WriteAll(w io.Writer, r *report.Report) error { return write(w, r, r.Findings()) }
+
+func write(w io.Writer, r *report.Report, found []findings.Finding) error {
 	d := document{
 		SchemaVersion: schemaVersion, LostEvents: r.Status.Lost,
 		Incomplete: []string{}, Notes: []string{},
@@ -151,7 +161,7 @@ func Write(w io.Writer, r *report.Report) error {
 	if p := r.Peak(); p != nil {
 		d.Peak = &peakJSON{p.What, p.Process.Host, p.Process.PID, p.Device.Label(), framesOf(p.Stack), p.Advice}
 	}
-	for _, f := range r.Findings() {
+	for _, f := range found {
 		d.Findings = append(d.Findings, jsonOf(&f))
 	}
 	for _, p := range r.Recordings {
@@ -171,7 +181,7 @@ func encode(w io.Writer, d any) error {
 
 func jsonOf(f *findings.Finding) findingJSON {
 	j := findingJSON{
-		Kind: f.Kind, Bytes: f.Bytes, Message: f.Message(), Evidence: f.Evidence, Holders: f.Holders, Advice: f.Advice, Stack: framesOf(f.Stack),
+		Kind: f.Kind, Bytes: f.Bytes, Message: f.Message(), Summed: f.Summed, Evidence: f.Evidence, Holders: f.Holders, Advice: f.Advice, Stack: framesOf(f.Stack),
 		Host: f.Process.Host, PID: f.Process.PID, Process: f.Process.Name, Rank: f.Process.Rank,
 		Container: f.Process.Container, Pod: f.Process.Pod, Namespace: f.Process.Namespace,
 	}
@@ -194,14 +204,15 @@ func framesOf(s *stacks.Stack) (all []frameJSON) {
 	if s == nil {
 		return nil
 	}
-	for _, frame := range s.Frames() {
+	all = slices.Grow(all, s.Depth())
+	for _, frame := range s.All() {
 		all = append(all, frameJSON{frame.Function, frame.File, frame.Line})
 	}
 	return all
 }
 
 func devicesJSON(r *report.Report) []deviceJSON {
-	end := r.At(query.End)
+	end := r.SumsAt(query.End)
 	all := []deviceJSON{}
 	for _, p := range r.DevicePeaks() {
 		d := p.Device

@@ -32,7 +32,7 @@ type pinnedJSON struct {
 }
 
 func pinnedOf(r *report.Report) (all []pinnedJSON) {
-	for _, g := range query.GroupBy(r.At(query.End).In(event.PinnedSpace), func(e *query.Entry) *event.Process { return e.Process }) {
+	for _, g := range query.GroupBy(r.SumsAt(query.End).In(event.PinnedSpace), func(e *query.Entry) *event.Process { return e.Process }) {
 		all = append(all, pinnedJSON{g.Key.Host, g.Key.PID, g.Used.Bytes, g.Cached})
 	}
 	return all

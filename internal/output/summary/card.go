@@ -21,8 +21,11 @@ type card struct {
 	totals     string
 	otherPeaks []string
 
-	blocks query.View
-	rows   []row
+	// aboutPeak is what to say of the peak if nothing is wrong.
+	aboutPeak string
+
+	used int64
+	rows []row
 	// readAt says when the holders were read, if that was at another moment.
 	readAt string
 	layers []query.LayerSum
@@ -39,9 +42,11 @@ const screenRows = 3
 func cardOf(r *report.Report, answer *findings.Finding) *card {
 	c := &card{failed: answer != nil && answer.Evidence.Split != nil}
 	var held query.Holders
+	var blocks, owners query.View
 	if c.failed {
 		c.totals, held = failureTotals(answer.Evidence.Split), r.HoldersAt(query.OOM)
-		c.blocks = held.On(answer.Device).Where(func(e *query.Entry) bool { return e.Process == answer.Process })
+		blocks = held.On(answer.Device).Where(func(e *query.Entry) bool { return e.Process == answer.Process })
+		owners = blocks
 	} else {
 		peaks := highestPeaks(r)
 		if len(peaks) == 0 {
@@ -49,16 +54,22 @@ func cardOf(r *report.Report, answer *findings.Finding) *card {
 		}
 		i := max(0, slices.IndexFunc(peaks, func(p query.DevicePeak) bool { return p.Device.Device == deviceToExplain(r, answer) }))
 		c.totals, held = peakTotals(&peaks[i]), r.HoldersAt(query.Peak)
-		c.blocks = held.On(peaks[i].Device.Device)
+		blocks, owners = held.On(peaks[i].Device.Device), r.SumsAt(query.Peak).On(peaks[i].Device.Device)
 		for _, p := range slices.Delete(peaks, i, i+1) {
 			c.otherPeaks = append(c.otherPeaks, fmt.Sprintf("%s on device %s", quantity.Bytes(p.MostUsed.Used), p.Label()))
 		}
 	}
-	if c.rows, _ = rowsFor(c.blocks, screenRows); len(c.rows) > 0 {
+	if c.rows, _ = rowsFor(blocks, screenRows); len(c.rows) > 0 {
 		c.readAt = holdersReadAt(held, c.rows)
 	}
-	c.layers, c.layersOf = layersOfLargestOwner(c.blocks)
-	c.categories, c.frozen = categories(c.blocks), frozen(r, c.blocks)
+	c.layers, c.layersOf = layersOfLargestOwner(blocks)
+	c.categories, c.frozen = categories(blocks), frozen(r, owners)
+	c.used = blocks.Totals().Used.Bytes
+	if answer == nil && r.Peak() != nil {
+		if c.aboutPeak = r.Peak().What; c.aboutPeak == "" {
+			c.aboutPeak = commonSize(blocks)
+		}
+	}
 	return c
 }
 
@@ -119,7 +130,7 @@ func (c *card) write(w io.Writer, room length) {
 		}
 		parts, inLayers = append(parts, name+" "+quantity.Bytes(l.Bytes)), inLayers+l.Bytes
 	}
-	if parts != nil && room.details > 1 && inLayers >= c.blocks.Totals().Used.Bytes/minorLayers {
+	if parts != nil && room.details > 1 && inLayers >= c.used/minorLayers {
 		writeList(w, "By layer"+c.layersOf+":", parts, room.details-1)
 	}
 	if c.otherPeaks != nil {

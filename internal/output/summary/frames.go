@@ -3,6 +3,8 @@ package summary
 import (
 	"fmt"
 	"io"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/vramprof/vramprof/internal/base/text"
@@ -15,11 +17,13 @@ const frameIndent = "      "
 func namedByOp(s *stacks.Stack) bool { return s.Op != "" && s.Own() < 0 }
 
 // ownLines describes the innermost frames that are the user's own, or else the op.
-func ownLines(s *stacks.Stack, limit int) []string {
+func ownLines(s *stacks.Stack, limit int) []string { return slices.Collect(eachOwnLine(s, limit)) }
+
+func eachOwnLine(s *stacks.Stack, limit int) iter.Seq[string] {
 	if namedByOp(s) {
-		return []string{"op " + s.Op}
+		return slices.Values([]string{"op " + s.Op})
 	}
-	return s.OwnLines(limit, "  ")
+	return s.EachOwnLine(limit, "  ")
 }
 
 // withThrough names the library's function beside the first frame. On the first screen, that must not cost a line.

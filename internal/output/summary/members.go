@@ -62,7 +62,7 @@ func writeRoot(w io.Writer, r *report.Report, f *findings.Finding, room length) 
 	}
 	if BlamesOwnBlocks(f) && f.Evidence.RootCause != findings.RootLimit {
 		line, place := root.Stack.OwnLine(), root.Stack.Place()
-		atLine := r.At(query.OOM).On(f.Device).Where(func(e *query.Entry) bool {
+		atLine := r.RecordingOf(f.Process).At(query.OOM).On(f.Device).Where(func(e *query.Entry) bool {
 			return e.Process == f.Process && e.InUse.Bytes > 0 && e.Path.OwnLine() == line && (line != 0 || e.Path.Place() == place)
 		})
 		if atLine.Totals().Used.Bytes < root.Allocated/4*3 {

@@ -10,12 +10,13 @@ import (
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/base/text"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // writeLargest writes the GPU memory of a moment by category and by row.
 func writeLargest(w io.Writer, when string, held query.Holders) {
-	blocks := held.In(event.DeviceSpace)
+	blocks := held.Where(func(e *query.Entry) bool { return e.OnDevice() && e.State() == snapshot.StateUsed })
 	if blocks.Totals().Used.Objects == 0 {
 		return
 	}
@@ -116,19 +117,21 @@ func writeSizes(w io.Writer, blocks query.View) {
 	}
 }
 
-// writeOtherSpaces lists what is not GPU memory with a size.
-func writeOtherSpaces(w io.Writer, end query.View) {
-	if pinned := end.In(event.PinnedSpace).Blocks(); len(pinned) > 0 {
+func writePinned(w io.Writer, pinned query.View) {
+	if len(pinned) > 0 {
 		fmt.Fprint(w, "\nPinned host memory at the end:\n")
 		writePlaces(w, pinned, maxPinnedPlaces)
 	}
+}
+
+func writeObjects(w io.Writer, objects query.View) {
 	var counts []string
-	for _, g := range query.GroupBy(end.In(event.ObjectSpace), func(e *query.Entry) event.Class { return e.Class }) {
+	for _, g := range query.GroupBy(objects, func(e *query.Entry) event.Class { return e.Class }) {
 		if g.Used.Objects > 0 {
 			counts = append(counts, quantity.Count(g.Used.Objects, g.Key.Noun()))
 		}
 	}
 	if len(counts) > 0 {
-		fmt.Fprintf(w, "\nObjects at the end%s: %s\n", end.In(event.ObjectSpace).Summed(), strings.Join(counts, ", "))
+		fmt.Fprintf(w, "\nObjects at the end%s: %s\n", objects.Summed(), strings.Join(counts, ", "))
 	}
 }

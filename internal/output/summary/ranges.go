@@ -7,9 +7,15 @@ import (
 	"slices"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
+	"github.com/vramprof/vramprof/internal/analysis/report"
 	"github.com/vramprof/vramprof/internal/base/quantity"
 	"github.com/vramprof/vramprof/internal/model/event"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
 )
+
+func hasRanges(r *report.Report) bool {
+	return slices.ContainsFunc(r.Accounts, func(a snapshot.Sample) bool { return a.Labels.Get(event.RangeLabel) != "" })
+}
 
 // writeRanges lists blocks by the named range that allocated them. It writes nothing if there is no such range.
 func writeRanges(w io.Writer, when string, blocks query.View) {

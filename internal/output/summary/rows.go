@@ -64,9 +64,11 @@ func (r *row) findFrames() {
 	r.frames, r.through = ownLines(largest, allFrames), largest.Through("  ")
 	// sharing has the bytes of the stacks that share exactly so many frames with the largest.
 	sharing, sameThrough := make([]int64, len(r.frames)+1), int64(0)
+	shared := onceForAlike(func(s *stacks.Stack) int { return commonLength(r.frames, s) })
+	through := onceForAlike(func(s *stacks.Stack) string { return s.Through("  ") })
 	for _, g := range r.Stacks {
-		sharing[commonLength(r.frames, ownLines(g.Key, allFrames))] += g.Used.Bytes
-		if g.Key.Through("  ") == r.through {
+		sharing[shared(g.Key)] += g.Used.Bytes
+		if through(g.Key) == r.through {
 			sameThrough += g.Used.Bytes
 		}
 	}
@@ -81,14 +83,32 @@ func (r *row) findFrames() {
 		}
 	}
 	if r.Sibling != nil {
-		if n := commonLength(r.frames, ownLines(r.Sibling, allFrames)); n < len(r.frames) {
+		if n := commonLength(r.frames, r.Sibling); n < len(r.frames) {
 			r.distinct = n
 		}
 	}
 }
 
-func commonLength(a, b []string) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
+// onceForAlike describes only the first of the stacks that look the same, as those of a job's ranks do.
+func onceForAlike[T any](describe func(*stacks.Stack) T) func(*stacks.Stack) T {
+	known := map[stacks.Key]T{}
+	return func(s *stacks.Stack) T {
+		key := s.KeyOfFrames()
+		description, isKnown := known[key]
+		if !isKnown {
+			description = describe(s)
+			known[key] = description
+		}
+		return description
+	}
+}
+
+// commonLength returns how many of some frames a stack begins with.
+func commonLength(frames []string, s *stacks.Stack) (n int) {
+	for line := range eachOwnLine(s, allFrames) {
+		if n == len(frames) || line != frames[n] {
+			break
+		}
 		n++
 	}
 	return n
@@ -111,7 +131,7 @@ func partsOf(r *query.Row) []part {
 	for i, parts := range [][]part{
 		layers,
 		by(func(s *stacks.Stack) string { return unlessEmpty("in op ", s.Op) }),
-		by(func(s *stacks.Stack) string { return unlessEmpty("through ", s.Through("  ")) }),
+		by(onceForAlike(func(s *stacks.Stack) string { return unlessEmpty("through ", s.Through("  ")) })),
 	} {
 		var bytes int64
 		for _, p := range parts {

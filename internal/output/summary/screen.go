@@ -1,7 +1,6 @@
 package summary
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -55,7 +54,7 @@ type screen struct {
 // Brief returns the lines that end a run. With Commands, they fit a terminal. Warnings come on top of that, so that they
 // never change what is said of the program.
 func Brief(r *report.Report) string {
-	s := screen{Report: r, answer: r.Answer(), end: r.At(query.End)}
+	s := screen{Report: r, answer: r.Answer(), end: r.SumsAt(query.End)}
 	s.card = cardOf(r, s.answer)
 	room := least
 	// If no finding points at a line, the largest stacks must.
@@ -82,7 +81,7 @@ func (s *screen) text(room length) string {
 	writeFindings(&b, s.Report, prefix, room)
 	if s.card != nil {
 		if peak := s.Peak(); s.answer == nil && peak != nil {
-			writeWrapped(&b, cmp.Or(peak.What, commonSize(s.card.blocks)))
+			writeWrapped(&b, s.card.aboutPeak)
 			s.card.writeRows(&b, room)
 			writeAdvice(&b, peak.Advice, room)
 		} else if s.answer == nil || s.answer.HostCauses == nil {

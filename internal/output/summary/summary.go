@@ -29,7 +29,11 @@ type length struct {
 
 var long = length{findings: 20, advice: 10, frames: 8, holders: 10, stacks: 12, stackFrames: 8, parts: 5, owners: 64, failures: 10, layers: 12}
 
-func deviceBlocks(v query.View) query.View { return v.Blocks().In(event.DeviceSpace) }
+func deviceBlocks(v query.View) query.View {
+	return v.Where(func(e *query.Entry) bool {
+		return e.OnDevice() && e.State() == snapshot.StateUsed && e.InUse.Objects > 0
+	})
+}
 
 // Write writes the full report.
 func Write(w io.Writer, r *report.Report) error {
@@ -40,34 +44,50 @@ func Write(w io.Writer, r *report.Report) error {
 		b.WriteString("\n")
 	}
 	if r.HasMemory() {
-		end, peak, failure := r.HoldersAt(query.End), r.HoldersAt(query.Peak), r.HoldersAt(query.OOM)
-		writeEnd(&b, r, "", end.View)
-		writeOwners(&b, r, end.View, long)
-		writePeaks(&b, r)
-		writeWrapped(&b, frozen(r, peak.In(event.DeviceSpace)))
-		if r.Answer() != nil && len(r.OOMs()) == 0 {
-			writePeakAnswer(&b, r.Peak())
-		}
-		writeLargest(&b, "at the failure", failure)
-		writeLayers(&b, "at the failure", failure.View)
-		writeRanges(&b, "at the failure", deviceBlocks(r.At(query.OOM)))
-		writeLargest(&b, "at the peak", peak)
-		writeHolders(&b, "at the peak", peak)
-		writeLayers(&b, "at the peak", peak.View)
-		blocks := deviceBlocks(r.At(query.Peak))
-		writeRanges(&b, "at the peak", blocks)
-		writeOps(&b, blocks)
-		writeSizes(&b, blocks)
-		writeLargest(&b, "at the end", end)
-		writeHolders(&b, "at the end", end)
-		writeRanges(&b, "at the end", deviceBlocks(r.At(query.End)))
-		writeOtherSpaces(&b, end.View)
+		writeMemory(&b, r)
 	}
 	writeHostEnd(&b, r, long)
 	writeFailures(&b, r, long)
 	writeWarnings(&b, r, "")
 	_, err := io.WriteString(w, b.String())
 	return err
+}
+
+// writeMemory takes one moment at a time, because the views of a large job are most of the memory that a report needs.
+func writeMemory(w io.Writer, r *report.Report) {
+	end, hasRanges := r.SumsAt(query.End), hasRanges(r)
+	writeEnd(w, r, "", end)
+	writeOwners(w, r, end, long)
+	writePeaks(w, r)
+	writeWrapped(w, frozen(r, r.SumsAt(query.Peak).In(event.DeviceSpace)))
+	if len(r.OOMs()) > 0 {
+		failure := r.HoldersAt(query.OOM)
+		writeLargest(w, "at the failure", failure)
+		writeLayers(w, "at the failure", failure.View)
+		if hasRanges {
+			writeRanges(w, "at the failure", deviceBlocks(r.InUseAt(query.OOM)))
+		}
+	} else if r.Answer() != nil {
+		writePeakAnswer(w, r.Peak())
+	}
+
+	peak := r.HoldersAt(query.Peak)
+	writeLargest(w, "at the peak", peak)
+	writeHolders(w, "at the peak", peak)
+	writeLayers(w, "at the peak", peak.View)
+	blocks := deviceBlocks(r.InUseAt(query.Peak))
+	writeRanges(w, "at the peak", blocks)
+	writeOps(w, blocks)
+	writeSizes(w, blocks)
+
+	held := r.HoldersAt(query.End)
+	writeLargest(w, "at the end", held)
+	writeHolders(w, "at the end", held)
+	if hasRanges {
+		writeRanges(w, "at the end", deviceBlocks(r.InUseAt(query.End)))
+	}
+	writePinned(w, held.In(event.PinnedSpace).Blocks())
+	writeObjects(w, end.In(event.ObjectSpace))
 }
 
 func writeWarnings(b *strings.Builder, r *report.Report, prefix string) {
@@ -82,7 +102,7 @@ func writeWarnings(b *strings.Builder, r *report.Report, prefix string) {
 
 // BestProfile returns the file that explains the most, or nothing if there was no memory.
 func BestProfile(r *report.Report) string {
-	end := r.At(query.End)
+	end := r.SumsAt(query.End)
 	usedDevice := slices.ContainsFunc(end, func(e query.Entry) bool { return e.OnDevice() && e.State() == snapshot.StateUsed })
 	notable := r.Notable()
 	switch {

@@ -1,0 +1,123 @@
+package recording
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/vramprof/vramprof/internal/model/holders"
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+	"github.com/vramprof/vramprof/internal/model/stacks"
+)
+
+// Shelf shrinks recordings that wait in memory until their turn comes, as the ranks of a large job do.
+// Its zero value is empty.
+type Shelf struct {
+	stacks   stacks.Pool
+	holdings map[holders.Holding]*holders.Holding
+}
+
+// packed has the largest parts of a recording in a smaller form.
+type packed struct {
+	ticks  []byte
+	shares [][2][]packedShare // by census: its Shares, and those that are Pinned
+}
+
+type packedShare struct {
+	snapshot.Amount
+	holding *holders.Holding
+	account uint32
+}
+
+// Pack shrinks a recording. Its Censuses then have no shares until it is Unpacked.
+// Its Sequences and Watermarks, which only fit reads, are gone.
+func (s *Shelf) Pack(r *Recording) {
+	r.packed = &packed{ticks: packTicks(r.ticks)}
+	for i := range r.Censuses {
+		c := &r.Censuses[i]
+		r.packed.shares = append(r.packed.shares, [2][]packedShare{s.packShares(c.Shares), s.packShares(c.Pinned)})
+		c.Shares, c.Pinned = nil, nil
+	}
+	r.Stacks, r.ticks, r.Sequences, r.Watermarks = s.stacks.Share(r.Stacks), nil, nil, nil
+}
+
+func (s *Shelf) packShares(shares []snapshot.Share) []packedShare {
+	if s.holdings == nil {
+		s.holdings = map[holders.Holding]*holders.Holding{}
+	}
+	all := make([]packedShare, len(shares))
+	for i, share := range shares {
+		holding := s.holdings[share.Holding]
+		if holding == nil {
+			holding = new(share.Holding)
+			s.holdings[share.Holding] = holding
+		}
+		all[i] = packedShare{share.Amount, holding, share.Account}
+	}
+	return all
+}
+
+func unpackShares(shares []packedShare) (all []snapshot.Share) {
+	all = slices.Grow(all, len(shares))
+	for _, s := range shares {
+		all = append(all, snapshot.Share{Account: s.account, Amount: s.Amount, Holding: *s.holding})
+	}
+	return all
+}
+
+// Unpacked returns the recording with the shares of its censuses. A packed one stays as it is, so drop the result soon.
+func (r *Recording) Unpacked() *Recording {
+	if r.packed == nil || r.packed.shares == nil {
+		return r
+	}
+	whole := new(*r)
+	whole.Snapshot, whole.packed = new(*r.Snapshot), &packed{ticks: r.packed.ticks}
+	whole.Censuses = slices.Clone(r.Censuses)
+	for i, shares := range r.packed.shares {
+		whole.Censuses[i].Shares, whole.Censuses[i].Pinned = unpackShares(shares[0]), unpackShares(shares[1])
+	}
+	return whole
+}
+
+func (t *tick) tables() [4]*[]byte { return [...]*[]byte{&t.Changes, &t.Ranges, &t.Progress, &t.Host} }
+
+func packTicks(ticks []tick) []byte {
+	var plain []byte
+	for i := range ticks {
+		plain = binary.AppendUvarint(plain, uint64(ticks[i].Time))
+		for _, table := range ticks[i].tables() {
+			plain = append(binary.AppendUvarint(plain, uint64(len(*table))), *table...)
+		}
+	}
+	return slices.Clone(s2.EncodeBetter(nil, plain))
+}
+
+// eachTick yields the ticks in their stored form, whether or not the recording is packed.
+func (r *Recording) eachTick(yield func(*tick) bool) {
+	for i := range r.ticks {
+		if !yield(&r.ticks[i]) {
+			return
+		}
+	}
+	if r.packed == nil {
+		return
+	}
+	plain, _ := s2.Decode(nil, r.packed.ticks) // packTicks has made it
+	next := func() uint64 {
+		value, n := binary.Uvarint(plain)
+		plain = plain[n:]
+		return value
+	}
+	var t tick
+	for len(plain) > 0 {
+		t.Time = int64(next())
+		for _, table := range t.tables() {
+			length := next()
+			*table, plain = plain[:length], plain[length:]
+		}
+		if !yield(&t) {
+			return
+		}
+	}
+}
