@@ -108,7 +108,8 @@ type probesThread struct {
 	HasUsedCuda  uint16
 	WalkComplete uint16
 	Sent         uint16
-	Evictions    uint64
+	Evictions    uint32
+	Attempts     uint32
 	Reported     [128]uint8
 	Pending      [8]struct {
 		_        structs.HostLayout

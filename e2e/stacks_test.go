@@ -98,3 +98,20 @@ func TestCodeWithoutUnwindRules(t *testing.T) {
 		wantCalls(t, r.heap.only(t, "unwindless_worker"), "unwindless_worker", "[truncated]")
 	})
 }
+
+// The shim recognizes a stack that it has seen by a few of its words.
+func TestStacksThatLookAlike(t *testing.T) {
+	onEachSource(t, func(t *testing.T, j *job) {
+		samples := j.run(program("lookalikes"), "rounds").wantExact().heap.at("allocate")
+		if len(samples) != 27 {
+			t.Errorf("there are %d samples, want one for each of the 27 paths", len(samples))
+		}
+		for _, s := range samples {
+			want := []string{"follow", "rounds"}
+			for path := s.Value[1]/s.Value[0]/1024 - 1; path%3 != 0; path /= 3 {
+				want = slices.Insert(want, 0, "follow", []string{1: "small", 2: "large"}[path%3])
+			}
+			wantCalls(t, s, slices.Insert(want, 0, "allocate", "fill_up")...)
+		}
+	})
+}

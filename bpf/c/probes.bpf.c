@@ -52,7 +52,11 @@ INLINE void begin_record(struct thread *thread, u32 index, const struct hook *ho
     record->flags = flags | (thread->announced ? 0 : RECORD_NEW_THREAD);
     record->result = flags & RECORD_RETURN ? thread->words[RESULT_WORD] : 0;
     record->frame_count = 0;
-    for (u32 i = 0; i < MAX_OPERANDS && i < hook->operand_count; i++)
+    // An allocation usually leaves its address in the caller's frame, which the walk reads anyway.
+    thread->window.address = 0;
+    if (hook->operand_count)
+        fetch_operand(&thread->window, record, hook, thread->words, 0);
+    for (u32 i = 1; i < MAX_OPERANDS && i < hook->operand_count; i++)
         fetch_operand(0, record, hook, thread->words, i);
 }
 
@@ -62,7 +66,9 @@ INLINE int try_send(struct thread *thread) {
     if (words > sizeof(struct record) / sizeof(u64) + MAX_FRAMES + LABEL_WORDS)
         return 0;
     // Waking the reader costs as much as the probe, so it polls until the ring starts to fill.
-    int filling = is_filling(&records);
+    // Even asking how full it is costs a tenth as much.
+    enum { RECORDS_PER_LOOK = 16 };
+    int filling = thread->attempts++ % RECORDS_PER_LOOK == 0 && is_filling(&records);
     thread->record.order = bpf_ktime_get_ns();
     return !bpf_ringbuf_output(&records, &thread->record, words * sizeof(u64),
                                filling ? RING_FORCE_WAKEUP : RING_NO_WAKEUP);

@@ -102,7 +102,8 @@ struct thread {
     struct member self;
     u16 announced, has_used_cuda;
     u16 walk_complete, sent;
-    u64 evictions;
+    u32 evictions;        // from pending
+    u32 attempts;         // to send a record
     u8 reported[MAX_OPS]; // how many returns have been reported, by op
     struct pending pending[MAX_PENDING];
     u64 words[CALL_WORDS];

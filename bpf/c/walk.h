@@ -100,7 +100,6 @@ static long walk_frames(u64 unused, struct walk *walk) {
 INLINE void walk_stack(struct walk *walk) {
     struct thread *thread = walk->thread;
     thread->walk_complete = 0;
-    thread->window.address = 0;
     thread->trampoline = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
     bpf_loop(MAX_FRAMES, walk_frames, walk, 0);
     if (!thread->walk_complete)

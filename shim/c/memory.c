@@ -48,5 +48,6 @@ struct memory memory_around(u64 sp) {
     }
     // On a thread with no guard page, what lies below may have been a coroutine's stack.
     u64 low = sp > stack.low && sp < stack.high ? sp : stack.low;
-    return (struct memory){.low = low, .high = stack.high, .seen = seen_pages, .seen_shift = 64 - SEEN_BITS};
+    return (struct memory){
+        .low = low, .high = stack.high, .seen = seen_pages, .seen_shift = 64 - SEEN_BITS};
 }

@@ -52,13 +52,15 @@ INLINE int python_cached_code(struct python_context *context, u64 code, u64 fing
     u64 hash = digest_term(code, memo_seed()), key = digest_term(fingerprint, hash);
     struct memo_set *set = MEMO_SET(codes, hash);
     u64 packed = recall(set, key);
-    *known = (struct python_code){fingerprint, packed, packed >> MODULE_SHIFT, packed >> CELL_SHIFT};
+    *known =
+        (struct python_code){fingerprint, packed, packed >> MODULE_SHIFT, packed >> CELL_SHIFT};
     if (packed)
         return 1;
     if (!python_shared_code(context, code, fingerprint, answer))
         return 0;
-    remember(set, key, known->number | (u64)known->module << MODULE_SHIFT |
-                      (u64)known->in_cell << CELL_SHIFT);
+    remember(set, key,
+             known->number | (u64)known->module << MODULE_SHIFT |
+                 (u64)known->in_cell << CELL_SHIFT);
     return 1;
 }
 

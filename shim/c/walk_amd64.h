@@ -26,7 +26,8 @@ INLINE void track_return_address(struct tracker *tracker, const struct frame *fr
     extend_trail(&tracker->trail, frame->sp - sizeof(u64), frame->pc + 1);
 }
 
-// Adds what a step from one frame to its caller has depended on. bp_offset is 0 if bp was not saved.
+// Adds what a step from one frame to its caller has depended on. bp_offset is 0 if bp was not
+// saved.
 INLINE void track_step(struct tracker *tracker, const struct frame *frame,
                        const struct frame *caller, int is_from_bp, long bp_offset) {
     if (is_from_bp)

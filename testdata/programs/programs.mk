@@ -3,7 +3,7 @@
 SCENARIO_DEPS := $(wildcard programs/*.h) programs/programs.mk $(PROGRAM_DEPS)
 
 # Each of these is built twice: with the shared runtime, and as NAME-static with the static one.
-ON_RUNTIME := $(addprefix $(BIN)/,runtime edges tree stacks instant rounds service faults primary workers batches)
+ON_RUNTIME := $(addprefix $(BIN)/,runtime edges tree stacks lookalikes instant rounds service faults primary workers batches)
 # And each of these: linked to the driver, and as NAME-resolved through cuGetProcAddress.
 ON_DRIVER := $(addprefix $(BIN)/,driver vmm contexts answers card)
 PLUGINS := $(patsubst %,$(BIN)/libplugin-%.so,shared static other shifted unwindless)
