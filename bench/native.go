@@ -61,38 +61,43 @@ func (l loop) verify(_ run, heap *pprof.Profile) error {
 	return nil
 }
 
-func (l loop) under(source string) contender {
-	return profiled(source, l.verify, l.words("loop", "cuda")...)
-}
-
 func shimAgainstHeaptrack() {
 	python := filepath.Join(environment("memray"), "bin", "python")
-	heading("Shim: ns added to an allocation and its free. The target is 1.0.",
-		"Depth", "Stacks", "Threads", "Shim", "heaptrack", "Ratio", "memray", "Program's CPU", "vramprof's CPU", "heaptrack's CPU")
+	heading("Shim: ns added to an allocation and its free. The target is 0.8.", "Depth", "Stacks", "Threads", "heaptrack", "memray",
+		"cudaMalloc", "Ratio", "cuMemAlloc", "Ratio", "Program's CPU", "vramprof's CPU", "heaptrack's CPU")
 	for _, l := range loops(500_000) {
+		runtime, driver := l.words("loop", "runtime"), l.words("loop", "driver")
 		r := race(
-			plain(l.words("loop", "cuda")), l.under("shim"), plain(l.words("loop", "malloc")),
-			plain([]string{"heaptrack", "-o", "heaptrack.out"}, l.words("loop", "malloc")),
+			plain(runtime), profiled("shim", l.verify, runtime...), plain(driver), profiled("shim", l.verify, driver...),
+			plain(l.words("loop", "malloc")), plain([]string{"heaptrack", "-o", "heaptrack.out"}, l.words("loop", "malloc")),
 			plain([]string{python, "-m", "memray", "run", "-qf", "--native", "-o", "memray.out", work("loop.py")}, l.words("libloop.so", "malloc")),
 		)
-		ours, theirs, pairs := r[1].unit-r[0].unit, r[3].unit-r[2].unit, float64(l.pairs)
-		row(nanosecond, l.depth, l.stacks, l.threads, ours, theirs, ratio(ours/theirs, 1), r[4].unit-r[2].unit,
-			r[1].programCPU/pairs, r[1].toolCPU/pairs, r[3].toolCPU/pairs)
+		nested, direct, theirs, pairs := r[1].unit-r[0].unit, r[3].unit-r[2].unit, r[5].unit-r[4].unit, float64(l.pairs)
+		row(nanosecond, l.depth, l.stacks, l.threads, theirs, r[6].unit-r[4].unit, nested, ratio(nested/theirs, 0.8), direct, ratio(direct/theirs, 0.8),
+			r[1].programCPU/pairs, r[1].toolCPU/pairs, r[5].toolCPU/pairs)
 	}
 }
 
+// A probe on a push costs the kernel far less than one on a cmp. vramprof puts its probe on the first push, and
+// bpftrace on the first instruction. So the ratio depends on how the driver's functions begin.
+var prologues = []struct{ instruction, shape string }{{"push", "FRAME_FIRST"}, {"cmp", "CHECK_FIRST"}}
+
 func ebpfAgainstBpftrace() {
-	driver := filepath.Join(scratch, "lib", "libcuda.so.1")
-	script := strings.ReplaceAll(string(must(os.ReadFile(work("stacks.bt")))), "LIBRARY", driver)
 	heading("eBPF: ns added to an allocation and its free. The targets are 0.75 against bpftrace, and 1.3 or 1.7 against empty programs.",
-		"Depth", "Stacks", "Threads", "eBPF", "bpftrace", "Ratio", "Empty programs", "Ratio", "Program's CPU", "vramprof's CPU")
-	for _, l := range loops(50_000) {
-		r := race(
-			plain(l.words("loop", "cuda")), l.under("ebpf"), withEmptyProbes(driver, plain(l.words("loop", "cuda"))),
-			plain(l.words("loop-fp", "cuda")), plain([]string{"bpftrace", "-e", script, "-c", strings.Join(l.words("loop-fp", "cuda"), " ")}),
-		)
-		ours, empty, theirs, pairs := r[1].unit-r[0].unit, r[2].unit-r[0].unit, r[4].unit-r[3].unit, float64(l.pairs)
-		row(nanosecond, l.depth, l.stacks, l.threads, ours, theirs, ratio(ours/theirs, 0.75),
-			empty, ratio(ours/empty, map[int]float64{16: 1.3, 64: 1.7}[l.depth]), r[1].programCPU/pairs, r[1].toolCPU/pairs)
+		"Prologue", "Depth", "Stacks", "Threads", "eBPF", "bpftrace", "Ratio", "Empty programs", "Ratio", "Program's CPU", "vramprof's CPU")
+	for _, prologue := range prologues {
+		driver := filepath.Join(root, "build", "testdata", "drivers", prologue.shape, "libcuda.so.1")
+		script := strings.ReplaceAll(string(must(os.ReadFile(work("stacks.bt")))), "LIBRARY", driver)
+		env := []string{"env", "LD_LIBRARY_PATH=" + filepath.Dir(driver) + ":" + filepath.Join(scratch, "lib")}
+		for _, l := range loops(50_000) {
+			words, withPointers := slices.Concat(env, l.words("loop", "driver")), l.words("loop-fp", "driver")
+			r := race(
+				plain(words), profiled("ebpf", l.verify, words...), withEmptyProbes(driver, plain(words)),
+				plain(env, withPointers), plain(env, []string{"bpftrace", "-e", script, "-c", strings.Join(withPointers, " ")}),
+			)
+			ours, empty, theirs, pairs := r[1].unit-r[0].unit, r[2].unit-r[0].unit, r[4].unit-r[3].unit, float64(l.pairs)
+			row(nanosecond, "`"+prologue.instruction+"`", l.depth, l.stacks, l.threads, ours, theirs, ratio(ours/theirs, 0.75),
+				empty, ratio(ours/empty, map[int]float64{16: 1.3, 64: 1.7}[l.depth]), r[1].programCPU/pairs, r[1].toolCPU/pairs)
+		}
 	}
 }

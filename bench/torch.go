@@ -42,24 +42,28 @@ func equalsTorch(stacks int) func(run, *pprof.Profile) error {
 
 func tensorAgainstHistory() {
 	const count = 200_000
-	heading("Shim: ns added to torch.empty and its free. The target is 0.5.",
+	heading("Shim: ns added to torch.empty and its free. The target is 0.25.",
 		"Stacks", "Untraced", "Shim", "PyTorch's history", "Ratio", "eBPF")
 	for _, stacks := range []int{1, 1000} {
 		words := tensors("empty", strconv.Itoa(count), "--stacks", strconv.Itoa(stacks))
 		r := race(plain(words), profiled("shim", equalsTorch(stacks), words...), plain(words, []string{"--history"}),
 			profiled("ebpf", equalsTorch(stacks), words...))
 		ours, theirs := r[1].unit-r[0].unit, r[2].unit-r[0].unit
-		row(nanosecond, stacks, r[0].unit, ours, theirs, ratio(ours/theirs, 0.5), r[3].unit-r[0].unit)
+		row(nanosecond, stacks, r[0].unit, ours, theirs, ratio(ours/theirs, 0.25), r[3].unit-r[0].unit)
 	}
 }
 
 func trainingStep() {
-	words := tensors("step", "500")
-	r := race(plain(words), profiled("shim", equalsTorch(10), words...), profiled("ebpf", equalsTorch(10), words...))
-	heading("A training step. The shim's target is 1.05.", "Source", "µs a step", "Ratio", "Program's CPU, ms", "vramprof's CPU, ms")
-	row(microsecond, "None", r[0].unit, "", r[0].programCPU*1e-3, "")
-	row(microsecond, "Shim", r[1].unit, ratio(r[1].unit/r[0].unit, 1.05), r[1].programCPU*1e-3, r[1].toolCPU*1e-3)
-	row(microsecond, "eBPF", r[2].unit, fmt.Sprintf("%.2f", r[2].unit/r[0].unit), r[2].programCPU*1e-3, r[2].toolCPU*1e-3)
+	heading("A training step. The shim's target is 1.05.", "Model", "Profiler", "µs a step", "Ratio", "Program's CPU, ms", "vramprof's CPU, ms")
+	for _, model := range []struct{ name, work, steps string }{{"Llama, 8 layers", "llama", "300"}, {"Encoder, 2 layers", "encoder", "500"}} {
+		words := tensors(model.work, model.steps)
+		r := race(plain(words), profiled("shim", equalsTorch(10), words...), profiled("ebpf", equalsTorch(10), words...), plain(words, []string{"--history"}))
+		slowdown := func(i int) float64 { return r[i].unit / r[0].unit }
+		row(microsecond, model.name, "None", r[0].unit, "", r[0].programCPU*1e-3, "")
+		row(microsecond, model.name, "Shim", r[1].unit, ratio(slowdown(1), 1.05), r[1].programCPU*1e-3, r[1].toolCPU*1e-3)
+		row(microsecond, model.name, "eBPF", r[2].unit, fmt.Sprintf("%.2f", slowdown(2)), r[2].programCPU*1e-3, r[2].toolCPU*1e-3)
+		row(microsecond, model.name, "PyTorch's history", r[3].unit, fmt.Sprintf("%.2f", slowdown(3)), r[3].programCPU*1e-3, "")
+	}
 }
 
 func startUp() {

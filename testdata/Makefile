@@ -54,6 +54,12 @@ $(OBJ)/hidden-stubs.o: cudasim/runtime/stubs.S Makefile
 $(LIBCUDA): $(call objects,driver) $(call objects,common) | $(LIB)
 	$(SIM_LINK)
 
+# A driver whose exports all have one prologue, as a real one's do. % is a shape in stubs.S.
+$(abspath $(OUT))/drivers/%/libcuda.so.1: cudasim/driver/stubs.S \
+		$(filter %.c.o,$(call objects,driver)) $(call objects,common)
+	@mkdir -p $(@D)
+	$(SIM_LINK) -Icudasim -DEVERY_SHAPE=$*
+
 $(LIBNVML): $(call objects,nvml) $(call objects,common) | $(LIB)
 	$(SIM_LINK)
 

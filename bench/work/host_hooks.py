@@ -12,8 +12,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import torch
-from transformers import LlamaConfig, LlamaForCausalLM
+import llama
 
 WARM_UP, PIECE = 500, 64
 memory = os.open("/proc/self/mem", os.O_RDWR)
@@ -36,19 +35,11 @@ def step(*, is_hooked: bool) -> float:
     for address, original, patched in pieces:
         os.pwrite(memory, patched if is_hooked else original, address)
     began = time.perf_counter()
-    optimizer.zero_grad()
-    model(input_ids=tokens, labels=tokens).loss.backward()
-    optimizer.step()
+    train()
     return time.perf_counter() - began
 
 
-config = LlamaConfig(
-    hidden_size=512, intermediate_size=1408, num_hidden_layers=8, attn_implementation="eager"
-)
-with torch.device("cuda"):
-    model = LlamaForCausalLM(config)
-optimizer = torch.optim.AdamW(model.parameters())
-tokens = torch.zeros(4, 256, dtype=torch.long, device="cuda")
+train = llama.training_step()
 pieces = list(patched_pieces())
 
 # vramprof names the new stacks and makes its first walks of the heap meanwhile.

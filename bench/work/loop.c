@@ -1,6 +1,7 @@
 // Allocates and frees in a loop, and prints the time that a pair took and the process's CPU time.
 // It is also a library, for memray, which profiles only Python.
 #include <cuda.h>
+#include <cuda_runtime_api.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,13 +12,17 @@
 
 enum { SIZE = 256, MAX_THREADS = 64 };
 
-static int on_gpu, depth, stacks;
+static int on_gpu, through_runtime, depth, stacks;
 static long pairs_each;
 static CUcontext context;
 static pthread_barrier_t barrier;
 
 static FRAME void leaf(void) {
-    if (on_gpu) {
+    if (through_runtime) {
+        void *pointer;
+        if (cudaMalloc(&pointer, SIZE) || cudaFree(pointer))
+            abort();
+    } else if (on_gpu) {
         CUdeviceptr address;
         if (cuMemAlloc_v2(&address, SIZE) || cuMemFree_v2(address))
             abort();
@@ -50,11 +55,13 @@ static void *work(void *unused) {
     return unused;
 }
 
-// Arguments: cuda or malloc, the depth, the number of stacks, of threads, and of pairs for each.
+// Arguments: runtime, driver or malloc; the depth; and the number of stacks, of threads, and of
+// pairs for each thread.
 int main(int argc, char **argv) {
     if (argc != 6)
         return 2;
-    on_gpu = strcmp(argv[1], "cuda") == 0;
+    through_runtime = strcmp(argv[1], "runtime") == 0;
+    on_gpu = through_runtime || strcmp(argv[1], "driver") == 0;
     depth = atoi(argv[2]), stacks = atoi(argv[3]), pairs_each = atol(argv[5]);
     int count = atoi(argv[4]);
     if (count > MAX_THREADS || (on_gpu && (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0))))

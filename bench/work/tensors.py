@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("work", choices=["empty", "step"])
+parser.add_argument("work", choices=["empty", "encoder", "llama"])
 parser.add_argument("count", type=int)
 parser.add_argument("--stacks", type=int, default=1)
 parser.add_argument("--history", action="store_true", help="use PyTorch's own recorder")
@@ -22,7 +22,7 @@ def empty_tensors() -> list[Callable[[], object]]:
     return eval(f"[{source}]", {"torch": torch, "device": torch.device("cuda")})
 
 
-def training_steps() -> list[Callable[[], object]]:
+def encoder_steps() -> list[Callable[[], object]]:
     layer = torch.nn.TransformerEncoderLayer(512, 8, 2048, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 2).cuda()
     optimizer = torch.optim.Adam(model.parameters())
@@ -36,6 +36,12 @@ def training_steps() -> list[Callable[[], object]]:
     return [step]
 
 
+def llama_steps() -> list[Callable[[], object]]:
+    import llama  # The other works run without transformers.
+
+    return [llama.training_step()]
+
+
 def repeat(count: int) -> float:
     began = time.perf_counter()
     for i in range(count):
@@ -43,7 +49,7 @@ def repeat(count: int) -> float:
     return (time.perf_counter() - began) / count
 
 
-units = {"empty": empty_tensors, "step": training_steps}[arguments.work]()
+units = {"empty": empty_tensors, "encoder": encoder_steps, "llama": llama_steps}[arguments.work]()
 repeat(max(len(units), 10))
 # vramprof names the new stacks meanwhile, which it does once and not for each unit.
 time.sleep(1.5)

@@ -58,7 +58,11 @@
 
 .macro export name, shape, implementation, words
     begin_function \name
+#ifdef EVERY_SHAPE
+    EVERY_SHAPE \name, \implementation, \words
+#else
     \shape \name, \implementation, \words
+#endif
     end_function \name
 .endm
 
