@@ -195,6 +195,7 @@ func TestBadRequestsForARecording(t *testing.T) {
 			"export -o p --at 1d out":            "after the end",
 			"export -o p --at 0 --since 1ms out": "is after the moment",
 			"export -o p --layer torch out":      "default or driver",
+			"report --all-findings out":          "only for JSON",
 			"diff --format html out out":         "must be text or json",
 			"diff out":                           "two recordings",
 		} {

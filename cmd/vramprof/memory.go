@@ -5,9 +5,9 @@ import (
 	"runtime/debug"
 )
 
-// readerGCPercent is half of Go's default. Most of a reader's heap is the recordings, which stay until the end,
+// readerGCPercent is far below Go's default. Most of a reader's heap is the recordings, which stay until the end,
 // and the default would let garbage take as much again.
-const readerGCPercent = 50
+const readerGCPercent = 33
 
 // collectSooner is for the commands that read recordings and then exit. A user's own GOGC still counts.
 func collectSooner() {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -78,12 +79,15 @@ const standardOutput = "-"
 
 // writeOutput changes no file unless write succeeds.
 func writeOutput(path string, write func(io.Writer) error) error {
+	if path == standardOutput {
+		out := bufio.NewWriter(&stdout)
+		if err := write(out); err != nil {
+			return err
+		}
+		return out.Flush()
+	}
 	var data bytes.Buffer
 	if err := write(&data); err != nil {
-		return err
-	}
-	if path == standardOutput {
-		_, err := stdout.Write(data.Bytes())
 		return err
 	}
 	if recording.Is(path) {

@@ -152,6 +152,9 @@ func (p *purpose) look(number int, censuses []*census, isBackward bool) (hasPlai
 	most := map[role]int64{}
 	var walks []map[role]int64
 	for _, c := range censuses {
+		if len(c.shares[number]) == 0 {
+			continue
+		}
 		now := map[role]int64{}
 		for _, s := range c.shares[number] {
 			switch {

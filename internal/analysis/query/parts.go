@@ -131,7 +131,7 @@ func (j *Job) withEvidence(v View, accounts []snapshot.Sample, own map[*event.Pr
 	if len(e.purposes) == 0 {
 		return v
 	}
-	d, split := e.divide(accounts, own, e.mixed), make(View, 0, len(v))
+	d, split := e.divide(accounts, own, e.mixed), make(View, 0, len(v)+len(e.mixed))
 	for _, whole := range v {
 		if whole.account == noAccount {
 			split = append(split, whole)

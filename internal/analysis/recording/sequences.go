@@ -1,6 +1,10 @@
 package recording
 
-import "github.com/vramprof/vramprof/internal/model/snapshot"
+import (
+	"slices"
+
+	"github.com/vramprof/vramprof/internal/model/snapshot"
+)
 
 type sequence struct {
 	Process int    `cbor:"process"`
@@ -46,6 +50,7 @@ func (b *builder) addSequences(c *chunk) {
 	count := 0
 	for _, stored := range c.Sequences {
 		s := snapshot.Sequence{Process: lookUp(b, b.processes, stored.Process), IsCut: stored.IsCut}
+		s.Moves = slices.Grow(s.Moves, max(min(rowsIn(stored.Moves, moveColumns), maxMoves-count), 0))
 		var address uint64
 		b.fail(eachRow(stored.Moves, moveColumns, len(b.positions), func(i int, v []int64) {
 			address += uint64(v[2])

@@ -83,7 +83,13 @@ func (r *Recording) Unpacked() *Recording {
 func (t *tick) tables() [4]*[]byte { return [...]*[]byte{&t.Changes, &t.Ranges, &t.Progress, &t.Host} }
 
 func packTicks(ticks []tick) []byte {
-	var plain []byte
+	size := 0
+	for i := range ticks {
+		for _, table := range ticks[i].tables() {
+			size += len(*table) + binary.MaxVarintLen32
+		}
+	}
+	plain := make([]byte, 0, size)
 	for i := range ticks {
 		plain = binary.AppendUvarint(plain, uint64(ticks[i].Time))
 		for _, table := range ticks[i].tables() {

@@ -29,8 +29,20 @@ func (t *tableWriter) row(index int, values ...int64) {
 
 var errBadTable = errors.New("a table is cut short, or refers to nothing")
 
+// rowsIn counts the rows of a table. Only the last byte of a varint has no high bit.
+func rowsIn(data []byte, columns int) int {
+	values := 0
+	for _, b := range data {
+		values += int(^b >> 7)
+	}
+	return values / (1 + columns)
+}
+
 // eachRow checks that every index is below limit.
 func eachRow(data []byte, columns, limit int, visit func(index int, values []int64)) error {
+	if len(data) == 0 {
+		return nil // most tables are empty, and the row below is allocated
+	}
 	var row [1 + rangeColumns]int64
 	for index := int64(0); len(data) > 0; {
 		for i := range 1 + columns {

@@ -2,7 +2,6 @@
 package jsonreport
 
 import (
-	"encoding/json"
 	"io"
 	"slices"
 	"time"
@@ -161,22 +160,12 @@ func write(w io.Writer, r *report.Report, found []findings.Finding) error {
 	if p := r.Peak(); p != nil {
 		d.Peak = &peakJSON{p.What, p.Process.Host, p.Process.PID, p.Device.Label(), framesOf(p.Stack), p.Advice}
 	}
-	for _, f := range found {
-		d.Findings = append(d.Findings, jsonOf(&f))
-	}
 	for _, p := range r.Recordings {
 		d.Recordings = append(d.Recordings, runJSON{
 			p.Run.Host, p.Run.Command, p.Run.Source, time.Unix(0, p.Run.Started).UTC(), p.Duration.Seconds(), p.Complete, exitOf(p.Exit),
 		})
 	}
-	return encode(w, d)
-}
-
-func encode(w io.Writer, d any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(d)
+	return encodeWithFindings(w, &d, found)
 }
 
 func jsonOf(f *findings.Finding) findingJSON {

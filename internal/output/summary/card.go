@@ -60,7 +60,7 @@ func cardOf(r *report.Report, answer *findings.Finding) *card {
 		}
 	}
 	if c.rows, _ = rowsFor(blocks, screenRows); len(c.rows) > 0 {
-		c.readAt = holdersReadAt(held, c.rows)
+		c.readAt = holdersReadAt(held.ReadAt, c.rows)
 	}
 	c.layers, c.layersOf = layersOfLargestOwner(blocks)
 	c.categories, c.frozen = categories(blocks), frozen(r, owners)

@@ -114,8 +114,8 @@ func layersOfLargestOwner(v query.View) (all []query.LayerSum, where string) {
 	return v.Where(func(e *query.Entry) bool { return isOwn(e.Process, e.Device) }).ByLayer(), where
 }
 
-func writeLayers(w io.Writer, when string, v query.View) {
-	all, where := layersOfLargestOwner(v)
+func writeLayers(w io.Writer, when string, held query.Holders) {
+	all, where := layersOfLargestOwner(held.View)
 	if len(all) == 0 {
 		return
 	}

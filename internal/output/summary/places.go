@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/vramprof/vramprof/internal/analysis/query"
 	"github.com/vramprof/vramprof/internal/analysis/report"
@@ -14,14 +15,23 @@ import (
 	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
-// writeLargest writes the GPU memory of a moment by category and by row.
-func writeLargest(w io.Writer, when string, held query.Holders) {
-	blocks := held.Where(func(e *query.Entry) bool { return e.OnDevice() && e.State() == snapshot.StateUsed })
+// writeLargest writes the GPU memory of a moment by category and by row, and then some tables of the same moment.
+func writeLargest(w io.Writer, when string, held query.Holders, tables ...func(io.Writer, string, query.Holders)) {
+	// The tables are worked out first, so that a large job's view can be freed before the rows copy its blocks.
+	var after strings.Builder
+	for _, write := range tables {
+		write(&after, when, held)
+	}
+	writeStacks(w, when, held.ReadAt, held.Where(func(e *query.Entry) bool { return e.OnDevice() && e.State() == snapshot.StateUsed }))
+	fmt.Fprint(w, after.String())
+}
+
+func writeStacks(w io.Writer, when string, readAt map[*event.Process]time.Duration, blocks query.View) {
 	if blocks.Totals().Used.Objects == 0 {
 		return
 	}
 	rows, rest := rowsFor(blocks, long.stacks)
-	fmt.Fprintf(w, "\nLargest stacks %s%s:\n", when, holdersReadAt(held, rows))
+	fmt.Fprintf(w, "\nLargest stacks %s%s:\n", when, holdersReadAt(readAt, rows))
 	if parts := categories(blocks); parts != nil {
 		writeWrapped(w, "By category"+blocks.Blocks().Summed()+": "+strings.Join(parts, ", "))
 	}
@@ -29,9 +39,9 @@ func writeLargest(w io.Writer, when string, held query.Holders) {
 }
 
 // holdersReadAt returns words for a title, if the rows name holders that come from another moment.
-func holdersReadAt(held query.Holders, rows []row) string {
+func holdersReadAt(readAt map[*event.Process]time.Duration, rows []row) string {
 	for _, r := range rows {
-		if at, borrowed := held.ReadAt[r.Blocks[0].Process]; borrowed && r.Holder != "" {
+		if at, borrowed := readAt[r.Blocks[0].Process]; borrowed && r.Holder != "" {
 			return ", with holders as read " + quantity.Duration(at) + " into the run"
 		}
 	}

@@ -61,9 +61,7 @@ func writeMemory(w io.Writer, r *report.Report) {
 	writePeaks(w, r)
 	writeWrapped(w, frozen(r, r.SumsAt(query.Peak).In(event.DeviceSpace)))
 	if len(r.OOMs()) > 0 {
-		failure := r.HoldersAt(query.OOM)
-		writeLargest(w, "at the failure", failure)
-		writeLayers(w, "at the failure", failure.View)
+		writeLargest(w, "at the failure", r.HoldersAt(query.OOM), writeLayers)
 		if hasRanges {
 			writeRanges(w, "at the failure", deviceBlocks(r.InUseAt(query.OOM)))
 		}
@@ -71,22 +69,19 @@ func writeMemory(w io.Writer, r *report.Report) {
 		writePeakAnswer(w, r.Peak())
 	}
 
-	peak := r.HoldersAt(query.Peak)
-	writeLargest(w, "at the peak", peak)
-	writeHolders(w, "at the peak", peak)
-	writeLayers(w, "at the peak", peak.View)
+	writeLargest(w, "at the peak", r.HoldersAt(query.Peak), writeHolders, writeLayers)
 	blocks := deviceBlocks(r.InUseAt(query.Peak))
 	writeRanges(w, "at the peak", blocks)
 	writeOps(w, blocks)
 	writeSizes(w, blocks)
 
 	held := r.HoldersAt(query.End)
-	writeLargest(w, "at the end", held)
-	writeHolders(w, "at the end", held)
+	pinned := held.In(event.PinnedSpace).Blocks()
+	writeLargest(w, "at the end", held, writeHolders)
 	if hasRanges {
 		writeRanges(w, "at the end", deviceBlocks(r.InUseAt(query.End)))
 	}
-	writePinned(w, held.In(event.PinnedSpace).Blocks())
+	writePinned(w, pinned)
 	writeObjects(w, end.In(event.ObjectSpace))
 }
 
