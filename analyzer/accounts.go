@@ -166,6 +166,10 @@ func (l *ledger) openAccount(s *series, size uint64) uint32 {
 		}
 	}
 	a.watermark = l.newWatermark(&a)
+	if len(l.accounts) == cap(l.accounts) {
+		// Accounts are large, and append's small steps would copy each about five times.
+		l.accounts = append(make([]account, 0, max(2*len(l.accounts), 8)), l.accounts...)
+	}
 	l.accounts, l.own = append(l.accounts, a), append(l.own, i)
 	if cached := s.origin; a.Arena && a.Class == event.Allocation && a.OnDevice() {
 		cached.Arena, cached.Class = false, event.Cached

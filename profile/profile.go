@@ -20,7 +20,12 @@ import (
 // Heap returns the samples as a fully symbolized profile, laid out like Go's
 // own heap profile.
 func Heap(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *pprof.Profile {
-	return Pack(samples, stack).Unpack()
+	return Pack(len(samples), func(i int) (*snapshot.Sample, *stacks.Stack) {
+		if synthetic := syntheticStack(&samples[i]); synthetic != nil {
+			return &samples[i], synthetic
+		}
+		return &samples[i], stack(samples[i].Stack)
+	}).Unpack()
 }
 
 // Packed is a heap profile whose samples take about 60 bytes each, where those of the pprof package take 2 kB.
@@ -45,8 +50,8 @@ type identity struct {
 	size   uint64
 }
 
-// Pack is like Heap, for a profile that may only need to be written.
-func Pack(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *Packed {
+// Pack is like Heap, for a profile that may only need to be written. It asks for each sample, with its stack, by its position.
+func Pack(count int, sample func(int) (*snapshot.Sample, *stacks.Stack)) *Packed {
 	b := builder{
 		Packed: &Packed{
 			Header: &pprof.Profile{
@@ -58,35 +63,33 @@ func Pack(samples []snapshot.Sample, stack func(event.StackID) *stacks.Stack) *P
 				PeriodType:        &pprof.ValueType{Type: "space", Unit: "bytes"},
 				Period:            1,
 			},
-			rows:      make([]row, 0, len(samples)),
+			rows:      make([]row, 0, count),
 			locations: map[*stacks.Location]*pprof.Location{},
 		},
-		positions: make(map[identity]int, len(samples)),
+		positions: make(map[identity]int, count),
 		labelSets: map[labelKey]*labelSet{},
 		mappings:  map[*stacks.File]*pprof.Mapping{},
 		functions: map[stacks.Frame]*pprof.Function{},
 	}
-	for i := range samples {
-		s := &samples[i]
-		shown := stacks.Synthetic(s.Origin)
-		// After an attach, the tensors in preexisting memory can have a path to their holder.
-		if shown == nil || s.Class == event.Preexisting || s.Class == event.Cached {
-			shown = stack(s.Stack)
-		}
-		b.add(s, shown)
+	for i := range count {
+		s, stack := sample(i)
+		b.add(s, cmp.Or(syntheticStack(s), stack))
 	}
-	// A script's stacks show nothing of its interpreter.
-	if len(samples) > 0 && !slices.ContainsFunc(b.files, func(f *stacks.File) bool { return f.IsProgram }) {
-		b.mapping(&stacks.File{Path: samples[0].Process.Name, IsProgram: true})
-	}
-	if len(samples) > 0 && samples[0].Space == event.ObjectSpace {
-		b.Header.DefaultSampleType = "inuse_objects"
-	}
-	if len(samples) > 0 && samples[0].Space == event.HostSpace {
-		b.Header.Period = event.SampleBytes
+	if count > 0 {
+		first, _ := sample(0)
+		b.describe(first)
 	}
 	b.addMappings()
 	return b.Packed
+}
+
+// syntheticStack returns nil for a sample that is shown under a stack of its own.
+func syntheticStack(s *snapshot.Sample) *stacks.Stack {
+	// After an attach, the tensors in preexisting memory can have a path to their holder.
+	if s.Class == event.Preexisting || s.Class == event.Cached {
+		return nil
+	}
+	return stacks.Synthetic(s.Origin)
 }
 
 // Unpack adds the samples to the Header, and returns that. The packed profile must not be used afterward.
@@ -135,6 +138,20 @@ func (b *builder) add(s *snapshot.Sample, stack *stacks.Stack) {
 	}
 	for i, value := range [...]int64{s.Allocated.Objects, s.Allocated.Bytes, s.InUse.Objects, s.InUse.Bytes} {
 		b.rows[position].values[i] += value
+	}
+}
+
+// describe fills in what the first sample tells about the whole profile.
+func (b *builder) describe(first *snapshot.Sample) {
+	// A script's stacks show nothing of its interpreter.
+	if !slices.ContainsFunc(b.files, func(f *stacks.File) bool { return f.IsProgram }) {
+		b.mapping(&stacks.File{Path: first.Process.Name, IsProgram: true})
+	}
+	if first.Space == event.ObjectSpace {
+		b.Header.DefaultSampleType = "inuse_objects"
+	}
+	if first.Space == event.HostSpace {
+		b.Header.Period = event.SampleBytes
 	}
 }
 

@@ -110,7 +110,8 @@ func TestAPackedProfileIsWrittenAsPprofWouldWriteIt(t *testing.T) {
 		}
 	}))
 	rapid.Check(t, func(t *rapid.T) {
-		p := profile.Pack(samples.Draw(t, "samples"), func(id event.StackID) *stacks.Stack { return paths[id] })
+		all := samples.Draw(t, "samples")
+		p := profile.Pack(len(all), func(i int) (*snapshot.Sample, *stacks.Stack) { return &all[i], paths[all[i].Stack] })
 		p.Header.TimeNanos, p.Header.Comments = 1, []string{"state", "", "a note"}
 		written := func(write func(io.Writer) error) string {
 			var data bytes.Buffer

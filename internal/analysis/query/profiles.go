@@ -176,12 +176,7 @@ func (v View) Profile(at time.Time, all warnings.List) *pprof.Profile {
 
 // Packed is like Profile, and much cheaper for a profile that is only written.
 func (v View) Packed(at time.Time, all warnings.List) *profile.Packed {
-	samples := make([]snapshot.Sample, len(v))
-	for i := range v {
-		samples[i] = v[i].Sample
-		samples[i].Stack = event.StackID(i)
-	}
-	p := profile.Pack(samples, func(i event.StackID) *stacks.Stack { return v[i].Path })
+	p := profile.Pack(len(v), func(i int) (*snapshot.Sample, *stacks.Stack) { return &v[i].Sample, v[i].Path })
 	p.Header.TimeNanos = at.UnixNano()
 	for _, w := range all {
 		comment := w.String()

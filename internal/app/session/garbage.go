@@ -9,27 +9,22 @@ import (
 )
 
 // Go lets the heap grow to twice what is live before it collects garbage. With very many stacks, that takes hundreds
-// of megabytes from the traced program. So garbage may only fill the heap up to roomyHeap, or take leastGarbage percent.
-const (
-	roomyHeap                 = 260 << 20
-	leastGarbage, mostGarbage = 25, 100
-)
+// of megabytes from the traced program. So beyond roomyHeap, garbage may only add 1/garbageShare to what is live.
+const roomyHeap, garbageShare = 280 << 20, 4
 
-func garbagePercent(live int64) int {
-	return int(min(max(100*(roomyHeap-live)/max(live, 1), leastGarbage), mostGarbage))
-}
+func heapLimit(live int64) int64 { return max(roomyHeap, live+live/garbageShare) }
 
-// limitGarbage leaves the collector alone if the user has set GOGC.
+// limitGarbage leaves the collector alone if the user has set GOGC. It never raises a limit that is already set.
 var limitGarbage = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
-		adjustCollector(struct{}{})
+		followLiveHeap(debug.SetMemoryLimit(-1))
 	}
 })
 
-// adjustCollector runs again after each collection, which frees the object that it leaves behind.
-func adjustCollector(struct{}) {
+// followLiveHeap runs again after each collection, which frees the object that it leaves behind.
+func followLiveHeap(ceiling int64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(garbagePercent(int64(live[0].Value.Uint64())))
-	runtime.AddCleanup(new(*byte), adjustCollector, struct{}{})
+	debug.SetMemoryLimit(min(heapLimit(int64(live[0].Value.Uint64())), ceiling))
+	runtime.AddCleanup(new(*byte), followLiveHeap, ceiling)
 }

@@ -95,11 +95,11 @@ func (p *tree) updateProfiles(s state) {
 	}
 	s.status.Live, p.shown = true, now
 	j := p.jobOf(s)
-	_ = writeProfiles(p.out, j, func() *query.Job {
+	all, _ := profilesOf(j, func() *query.Job {
 		if walksIn(j) == p.walksShown {
 			return nil
 		}
-		recorded := query.Merge(p.history())
+		recorded := query.Alone(p.history())
 		recorded.Status.Warnings = slices.DeleteFunc(recorded.Status.Warnings, func(w warnings.Warning) bool { return w.Code == warnings.NoEnd })
 		p.walksShown = walksIn(recorded)
 		if p.walksShown != walksIn(j) {
@@ -107,6 +107,7 @@ func (p *tree) updateProfiles(s state) {
 		}
 		return recorded
 	})
+	_ = all.write(p.out)
 }
 
 // version is equal for states that have the same profiles.
@@ -117,7 +118,7 @@ type version struct {
 
 // jobOf returns a state as a job without a timeline. The caller must hold rendering.
 func (p *tree) jobOf(s state) *query.Job {
-	return query.Merge(&recording.Recording{Run: s.run, Snapshot: s.snapshot, Status: s.status, Stacks: p.allNames()})
+	return query.Alone(&recording.Recording{Run: s.run, Snapshot: s.snapshot, Status: s.status, Stacks: p.allNames()})
 }
 
 // allNames brings names up to date. The caller must hold rendering.
@@ -149,7 +150,7 @@ func (p *tree) conclude(s state) (last, recorded *query.Job, err error) {
 	defer p.rendering.Unlock()
 	history := p.history()
 	history.Stacks = p.allNames() // these are the same stacks, and the live profiles have already prepared them
-	recorded = query.Merge(history)
+	recorded = query.Alone(history)
 	if !history.Complete {
 		// The profiles are still right if the recording has failed.
 		return p.jobOf(s), recorded, err

@@ -5,7 +5,6 @@ package session
 import (
 	"cmp"
 	"errors"
-	"runtime"
 
 	"github.com/vramprof/vramprof/internal/analysis/recording"
 	"github.com/vramprof/vramprof/internal/app/control"
@@ -137,9 +136,7 @@ func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 	final := s.tree.finish()
 	final.exit = exit
 	last, recorded, recordErr := s.tree.conclude(final)
-	// The report needs about as much memory as the pipeline has, so that goes first.
-	s.tree = nil
-	runtime.GC()
+	s.tree = nil // the report needs about as much memory as the pipeline has
 	result, err := writeFinal(s.out, last, recorded)
 	return result, cmp.Or(recordErr, err)
 }

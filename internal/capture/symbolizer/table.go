@@ -30,14 +30,22 @@ type site struct {
 	code jit.Code
 }
 
+// nativeSite is a site that has a module.
+type nativeSite struct {
+	module  *space.Module
+	address uint64
+}
+
 // Table holds the stacks. One goroutine may add stacks while another symbolizes them.
 type Table struct {
 	// MaxStacks, if not 0, replaces the limit on distinct stacks.
 	MaxStacks int
 
-	mu         sync.Mutex
-	sites      []site
-	siteIDs    map[site]uint32
+	mu      sync.Mutex
+	sites   []site
+	siteIDs map[site]uint32
+	// nativeIDs repeats most of siteIDs, with keys that are much quicker to hash.
+	nativeIDs  map[nativeSite]uint32
 	keys       []string // site numbers as little-endian words, leaf first
 	ids        map[string]event.StackID
 	frames     int // in all stacks
@@ -73,7 +81,7 @@ func (t *Table) Intern(s *space.Space, generated *jit.Names, frames []cpython.En
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.ids == nil {
-		t.siteIDs, t.ids = map[site]uint32{}, map[string]event.StackID{}
+		t.siteIDs, t.nativeIDs, t.ids = map[site]uint32{}, map[nativeSite]uint32{}, map[string]event.StackID{}
 	}
 	key := make([]byte, 0, 4*(len(frames)+2))
 	full := t.isFull()
@@ -83,6 +91,8 @@ func (t *Table) Intern(s *space.Space, generated *jit.Names, frames []cpython.En
 			key = t.appendSite(key, site{language: stacks.Python, frame: *frame.Python}, full)
 		} else if m := s.Find(frame.Address); m == nil || walkFailed {
 			walkFailed, truncated = true, true
+		} else if id, known := t.nativeIDs[nativeSite{m.Module, frame.Address - m.Bias}]; known {
+			key = binary.LittleEndian.AppendUint32(key, id)
 		} else {
 			key = t.appendSite(key, siteAt(m, generated, frame.Address), full)
 		}
@@ -134,6 +144,9 @@ func (t *Table) appendSite(key []byte, s site, full bool) []byte {
 		t.sites = append(t.sites, s)
 		t.siteIDs[s] = id
 		t.modules.Add(s.module)
+		if s.module != nil {
+			t.nativeIDs[nativeSite{s.module, s.address}] = id
+		}
 	}
 	return binary.LittleEndian.AppendUint32(key, id)
 }
