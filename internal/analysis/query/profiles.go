@@ -152,8 +152,7 @@ func (j *Job) Select(s Selection) (view View, notes warnings.List) {
 	if s.Space == event.HostSpace {
 		view = j.HostAt(s.At)
 	} else {
-		view = j.at(s.At, s.Layer, s.Since == nil && s.Layer == snapshot.Used)
-		view = slices.DeleteFunc(view, func(e Entry) bool { return e.Space != s.Space })
+		view = j.at(s.At, s.Layer, s.Since == nil && s.Layer == snapshot.Used).In(s.Space)
 	}
 	if s.By == ByHolder {
 		h := j.withHolders(view, s.At)

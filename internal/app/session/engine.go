@@ -19,12 +19,16 @@ import (
 
 const (
 	updateInterval = time.Second
-	// The interval between readings of NVML and /proc is the elapsed time divided by readingShare, within these
-	// bounds.
-	readingShare    = 100
-	shortestReading = 50 * time.Millisecond
-	longestReading  = time.Second
+	// The interval between readings of NVML and /proc is the elapsed time divided by readingShare, or the time for
+	// which nothing has changed divided by idleShare, within these bounds.
+	readingShare, idleShare = 100, 10
+	shortestReading         = 50 * time.Millisecond
+	longestReading          = time.Second
 )
+
+func readingInterval(elapsed, idle time.Duration) time.Duration {
+	return min(max(elapsed/readingShare, idle/idleShare, shortestReading), longestReading)
+}
 
 // pipelines is the set of all pipelines that an engine feeds.
 type pipelines interface {
@@ -138,14 +142,14 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 	var clients waitingClients
 	walks := &background{allowance: allowance{share: backgroundShare}}
 	started := time.Now()
-	readAt, updatedAt := started, started
+	readAt, updatedAt, changedAt := started, started, started
 	for !e.stopping.Load() {
 		clients.accept(e.requests)
 		if err := e.source.Poll(all); err != nil {
 			return err
 		}
 		now, running := time.Now(), all.running()
-		read := now.Sub(readAt) >= min(max(now.Sub(started)/readingShare, shortestReading), longestReading)
+		read := now.Sub(readAt) >= readingInterval(now.Sub(started), now.Sub(changedAt))
 		update := now.Sub(updatedAt) >= updateInterval && e.idle.Load()
 		var users []*pipeline
 		for _, p := range running {
@@ -153,6 +157,9 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 			if read && p.readResident() {
 				readAt, users = now, append(users, p)
 				p.PollPinned()
+			}
+			if p.hasChanged() {
+				changedAt = now
 			}
 			p.advance(update)
 		}

@@ -95,7 +95,7 @@ func (p *tree) updateProfiles(s state) {
 	}
 	s.status.Live, p.shown = true, now
 	j := p.jobOf(s)
-	all, _ := profilesOf(j, func() *query.Job {
+	all := profilesOf(j, func() *query.Job {
 		if walksIn(j) == p.walksShown {
 			return nil
 		}
