@@ -144,7 +144,9 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 	started := time.Now()
 	readAt, updatedAt, changedAt := started, started, started
 	for !e.stopping.Load() {
-		clients.accept(e.requests)
+		if clients.accept(e.requests); len(clients.waiting) > 0 {
+			e.source.Wake() // they need the calls so far, and no later ones
+		}
 		if err := e.source.Poll(all); err != nil {
 			return err
 		}
