@@ -13,6 +13,14 @@ import (
 // size is the arguments of work/hoard.c.
 type size struct{ pairs, live, stacks, processes int }
 
+func (s size) command() []string {
+	words := []string{filepath.Join(scratch, "hoard")}
+	for _, n := range []int{s.pairs, s.live, s.stacks, s.processes} {
+		words = append(words, strconv.Itoa(n))
+	}
+	return words
+}
+
 func (s size) verify(_ run, heap *pprof.Profile) error {
 	var allocated, live, samples int
 	for _, sample := range heap.Sample {
@@ -28,11 +36,8 @@ func (s size) verify(_ run, heap *pprof.Profile) error {
 
 // measure takes vramprof's peak memory from a shell that outlasts the work.
 func (s size) measure(source string) (r run, resident float64) {
-	words := []string{"sh", "-ec", `"$@"; sleep 2.5; grep VmHWM /proc/$PPID/status >resident`, "sh", filepath.Join(scratch, "hoard")}
-	for _, n := range []int{s.pairs, s.live, s.stacks, s.processes} {
-		words = append(words, strconv.Itoa(n))
-	}
-	r = profiled(source, s.verify, words...)()
+	words := []string{"sh", "-ec", `"$@"; sleep 2.5; grep VmHWM /proc/$PPID/status >resident`, "sh"}
+	r = profiled(source, s.verify, append(words, s.command()...)...)()
 	kib := strings.Fields(string(must(os.ReadFile(filepath.Join(scratch, "resident")))))[1]
 	return r, must(strconv.ParseFloat(kib, 64)) / 1024
 }
