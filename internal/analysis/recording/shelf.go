@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
-
 	"github.com/vramprof/vramprof/internal/model/holders"
 	"github.com/vramprof/vramprof/internal/model/snapshot"
 	"github.com/vramprof/vramprof/internal/model/stacks"
@@ -20,8 +18,13 @@ type Shelf struct {
 
 // packed has the largest parts of a recording in a smaller form.
 type packed struct {
-	ticks  []byte
+	ticks  packedTicks
 	shares [][2][]packedShare // by census: its Shares, and those that are Pinned
+}
+
+type packedTicks struct {
+	compressed []byte
+	plainBytes int
 }
 
 type packedShare struct {
@@ -33,13 +36,17 @@ type packedShare struct {
 // Pack shrinks a recording. Its Censuses then have no shares until it is Unpacked.
 // Its Sequences and Watermarks, which only fit reads, are gone.
 func (s *Shelf) Pack(r *Recording) {
-	r.packed = &packed{ticks: packTicks(r.ticks)}
+	r.packed = &packed{}
+	// The decompressor refuses more than a chunk's worth at once.
+	if ticks := packTicks(r.ticks); ticks.plainBytes <= maxChunkBytes {
+		r.packed.ticks, r.ticks = ticks, nil
+	}
 	for i := range r.Censuses {
 		c := &r.Censuses[i]
 		r.packed.shares = append(r.packed.shares, [2][]packedShare{s.packShares(c.Shares), s.packShares(c.Pinned)})
 		c.Shares, c.Pinned = nil, nil
 	}
-	r.Stacks, r.ticks, r.Sequences, r.Watermarks = s.stacks.Share(r.Stacks), nil, nil, nil
+	r.Stacks, r.Sequences, r.Watermarks = s.stacks.Share(r.Stacks), nil, nil
 }
 
 func (s *Shelf) packShares(shares []snapshot.Share) []packedShare {
@@ -82,7 +89,7 @@ func (r *Recording) Unpacked() *Recording {
 
 func (t *tick) tables() [4]*[]byte { return [...]*[]byte{&t.Changes, &t.Ranges, &t.Progress, &t.Host} }
 
-func packTicks(ticks []tick) []byte {
+func packTicks(ticks []tick) packedTicks {
 	size := 0
 	for i := range ticks {
 		for _, table := range ticks[i].tables() {
@@ -96,7 +103,7 @@ func packTicks(ticks []tick) []byte {
 			plain = append(binary.AppendUvarint(plain, uint64(len(*table))), *table...)
 		}
 	}
-	return slices.Clone(s2.EncodeBetter(nil, plain))
+	return packedTicks{slices.Clone(compressor().EncodeAll(plain, nil)), len(plain)}
 }
 
 // eachTick yields the ticks in their stored form, whether or not the recording is packed.
@@ -109,7 +116,8 @@ func (r *Recording) eachTick(yield func(*tick) bool) {
 	if r.packed == nil {
 		return
 	}
-	plain, _ := s2.Decode(nil, r.packed.ticks) // packTicks has made it
+	// packTicks has made it, so this cannot fail.
+	plain, _ := decompressor().DecodeAll(r.packed.ticks.compressed, make([]byte, 0, r.packed.ticks.plainBytes))
 	next := func() uint64 {
 		value, n := binary.Uvarint(plain)
 		plain = plain[n:]
