@@ -60,7 +60,7 @@ type window struct{ from, share float64 }
 
 // windows returns the whole of an axis first. The later parts alone show a leak that follows a warm-up at the same place.
 func (s *series) windows(start, end float64) []window {
-	if s.sawtooth.teeth > 0 || s.isCollected() && s.releases.count > 0 {
+	if s.sawtooth.teeth > 0 || s.isCollected() && s.releases != nil {
 		return []window{{start, steady}} // the last tooth is not a leak
 	}
 	return []window{{start, steady}, {start + (end-start)/2, linear}, {start + (end-start)*3/4, linear}}
@@ -98,8 +98,7 @@ func (f floors) buffer() snapshot.Amount {
 // growthInWork judges a series whose steps are not known, by the shape of its curve over its process's work.
 func (s *series) growthInWork() growth {
 	readings, end := s.beforeCleanUp()
-	// A floor rises only from one reading to the next.
-	if len(readings) <= stepsToSuspect {
+	if !risesAgain(readings) {
 		return growth{}
 	}
 	f := s.floorsOf(readings, end)
@@ -124,6 +123,17 @@ func (s *series) growthInWork() growth {
 		best = s.growthInTime(readings, f.final(), best)
 	}
 	return best
+}
+
+// risesAgain reports whether a floor of some readings rises often enough to be judged. Most sites need no curves then.
+func risesAgain(readings []reading) bool {
+	floor, rises := readings[len(readings)-1].Last, 0
+	for i := len(readings) - 2; i >= 0 && rises < stepsToSuspect; i-- {
+		if before := least(readings[i].Last, least(readings[i+1].Low, floor)); before != floor {
+			floor, rises = before, rises+1
+		}
+	}
+	return rises >= stepsToSuspect
 }
 
 // isAmongWork reports whether the process also freed memory while a curve rose.

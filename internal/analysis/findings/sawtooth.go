@@ -42,9 +42,6 @@ func (r *reading) isRelease() bool {
 }
 
 func (all *releases) add(r *reading) {
-	if !r.isRelease() {
-		return
-	}
 	if all.count++; all.count == 1 {
 		all.first = r.time
 	} else if all.count > 2 && all.latest.Objects != all.previous.Objects {
@@ -70,7 +67,10 @@ func (s *series) lateFrees() (saw sawtooth, ok bool) {
 	if s.isSampled {
 		return saw, false
 	}
-	all := s.releases
+	var all releases
+	if s.releases != nil {
+		all = *s.releases
+	}
 	if !s.isCollected() && s.sawtooth.teeth > 0 {
 		// Gradients build up in each backward pass, and are dropped together.
 		return s.sawtooth, s.stack.Category != stacks.Gradients

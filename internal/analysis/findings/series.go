@@ -26,7 +26,9 @@ type site struct {
 
 // reading is what a site held during one tick, with its place in the process's life.
 type reading struct {
-	snapshot.Range
+	// These four are as in a snapshot.Range.
+	Low, High, Last, Burst snapshot.Amount
+
 	allocated    snapshot.Amount // by the site so far
 	clock, frees int64
 	time         time.Duration
@@ -60,7 +62,7 @@ type series struct {
 	readings []reading
 	active   stretch
 	sawtooth sawtooth
-	releases releases
+	releases *releases // nil if there was none
 
 	allocated, held snapshot.Amount
 	atFailure       int64 // bytes
@@ -108,7 +110,12 @@ func (s *series) add(r reading) {
 		s.findSawtooth()
 		s.thin()
 	}
-	s.releases.add(&r)
+	if r.isRelease() {
+		if s.releases == nil {
+			s.releases = &releases{}
+		}
+		s.releases.add(&r)
+	}
 	s.readings = append(s.readings, r)
 }
 

@@ -122,6 +122,25 @@ func languageOf(s *stacks.Stack) stacks.Language {
 	return stacks.Native
 }
 
+// makeRoom sizes the lists of readings in advance, as far as the first ticks tell. They are most of the
+// memory for a run with many stacks, and lists that grow by doubling would take twice as much.
+func (reader *siteReader) makeRoom(r *recording.Recording) {
+	counts, ticks := make([]uint16, len(reader.accounts)), 0
+	for tick := range r.Ticks(recording.WithRanges) {
+		if ticks++; ticks > maxReadings {
+			break
+		}
+		for _, span := range tick.Ranges {
+			counts[span.Account]++
+		}
+	}
+	for i, count := range counts {
+		if s := reader.accounts[i].series; s != nil && int(count) > cap(s.readings) {
+			s.readings = make([]reading, 0, min(count, maxReadings))
+		}
+	}
+}
+
 // add takes a tick whose progress the timeline has already taken.
 func (reader *siteReader) add(t *timeline, tick *snapshot.Tick) {
 	for _, change := range tick.Changes {
@@ -144,13 +163,17 @@ func (reader *siteReader) add(t *timeline, tick *snapshot.Tick) {
 			size.most = max(size.most, size.inUse)
 		}
 	}
+	reader.moved = slices.Grow(reader.moved, len(tick.Ranges))
 	for _, span := range tick.Ranges {
 		if a := &reader.accounts[span.Account]; a.series != nil && a.life != nil {
 			reader.addRange(a, span)
 		}
 	}
 	for _, s := range reader.moved {
-		s.add(reading{Range: s.sum, allocated: s.allocated, clock: s.life.Allocations, frees: s.life.Frees, time: tick.Time})
+		s.add(reading{
+			Low: s.sum.Low, High: s.sum.High, Last: s.sum.Last, Burst: s.sum.Burst,
+			allocated: s.allocated, clock: s.life.Allocations, frees: s.life.Frees, time: tick.Time,
+		})
 		s.inMoved = 0
 	}
 	reader.moved = reader.moved[:0]

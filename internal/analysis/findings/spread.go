@@ -188,7 +188,7 @@ func sumOf(sites []*series) *series {
 		}
 		if sum.allocated.Add(next.by); i+1 == len(rises) || rises[i+1].clock > next.clock {
 			r := *next.reading
-			r.Range = snapshot.Range{Low: low, High: sum.allocated, Last: sum.allocated}
+			r.Low, r.High, r.Last, r.Burst = low, sum.allocated, sum.allocated, snapshot.Amount{}
 			sum.readings = append(sum.readings, r)
 		}
 	}

@@ -44,6 +44,7 @@ func readTimeline(r *recording.Recording) *timeline {
 	t := &timeline{lives: map[*event.Process]*life{}, remainders: map[uint32]*remainder{}}
 	sites := readSites(r)
 	sites.readCensuses(r)
+	sites.makeRoom(r)
 	inRemainder := map[uint32]int64{}
 	for tick := range r.Ticks(recording.WithRanges) {
 		for _, p := range tick.Progress {

@@ -11,10 +11,10 @@ import (
 )
 
 // Open reads the recordings at some paths. A path may be the parent of runs' folders.
-// If there are several, it packs each as soon as it has been read.
+// It drops their Sequences and Watermarks. If there are several, it packs each as soon as it has been read.
 func Open(paths []string) (*Job, error) { return open(paths, &recording.Shelf{}) }
 
-// OpenWhole is Open for fit, which needs what packing leaves out.
+// OpenWhole is Open for fit, which needs the Sequences and Watermarks. It packs nothing.
 func OpenWhole(paths []string) (*Job, error) { return open(paths, nil) }
 
 func open(paths []string, shelf *recording.Shelf) (*Job, error) {
@@ -62,8 +62,10 @@ func openAll(parent string, shelf *recording.Shelf, hasOthers bool) ([]*recordin
 		if err != nil {
 			return nil, err
 		}
-		if shelf != nil && (hasOthers || len(paths) > 1) {
-			shelf.Pack(r)
+		if shelf != nil {
+			if r.Sequences, r.Watermarks = nil, nil; hasOthers || len(paths) > 1 {
+				shelf.Pack(r)
+			}
 		}
 		if i := slices.IndexFunc(all, sameRunAs(r)); i < 0 {
 			all = append(all, r)

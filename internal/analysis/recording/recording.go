@@ -155,6 +155,7 @@ func (r *Recording) decodeTick(stored *tick, t *snapshot.Tick, detail Detail) er
 	var ranges []byte
 	if detail == WithRanges {
 		ranges = stored.Ranges
+		t.Ranges = slices.Grow(t.Ranges, min(len(ranges)/(1+rangeColumns), len(r.Accounts)))
 	}
 	return cmp.Or(
 		r.eachAccount(stored.Changes, changeColumns, func(i int, v []int64) { t.Changes = append(t.Changes, changeOf(i, v)) }),

@@ -34,7 +34,6 @@ type packedShare struct {
 }
 
 // Pack shrinks a recording. Its Censuses then have no shares until it is Unpacked.
-// Its Sequences and Watermarks, which only fit reads, are gone.
 func (s *Shelf) Pack(r *Recording) {
 	r.packed = &packed{}
 	// The decompressor refuses more than a chunk's worth at once.
@@ -46,7 +45,7 @@ func (s *Shelf) Pack(r *Recording) {
 		r.packed.shares = append(r.packed.shares, [2][]packedShare{s.packShares(c.Shares), s.packShares(c.Pinned)})
 		c.Shares, c.Pinned = nil, nil
 	}
-	r.Stacks, r.Sequences, r.Watermarks = s.stacks.Share(r.Stacks), nil, nil
+	r.Stacks = s.stacks.Share(r.Stacks)
 }
 
 func (s *Shelf) packShares(shares []snapshot.Share) []packedShare {
