@@ -26,6 +26,8 @@ type tree struct {
 	*pipeline
 	out  Output
 	lost *atomic.Uint64
+	// isEnding says that the final profiles are about to replace any others.
+	isEnding atomic.Bool
 
 	// Profiles are rendered in another goroutine, so that they do not delay the recording. That goroutine holds
 	// rendering, which guards the fields below.
@@ -107,7 +109,9 @@ func (p *tree) updateProfiles(s state) {
 		}
 		return recorded
 	})
-	_ = all.write(p.out)
+	if !p.isEnding.Load() {
+		_ = all.write(p.out)
+	}
 }
 
 // version is equal for states that have the same profiles.

@@ -118,6 +118,7 @@ func (s *Session) Finish(exit *recording.Exit) (Result, error) {
 	if s.attached && s.holders {
 		s.walkAll(lastWalk)
 	}
+	s.tree.isEnding.Store(true)
 	s.control.Close()
 	s.halt()
 	// Only NVML shows how much of the memory from before the attach is still allocated.

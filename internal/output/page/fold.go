@@ -49,18 +49,18 @@ type site struct {
 // findSites returns those that ever held anything, most important first.
 func (b *builder) findSites() (all []*site) {
 	var total snapshot.Amount
-	b.sites = map[siteKey]*site{}
+	b.sites = make(map[siteKey]*site, min(len(b.accounts), b.Stacks.Len()))
 	for i := range b.accounts {
 		account, a := &b.accounts[i], &b.activity[i]
 		if stacks.Synthetic(account.Origin) != nil && account.Class != event.Cached || a.largest == (snapshot.Amount{}) {
 			continue
 		}
 		k := b.siteOf(account)
-		if b.sites[k] == nil {
-			b.sites[k] = &site{}
-			all = append(all, b.sites[k])
-		}
 		h := b.sites[k]
+		if h == nil {
+			h = &site{}
+			b.sites[k], all = h, append(all, h)
+		}
 		h.accounts, h.rows, h.changes = append(h.accounts, i), h.rows+1+a.exceptions, h.changes+a.changesIn(len(b.doc.Times))
 		h.largest.Add(a.largest)
 		total.Add(a.largest)

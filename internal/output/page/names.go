@@ -120,7 +120,7 @@ func (n *names) child(parent, frame int) int {
 func (n *names) stack(shown *stacks.Stack, whole []*stacks.Location, object string) int {
 	shown = n.withoutWrappers(shown)
 	s := stack{Shown: n.path(shown.Locations), Own: none, Op: clean(shown.Op), Category: shown.Category, Object: object}
-	if s.Whole = s.Shown; whole != nil {
+	if s.Whole = s.Shown; whole != nil && !slices.Equal(whole, shown.Locations) {
 		s.Whole = n.path(whole)
 	}
 	if own := shown.Own(); own >= 0 {

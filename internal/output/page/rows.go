@@ -138,8 +138,11 @@ func (b *builder) addMoments() {
 			to := &b.doc.Rows[row].Named[n]
 			to[0], to[1] = to[0]+a.Objects, to[1]+a.Bytes
 		}
-		for _, by := range b.moves(b.AccountsAt(m, snapshot.Used), m) {
-			add(by.row, by.Amount)
+		// Only a census can give blocks another role, and the accounts of a moment are a large copy.
+		if len(b.Censuses) > 0 {
+			for _, by := range b.moves(b.AccountsAt(m, snapshot.Used), m) {
+				add(by.row, by.Amount)
+			}
 		}
 		for i := range b.activity {
 			b.links[i].spread(b.activity[i].named[n], add)

@@ -68,6 +68,17 @@ func newSurvey(r *report.Report) *survey {
 		}
 	}
 	s.readTicks()
+	for i := range r.Accounts {
+		s.activity[i].exceptions = r.MostExceptions(i)
+	}
+	if slices.ContainsFunc(r.Accounts, func(a snapshot.Sample) bool { return a.Labels != event.Labels{} }) {
+		s.joinChanges()
+	}
+	return s
+}
+
+// joinChanges gives the changes of the accounts that share a row to the first of them.
+func (s *survey) joinChanges() {
 	type key struct {
 		process *event.Process
 		size    uint64
@@ -75,9 +86,9 @@ func newSurvey(r *report.Report) *survey {
 		query.Layer
 	}
 	first := map[key]*activity{}
-	for i, account := range r.Accounts {
+	for i, account := range s.Accounts {
 		a, k := &s.activity[i], key{account.Process, account.Size, account.Origin, query.LayerOf(account.Labels)}
-		switch k.Labels, a.exceptions = (event.Labels{}), r.MostExceptions(i); {
+		switch k.Labels = (event.Labels{}); {
 		case a.largest == (snapshot.Amount{}):
 		case first[k] == nil:
 			first[k] = a
@@ -86,7 +97,6 @@ func newSurvey(r *report.Report) *survey {
 			a.changes = 0
 		}
 	}
-	return s
 }
 
 // ticks is like Job.Ticks, but the changes are of the survey's accounts.
