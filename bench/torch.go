@@ -64,6 +64,12 @@ func trainingStep() {
 		row(microsecond, model.name, "eBPF", r[2].unit, fmt.Sprintf("%.2f", slowdown(2)), r[2].programCPU*1e-3, r[2].toolCPU*1e-3)
 		row(microsecond, model.name, "PyTorch's history", r[3].unit, fmt.Sprintf("%.2f", slowdown(3)), r[3].programCPU*1e-3, "")
 	}
+	// In its first half minute vramprof also makes its first walks of the heap, which later have a small budget.
+	words := tensors("llama", "300", "--warm-up", "1200")
+	r := race(plain(words), profiled("shim", equalsTorch(10), words...))
+	const later = "Llama, after 1,200 steps"
+	row(microsecond, later, "None", r[0].unit, "", r[0].programCPU*1e-3, "")
+	row(microsecond, later, "Shim", r[1].unit, ratio(r[1].unit/r[0].unit, 1.05), r[1].programCPU*1e-3, r[1].toolCPU*1e-3)
 }
 
 func startUp() {

@@ -10,6 +10,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("work", choices=["empty", "encoder", "llama"])
 parser.add_argument("count", type=int)
 parser.add_argument("--stacks", type=int, default=1)
+parser.add_argument("--warm-up", type=int, default=10, help="how many units are not timed")
 parser.add_argument("--history", action="store_true", help="use PyTorch's own recorder")
 arguments = parser.parse_args()
 if arguments.history:
@@ -50,7 +51,7 @@ def repeat(count: int) -> float:
 
 
 units = {"empty": empty_tensors, "encoder": encoder_steps, "llama": llama_steps}[arguments.work]()
-repeat(max(len(units), 10))
+repeat(max(len(units), arguments.warm_up))
 # vramprof names the new stacks meanwhile, which it does once and not for each unit.
 time.sleep(1.5)
 print("result", repeat(arguments.count), time.process_time())
