@@ -15,6 +15,7 @@ bench: build testdata
 	@$(BENCH_CC) -fno-omit-frame-pointer -o $(BENCH)/loop-fp bench/work/loop.c $(BENCH_LINK) -lcudart
 	@$(BENCH_CC) -fomit-frame-pointer -shared -fPIC -o $(BENCH)/libloop.so bench/work/loop.c $(BENCH_LINK) -lcudart
 	@$(BENCH_CC) -fomit-frame-pointer -o $(BENCH)/hoard bench/work/hoard.c $(BENCH_LINK)
+	@$(BENCH_CC) -fomit-frame-pointer -o $(BENCH)/idle bench/work/idle.c $(BENCH_LINK)
 	@$(BENCH_CC) -o $(BENCH)/steady bench/work/steady.c $(BENCH_LINK) -lcudart
 	@$(BENCH_CC) -shared -fPIC -o $(BENCH)/libempty.so -x c /dev/null
 	@$(GO) run ./bench $(BENCHFLAGS)

@@ -7,9 +7,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	pprof "github.com/google/pprof/profile"
@@ -61,21 +63,32 @@ func plain(words ...[]string) contender {
 func profiled(source string, verify func(run, *pprof.Profile) error, words ...string) contender {
 	return func() run {
 		r := plain([]string{filepath.Join(root, "bin", "vramprof"), "run", "--force", "--lossless", "-o", "out", "--source", source, "--"}, words)()
-		heap := must(pprof.ParseData(must(os.ReadFile(filepath.Join(scratch, "out", "heap.pb.gz")))))
-		err := verify(r, heap)
-		for _, comment := range heap.Comments {
-			if strings.HasPrefix(comment, "incomplete") {
-				err = fmt.Errorf("it says %q", comment)
-			}
-		}
-		if slices.ContainsFunc(heap.Function, func(f *pprof.Function) bool { return f.Name == stacks.Truncated }) {
-			err = fmt.Errorf("a stack ends in %s", stacks.Truncated)
-		}
-		if err != nil {
+		if err := verifyProfile("heap.pb.gz", r, verify); err != nil {
 			log.Fatalf("bench: the profile of %q is wrong: %v\n%s", words, err, r.output)
 		}
 		return r
 	}
+}
+
+// verifyProfile checks that one of the last run's profiles is complete, and passes a test of its own.
+func verifyProfile(name string, r run, verify func(run, *pprof.Profile) error) error {
+	p := must(pprof.ParseData(must(os.ReadFile(filepath.Join(scratch, "out", name)))))
+	if slices.ContainsFunc(p.Comments, func(c string) bool { return strings.HasPrefix(c, "incomplete") }) {
+		return fmt.Errorf("it says %q", p.Comments)
+	}
+	if slices.ContainsFunc(p.Function, func(f *pprof.Function) bool { return f.Name == stacks.Truncated }) {
+		return fmt.Errorf("a stack ends in %s", stacks.Truncated)
+	}
+	return verify(r, p)
+}
+
+// peakMegabytes returns the peak resident memory of a command that a function runs.
+func peakMegabytes(cmd *exec.Cmd, run func()) float64 {
+	// Linux starts a child's peak at that of its parent, so we shrink, and reset our own.
+	debug.FreeOSMemory()
+	check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
+	run()
+	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
 }
 
 // race runs the contenders in turn, so that all meet the same noise, and returns each one's medians.

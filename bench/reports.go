@@ -7,10 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/dustin/go-humanize"
 )
@@ -24,14 +22,11 @@ type reading struct {
 
 // readReport runs `vramprof report` once, because its memory hardly varies.
 func readReport(args ...string) reading {
-	// Linux starts a child's peak at that of its parent, so we shrink, and reset our own.
-	debug.FreeOSMemory()
-	check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	cmd := command(append([]string{filepath.Join(root, "bin", "vramprof"), "report"}, args...)...)
 	cmd.Stderr = os.Stderr
-	output := must(cmd.Output())
-	usage := cmd.ProcessState.SysUsage().(*syscall.Rusage)
-	return reading{(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), float64(usage.Maxrss) * 1024 / 1e6, output}
+	var output []byte
+	megabytes := peakMegabytes(cmd, func() { output = must(cmd.Output()) })
+	return reading{(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), megabytes, output}
 }
 
 func (r reading) memory(atMost float64) string {

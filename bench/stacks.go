@@ -8,17 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strconv"
-	"strings"
-	"syscall"
 	"time"
 
-	pprof "github.com/google/pprof/profile"
 	"github.com/prometheus/procfs"
-
-	"github.com/vramprof/vramprof/internal/model/stacks"
 )
 
 // under returns the command that profiles some work, with no files left from an earlier run.
@@ -30,15 +23,7 @@ func under(vramprof, source string, words ...string) *exec.Cmd {
 // checkProfiles fails unless the run's profiles are complete and exact.
 func (s size) checkProfiles(when string) {
 	for _, name := range []string{"heap.pb.gz", "peak.pb.gz"} {
-		p := must(pprof.ParseData(must(os.ReadFile(filepath.Join(scratch, "out", name)))))
-		err := s.verify(run{}, p)
-		if slices.ContainsFunc(p.Comments, func(c string) bool { return strings.HasPrefix(c, "incomplete") }) {
-			err = fmt.Errorf("it says %q", p.Comments)
-		}
-		if slices.ContainsFunc(p.Function, func(f *pprof.Function) bool { return f.Name == stacks.Truncated }) {
-			err = fmt.Errorf("a stack ends in %s", stacks.Truncated)
-		}
-		if err != nil {
+		if err := verifyProfile(name, run{}, s.verify); err != nil {
 			log.Fatalf("bench: %s is wrong %s: %v", name, when, err)
 		}
 	}
@@ -52,20 +37,16 @@ type ending struct {
 
 // ending lets the command go on for some seconds after its work.
 func (s size) ending(vramprof, source string, lingers int) ending {
-	// A child's peak includes that of the process that started it, and ours is high after reading a profile.
-	debug.FreeOSMemory()
-	check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
-
 	script := fmt.Sprintf(`"$@"; sleep %d; date +%%s%%N >ended`, lingers)
 	cmd := under(vramprof, source, append([]string{"sh", "-ec", script, "sh"}, s.command()...)...)
-	execute(cmd)
+	resident := peakMegabytes(cmd, func() { execute(cmd) })
 	returned := time.Now()
 	ended := must(strconv.ParseInt(string(bytes.TrimSpace(must(os.ReadFile(filepath.Join(scratch, "ended"))))), 10, 64))
 	s.checkProfiles("at the end")
 	for _, name := range []string{"objects.pb.gz", "report.html", "run.vram"} {
 		must(os.Stat(filepath.Join(scratch, "out", name)))
 	}
-	return ending{returned.Sub(time.Unix(0, ended)).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6}
+	return ending{returned.Sub(time.Unix(0, ended)).Seconds(), resident}
 }
 
 func manyStacks() {

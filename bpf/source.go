@@ -58,8 +58,9 @@ type tracer struct {
 	missedHolds uint64 // how many have been reported
 	lostRecords uint64
 
-	record ringbuf.Record
-	call   wire.Call
+	idleness source.Idleness
+	record   ringbuf.Record
+	call     wire.Call
 }
 
 // Open loads the eBPF programs, and returns a source that is also a [source.Attacher]. The caller must
@@ -177,9 +178,13 @@ func (t *tracer) sleep(d time.Duration) bool {
 
 func (t *tracer) Poll(sink source.Sink) error {
 	t.rules.ResumeReadings()
+	wait := pollInterval
+	if t.waitWhileIdle() {
+		wait = 0
+	}
 	// Every call that happened before the backlog's latest entry is in the ring by this time.
 	covered := t.backlog.Latest()
-	t.records.SetDeadline(time.Now().Add(pollInterval))
+	t.records.SetDeadline(time.Now().Add(wait))
 	drained, err := t.readRecords(sink, maxBatch)
 	if drained {
 		t.backlog.Deliver(sink, covered)
@@ -188,7 +193,10 @@ func (t *tracer) Poll(sink source.Sink) error {
 	return err
 }
 
-func (t *tracer) Wake() { _ = t.records.Flush() }
+func (t *tracer) Wake() {
+	t.Interject(func() {}) // which ends waitWhileIdle
+	_ = t.records.Flush()
+}
 
 func (t *tracer) Interject(do func()) { t.backlog.Add(currentOrder(), func(source.Sink) { do() }) }
 
@@ -210,6 +218,7 @@ func (t *tracer) readRecords(sink source.Sink, limit int) (drained bool, err err
 			sink.Lost(lost)
 		}
 		t.backlog.Deliver(sink, t.call.Order)
+		t.idleness.NoteCall()
 		sink.Call(&t.call)
 	}
 	return false, nil

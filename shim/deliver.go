@@ -1,6 +1,18 @@
 package shim
 
+// #include <errno.h>
+// #include <linux/futex.h>
+// #include <sys/syscall.h>
+// #include <time.h>
+// #include <unistd.h>
 // #include "channel.h"
+//
+// static void wait_for_records(struct header *header, u32 counter, u64 order, long nanoseconds, int rounds) {
+//     struct timespec limit = {0, nanoseconds};
+//     while (syscall(SYS_futex, &header->records_futex, FUTEX_WAIT, counter, &limit) < 0 && errno == ETIMEDOUT &&
+//            --rounds > 0 && __atomic_load_n(&header->order, __ATOMIC_RELAXED) == order)
+//         continue;
+// }
 import "C"
 
 import (
@@ -28,7 +40,8 @@ func (t *tracer) waitUntilFilling() {
 	filling := slices.ContainsFunc(t.processes, func(p *process) bool { return p.ring.isFilling() })
 	t.mu.Unlock()
 	if !filling && !t.woken.Swap(false) {
-		futexWait(&t.header.records_futex, counter, pollInterval)
+		// The wait goes on only while the order shows that nothing has happened since the last cut.
+		C.wait_for_records(t.header, C.u32(counter), C.u64(t.cut+1), C.long(pollInterval), C.int(t.idleness.Rounds(time.Now())))
 	}
 	word32(&t.header.reader_asleep).Store(0)
 }
@@ -46,6 +59,7 @@ func (t *tracer) deliver(sink source.Sink, last bool) {
 	t.rules.ResumeReadings()
 	t.mu.Lock()
 	cut := t.nextOrder()
+	t.cut = cut
 	all := make([]cursor, len(t.processes))
 	for i, p := range t.processes {
 		all[i] = cursor{process: p, ended: p.endedAt != 0, quota: C.RING_WORDS}
@@ -91,6 +105,7 @@ func (t *tracer) deliverRecord(sink source.Sink, c *cursor, cut uint64) {
 		t.malformed++
 	} else if left := c.exitingAt.Load(); left == 0 || c.next < left {
 		t.backlog.Deliver(sink, min(c.next, cut))
+		t.idleness.NoteCall()
 		sink.Call(&t.call)
 	}
 	c.ring.advance()

@@ -17,7 +17,7 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-const futexTimeout = 100 * time.Millisecond
+const futexTimeout = 250 * time.Millisecond
 
 // request is what a thread of the program has asked for. The thread runs our commands until it has the
 // answer.

@@ -43,6 +43,8 @@ type tracer struct {
 	spareRings []*ring
 
 	reapedAt        time.Time
+	cut             uint64 // the order up to which the last poll delivered
+	idleness        source.Idleness
 	timeoutReported bool
 	woken           atomic.Bool
 	malformed       uint64 // records

@@ -29,6 +29,9 @@ func (b *Backlog) Add(order uint64, deliver func(Sink)) {
 	b.size.Store(int64(len(b.items)))
 }
 
+// Size returns the word that counts the queued updates, for a wait in C to read.
+func (b *Backlog) Size() *atomic.Int64 { return &b.size }
+
 // Latest returns the order of the newest update, or 0.
 func (b *Backlog) Latest() uint64 {
 	b.mu.Lock()
