@@ -7,7 +7,7 @@ BENCH_LINK = -L$(BENCH)/lib -lcuda
 
 .PHONY: bench
 
-# The libraries are a copy, so that a build of the tests does not change them during a run.
+# bpftrace's probes reach every process that maps a file, so its drivers are not those of the tests.
 bench: build testdata
 	@mkdir -p $(BENCH) && rm -rf $(BENCH)/lib && cp -RP $(TESTDATA)/lib $(BENCH)
 	@$(MAKE) -s -C testdata OUT=$(TESTDATA) $(patsubst %,$(TESTDATA)/drivers/%/libcuda.so.1,FRAME_FIRST CHECK_FIRST)

@@ -40,6 +40,22 @@ func equalsTorch(stacks int) func(run, *pprof.Profile) error {
 	}
 }
 
+// hasLabels also checks that at least half of the tensors have a module, and as many a shape.
+func hasLabels(r run, heap *pprof.Profile) error {
+	for _, label := range []string{"module_class", "shape"} {
+		var all, labelled int64
+		for _, s := range heap.Sample {
+			if all += s.Value[0]; len(s.Label[label]) > 0 {
+				labelled += s.Value[0]
+			}
+		}
+		if 2*labelled < all {
+			return fmt.Errorf("only %d of %d allocations have the label %s", labelled, all, label)
+		}
+	}
+	return equalsTorch(10)(r, heap)
+}
+
 func tensorAgainstHistory() {
 	const count = 200_000
 	heading("Shim: ns added to torch.empty and its free. The target is 0.25.",
@@ -57,7 +73,7 @@ func trainingStep() {
 	heading("A training step. The shim's target is 1.05.", "Model", "Profiler", "µs a step", "Ratio", "Program's CPU, ms", "vramprof's CPU, ms")
 	for _, model := range []struct{ name, work, steps string }{{"Llama, 8 layers", "llama", "300"}, {"Encoder, 2 layers", "encoder", "500"}} {
 		words := tensors(model.work, model.steps)
-		r := race(plain(words), profiled("shim", equalsTorch(10), words...), profiled("ebpf", equalsTorch(10), words...), plain(words, []string{"--history"}))
+		r := race(plain(words), profiled("shim", hasLabels, words...), profiled("ebpf", equalsTorch(10), words...), plain(words, []string{"--history"}))
 		slowdown := func(i int) float64 { return r[i].unit / r[0].unit }
 		row(microsecond, model.name, "None", r[0].unit, "", r[0].programCPU*1e-3, "")
 		row(microsecond, model.name, "Shim", r[1].unit, ratio(slowdown(1), 1.05), r[1].programCPU*1e-3, r[1].toolCPU*1e-3)
@@ -66,7 +82,7 @@ func trainingStep() {
 	}
 	// In its first half minute vramprof also makes its first walks of the heap, which later have a small budget.
 	words := tensors("llama", "300", "--warm-up", "1200")
-	r := race(plain(words), profiled("shim", equalsTorch(10), words...))
+	r := race(plain(words), profiled("shim", hasLabels, words...))
 	const later = "Llama, after 1,200 steps"
 	row(microsecond, later, "None", r[0].unit, "", r[0].programCPU*1e-3, "")
 	row(microsecond, later, "Shim", r[1].unit, ratio(r[1].unit/r[0].unit, 1.05), r[1].programCPU*1e-3, r[1].toolCPU*1e-3)

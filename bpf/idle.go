@@ -14,11 +14,10 @@ import (
 	"unsafe"
 )
 
-// waitWhileIdle reports whether it has waited. See source.Idleness.
-func (t *tracer) waitWhileIdle() bool {
+func (t *tracer) WaitWhileIdle() bool {
 	rounds := t.idleness.Rounds(time.Now())
-	if rounds > 1 {
+	if t.hasWaited = rounds > 1; t.hasWaited {
 		C.wait_for_records(C.int(t.Records.FD()), (*C.long)(unsafe.Pointer(t.backlog.Size())), C.int(pollInterval.Milliseconds()), C.int(rounds))
 	}
-	return rounds > 1
+	return t.hasWaited
 }

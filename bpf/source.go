@@ -58,9 +58,10 @@ type tracer struct {
 	missedHolds uint64 // how many have been reported
 	lostRecords uint64
 
-	idleness source.Idleness
-	record   ringbuf.Record
-	call     wire.Call
+	idleness  source.Idleness
+	hasWaited bool // in WaitWhileIdle
+	record    ringbuf.Record
+	call      wire.Call
 }
 
 // Open loads the eBPF programs, and returns a source that is also a [source.Attacher]. The caller must
@@ -179,7 +180,7 @@ func (t *tracer) sleep(d time.Duration) bool {
 func (t *tracer) Poll(sink source.Sink) error {
 	t.rules.ResumeReadings()
 	wait := pollInterval
-	if t.waitWhileIdle() {
+	if t.hasWaited {
 		wait = 0
 	}
 	// Every call that happened before the backlog's latest entry is in the ring by this time.
@@ -194,7 +195,7 @@ func (t *tracer) Poll(sink source.Sink) error {
 }
 
 func (t *tracer) Wake() {
-	t.Interject(func() {}) // which ends waitWhileIdle
+	t.Interject(func() {}) // which ends WaitWhileIdle
 	_ = t.records.Flush()
 }
 

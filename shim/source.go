@@ -93,7 +93,7 @@ func (t *tracer) Follow(pid int, program string) error {
 }
 
 func (t *tracer) Poll(sink source.Sink) error {
-	t.waitUntilFilling()
+	t.waitUntilFilling(1)
 	if time.Since(t.reapedAt) > reapInterval {
 		t.reap()
 		t.reapedAt = time.Now()

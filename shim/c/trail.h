@@ -64,7 +64,9 @@ INLINE u64 follow(u64 base, u64 end, u32 position, u32 length, u64 *frames) {
 // Returns the digest of a stack that vramprof knows, or 0. It then leaves the native frames in
 // `frames`, among some words that are no frames. *count is the room there, and then their number.
 INLINE u64 retrace(struct trail *trail, const struct memory *memory, u64 *frames, u32 *count) {
-    if (trail->base < memory->low || trail->base >= memory->high)
+    // The bounds of a coroutine's stack are not known.
+    trail->is_broken = trail->base < memory->low || trail->base >= memory->high;
+    if (trail->is_broken)
         return 0;
     u64 guess = recall(MEMO_SET(guesses, trail->start), trail->start);
     for (int i = 0; i < GUESSES && guess; i++, guess >>= 32) {

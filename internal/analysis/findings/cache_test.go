@@ -159,7 +159,7 @@ func TestWhyACacheIsOfNoUse(t *testing.T) {
 				r := record(t, length, 1, func(p *program) { s.run(&torch{program: p}) })
 				r.Settings = map[*event.Process]allocators.Settings{r.Accounts[0].Process: s.settings}
 				var got []string
-				for _, f := range findings.Find(r) {
+				for _, f := range findings.Find(r, findings.All) {
 					if f.Evidence.Cache == nil {
 						continue
 					}
@@ -184,7 +184,7 @@ func TestExpandableSegmentsAreRuledOutOnlyIfNothingCouldFit(t *testing.T) {
 			torch.take(ordinary, "weights", 6*gib)
 			torch.failOn(ordinary, size)
 		})
-		all := findings.Find(r)
+		all := findings.Find(r, findings.All)
 		what := all[slices.IndexFunc(all, func(f findings.Finding) bool { return f.Kind == findings.OOM })].What
 		if strings.Contains(what, "Expandable segments will not help.") != isRuledOut {
 			t.Errorf("a request for %d bytes: %s", size, what)

@@ -141,7 +141,7 @@ func TestStrayContextsOfSeveralRecordingsAreOneFinding(t *testing.T) {
 			p.process.Rank = strconv.Itoa(rank)
 			p.touchFirstGPU()
 			p.trainOnGPU(rank, nothing)
-		}))...)
+		}), findings.All)...)
 	}
 	f := findingOfKind(t, findings.Join(all), findings.StrayContext)
 	const want = "Ranks 1 to 4 work on devices 1 to 4, but this line made 4 contexts on device 0, which take 1.0 GiB in all."
@@ -180,7 +180,9 @@ func TestNeighborsOfAFailure(t *testing.T) {
 				c.neighbors(p)
 				p.fill(gib, 0)
 				p.fail(allocators.CUDA, "batch", 2*gib)
-			})), findings.OOM)
+			}), findings.All),
+
+				findings.OOM)
 			var codes []string
 			for _, a := range f.Advice {
 				codes = append(codes, a.Code)

@@ -47,7 +47,7 @@ func TestFollowingAdviceOnGrowth(t *testing.T) {
 		{"stay_attached", queueAfterAttach(200), scenario{"turned_over", "", queueAfterAttach(600)}},
 	} {
 		t.Run(row.code+"/"+row.after.name, func(t *testing.T) {
-			all := findings.Find(record(t, time.Minute, 0, row.before))
+			all := findings.Find(record(t, time.Minute, 0, row.before), findings.All)
 			if !slices.ContainsFunc(all, func(f findings.Finding) bool { return len(f.Advice) > 0 && f.Advice[0].Code == row.code }) {
 				t.Errorf("no finding has this advice first: %+v", all)
 			}

@@ -151,12 +151,9 @@ func (f *Finding) Space() event.Space {
 	}
 }
 
-// Find returns a recording's findings.
-func Find(r *recording.Recording) []Finding { return FindAtMost(r, All) }
-
-// FindAtMost is Find with at most so many harmless findings, and with sums in place of the smaller ones.
+// Find returns a recording's findings, with at most so many harmless ones, and with sums in place of the smaller ones.
 // A program has one for each stack that it does not free.
-func FindAtMost(r *recording.Recording, limit int) []Finding {
+func Find(r *recording.Recording, limit int) []Finding {
 	r = r.Unpacked()
 	t, j := readTimeline(r), query.Alone(r)
 	all := ofStacks(r, j, t, limit)

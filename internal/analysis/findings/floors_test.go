@@ -139,7 +139,7 @@ func TestLeakCountsTheStepsOfItsOwnLoop(t *testing.T) {
 			}
 		}
 	})
-	all := findings.Find(r)
+	all := findings.Find(r, findings.All)
 	if i := slices.IndexFunc(all, func(f findings.Finding) bool { return f.Kind == findings.Leak }); i < 0 || all[i].Evidence.Steps != steps {
 		t.Errorf("the findings are %+v, want a leak over %d steps", all, steps)
 	}

@@ -42,7 +42,7 @@ func hostGrowthOf(t *testing.T, isSampled bool, step func(p *program, i int)) fi
 		})
 	})
 	r.Run.SamplesHost = isSampled
-	all := findings.Find(r)
+	all := findings.Find(r, findings.All)
 	i := slices.IndexFunc(all, func(f findings.Finding) bool { return f.Kind == findings.HostGrowth })
 	if i < 0 {
 		t.Fatalf("there is no host_growth in %+v", all)
@@ -170,7 +170,7 @@ func TestSampledHostGrowthMaySlowDown(t *testing.T) {
 		p.loop(200, 1, func(i int) { p.resident(gib + (2*i+min(i, 125))*mib) })
 	})
 	r.Run.SamplesHost = true
-	findingOfKind(t, findings.Find(r), findings.HostGrowth)
+	findingOfKind(t, findings.Find(r, findings.All), findings.HostGrowth)
 }
 
 func TestHeapThatGrowsInTwoStepsIsJudgedByItsSamples(t *testing.T) {
@@ -185,7 +185,7 @@ func TestHeapThatGrowsInTwoStepsIsJudgedByItsSamples(t *testing.T) {
 			})
 		})
 		r.Run.SamplesHost = true
-		if all := findings.Find(r); slices.ContainsFunc(all, func(f findings.Finding) bool { return f.Kind == findings.HostGrowth }) != leaks {
+		if all := findings.Find(r, findings.All); slices.ContainsFunc(all, func(f findings.Finding) bool { return f.Kind == findings.HostGrowth }) != leaks {
 			t.Errorf("with a leak %v, the findings are %+v", leaks, all)
 		}
 	}
@@ -198,7 +198,7 @@ func TestPinnedCacheThatFillsIsNoHostGrowth(t *testing.T) {
 			p.resident(gib + 4*i*mib)
 		})
 	})
-	for _, f := range findings.Find(r) {
+	for _, f := range findings.Find(r, findings.All) {
 		if f.Kind == findings.HostGrowth && !f.Evidence.Pinned {
 			t.Errorf("pinned memory is the cause, but the finding is %+v", f)
 		}

@@ -23,7 +23,7 @@ func TestHostGrowthWithoutAllocationsMayBeLoading(t *testing.T) {
 				}
 			})
 		})
-		if f := findingOfKind(t, findings.Find(r), findings.HostGrowth); strings.Contains(f.What, "loading") == works {
+		if f := findingOfKind(t, findings.Find(r, findings.All), findings.HostGrowth); strings.Contains(f.What, "loading") == works {
 			t.Errorf("with work on the GPU %v, the finding says %q", works, f.What)
 		}
 	}

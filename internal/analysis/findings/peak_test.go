@@ -149,7 +149,8 @@ func TestAdviceForALargeStepFitsTheProgram(t *testing.T) {
 				p.allocMany(filler, 2, 3*gib)
 				p.measure(6*gib + 256*mib)
 				p.fail(allocators.CUDA, request, 3*gib)
-			}))
+			}), findings.All)
+
 			findings.ByUrgency(all)
 			if got := adviceCodesOf(all[0].Advice); !slices.Equal(got, c.want) {
 				t.Errorf("the advice for %q is %q, want %q", all[0].What, got, c.want)

@@ -209,7 +209,8 @@ func TestTrivialCacheIsNoSecondFinding(t *testing.T) {
 		p.measure(7824*mib + 360*mib)
 		p.occupy(0)
 		p.fail(allocators.PyTorch, "keep", 64*mib)
-	}))
+	}), findings.All)
+
 	findings.ByUrgency(all)
 	if e := all[0].Evidence; e.Cause != "fragmentation" || e.RootCause != findings.RootLeak || strings.Contains(all[0].What, "fragmentation") {
 		t.Errorf("got %+v: %s", e, all[0].What)

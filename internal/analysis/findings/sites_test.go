@@ -41,7 +41,7 @@ func TestCallsWithoutLinesStayApart(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got []string
-	for _, f := range findings.Find(w.Freeze()()) {
+	for _, f := range findings.Find(w.Freeze()(), findings.All) {
 		got = append(got, fmt.Sprint(f.Kind, " ", f.Bytes/mib))
 	}
 	if want := []string{"held_at_exit 2048", "leak 100"}; !slices.Equal(got, want) {
@@ -55,7 +55,7 @@ func TestLabelsDoNotChangeFindings(t *testing.T) {
 			p.train(96, 1, func(i int) {
 				p.allocAs(event.Origin{Labels: event.Labels{}.With(label, fmt.Sprint(i%values))}, "remember", mib)
 			})
-		})) {
+		}), findings.All) {
 			all = append(all, fmt.Sprint(f.Kind, " ", f.Bytes/mib, " ", f.Message()))
 		}
 		return all

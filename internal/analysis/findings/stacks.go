@@ -25,7 +25,7 @@ type member struct {
 	lateness sawtooth
 }
 
-// ofStacks finds what grows, what is freed late, and what is merely held. The limit is that of FindAtMost.
+// ofStacks finds what grows, what is freed late, and what is merely held. The limit is that of Find.
 func ofStacks(r *recording.Recording, j *query.Job, t *timeline, limit int) []Finding {
 	troubles, count := make([][]Finding, len(t.processes)), 0
 	var held []*series

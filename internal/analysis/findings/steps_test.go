@@ -271,7 +271,7 @@ var lateFrees = []scenario{
 
 func leakOf(t *testing.T, run func(*program)) findings.Finding {
 	t.Helper()
-	all := slices.DeleteFunc(findings.Find(record(t, time.Minute, 0, run)), func(f findings.Finding) bool { return f.Kind != findings.Leak })
+	all := slices.DeleteFunc(findings.Find(record(t, time.Minute, 0, run), findings.All), func(f findings.Finding) bool { return f.Kind != findings.Leak })
 	if len(all) != 1 {
 		t.Fatalf("got %+v, want one leak", all)
 	}

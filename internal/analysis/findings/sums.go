@@ -56,7 +56,7 @@ func (s *sums) findings() []Finding {
 }
 
 // SumSmall returns a recording's findings with only the largest of each kind, and with sums in place of the others.
-// It leaves the harmless ones as they are, because FindAtMost has summed those.
+// It leaves the harmless ones as they are, because Find has summed those.
 func SumSmall(all []Finding, limit int) (kept []Finding) {
 	order := make([]int, len(all))
 	for i := range order {

@@ -204,7 +204,7 @@ func runScript(t *testing.T, length time.Duration, run func(*script)) *recording
 // failureOf returns the finding that leads, which must be a failure.
 func failureOf(t *testing.T, r *recording.Recording) findings.Finding {
 	t.Helper()
-	all := findings.Find(r)
+	all := findings.Find(r, findings.All)
 	if findings.ByUrgency(all); len(all) == 0 || all[0].Kind != findings.OOM {
 		t.Fatalf("got %+v, want a failure first", all)
 	}

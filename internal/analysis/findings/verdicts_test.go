@@ -44,7 +44,7 @@ func verdictOf(f *findings.Finding) string {
 func (s *scenario) wantIn(t *testing.T, r *recording.Recording, run string) {
 	t.Helper()
 	var got, messages []string
-	for _, f := range findings.Find(r) {
+	for _, f := range findings.Find(r, findings.All) {
 		if verdict := verdictOf(&f); verdict != "" {
 			got, messages = append(got, verdict), append(messages, f.What)
 		}
@@ -69,7 +69,8 @@ func check(t *testing.T, table []scenario) {
 func TestEvidenceOfALeak(t *testing.T) {
 	all := findings.Find(record(t, 100*time.Second, 0, func(p *program) {
 		p.train(100, 1, func(int) { p.alloc("keep", mib) })
-	}))
+	}), findings.All)
+
 	if len(all) != 1 {
 		t.Fatalf("got %+v, want one finding", all)
 	}
@@ -86,7 +87,8 @@ func TestWeightsAreHeldAtExit(t *testing.T) {
 	all := findings.Find(record(t, time.Minute, 0, func(p *program) {
 		p.allocMany("weights", 50, mib)
 		p.train(100, 1, nothing)
-	}))
+	}), findings.All)
+
 	if len(all) != 1 || all[0].Kind != findings.HeldAtExit || all[0].Bytes != 50*mib || all[0].Evidence.Objects != 50 {
 		t.Errorf("got %+v, want 50 blocks of 1 MiB held at exit", all)
 	}

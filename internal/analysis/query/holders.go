@@ -31,7 +31,7 @@ type Holders struct {
 func (j *Job) HoldersAt(m Moment) Holders {
 	var all pieces
 	var borrowed []borrowing
-	holdings := map[holders.Holding]*holders.Holding{}
+	holdings := &holders.Pool{}
 	for one, firstAccount := range j.eachRecording() {
 		v, own := one.divideByHolder(one.At(m).inUse(), m)
 		if v = v.inUse(); one != j {
@@ -44,13 +44,10 @@ func (j *Job) HoldersAt(m Moment) Holders {
 }
 
 // shareHoldings lets go of a recording's own holdings, because the ranks of a job have the same ones.
-func (v View) shareHoldings(known map[holders.Holding]*holders.Holding) {
+func (v View) shareHoldings(pool *holders.Pool) {
 	for i := range v {
 		if h := v[i].Holding; h != nil {
-			if v[i].Holding = known[*h]; v[i].Holding == nil {
-				v[i].Holding = new(*h)
-				known[*h] = v[i].Holding
-			}
+			v[i].Holding = pool.Share(*h)
 		}
 	}
 }

@@ -88,7 +88,11 @@ func Merge(all ...*recording.Recording) *Job {
 func Alone(r *recording.Recording) *Job {
 	j := newJob(r.Stacks)
 	j.Ended = r.Ended
+	for _, d := range r.Devices {
+		j.hosts[d.Device] = r.Run.Host
+	}
 	j.add(r)
+	snapshot.SortCensuses(j.Censuses)
 	return j
 }
 

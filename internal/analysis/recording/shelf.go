@@ -13,7 +13,7 @@ import (
 // Its zero value is empty.
 type Shelf struct {
 	stacks   stacks.Pool
-	holdings map[holders.Holding]*holders.Holding
+	holdings holders.Pool
 }
 
 // packed has the largest parts of a recording in a smaller form.
@@ -49,17 +49,9 @@ func (s *Shelf) Pack(r *Recording) {
 }
 
 func (s *Shelf) packShares(shares []snapshot.Share) []packedShare {
-	if s.holdings == nil {
-		s.holdings = map[holders.Holding]*holders.Holding{}
-	}
 	all := make([]packedShare, len(shares))
 	for i, share := range shares {
-		holding := s.holdings[share.Holding]
-		if holding == nil {
-			holding = new(share.Holding)
-			s.holdings[share.Holding] = holding
-		}
-		all[i] = packedShare{share.Amount, holding, share.Account}
+		all[i] = packedShare{share.Amount, s.holdings.Share(share.Holding), share.Account}
 	}
 	return all
 }

@@ -67,17 +67,12 @@ func OfRunning(j *query.Job) *Report {
 }
 
 // Open reads recordings, as query.Open does.
-func Open(paths []string) (*Report, error) {
-	j, err := query.Open(paths)
-	if err != nil {
-		return nil, err
-	}
-	return New(j), nil
-}
+func Open(paths []string) (*Report, error) { return opened(query.Open(paths)) }
 
 // OpenWhole reads recordings, as query.OpenWhole does.
-func OpenWhole(paths []string) (*Report, error) {
-	j, err := query.OpenWhole(paths)
+func OpenWhole(paths []string) (*Report, error) { return opened(query.OpenWhole(paths)) }
+
+func opened(j *query.Job, err error) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +84,7 @@ func (r *Report) find(harmless int) [][]findings.Finding {
 	if r.found == nil || harmless > 0 && harmless != r.listed {
 		r.found, r.listed = make([][]findings.Finding, len(r.Recordings)), harmless
 		for n, recording := range r.Recordings {
-			r.found[n] = findings.FindAtMost(recording, harmless)
+			r.found[n] = findings.Find(recording, harmless)
 		}
 	}
 	return r.found

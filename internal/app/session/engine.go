@@ -144,6 +144,12 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 	started := time.Now()
 	readAt, updatedAt, changedAt := started, started, started
 	for !e.stopping.Load() {
+		// Calls get the time of the clock when they are delivered.
+		if e.source.WaitWhileIdle() {
+			for _, p := range all.running() {
+				p.setClock()
+			}
+		}
 		if clients.accept(e.requests); len(clients.waiting) > 0 {
 			e.source.Wake() // they need the calls so far, and no later ones
 		}

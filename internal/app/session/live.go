@@ -49,6 +49,7 @@ func (e *engine) current(ctx context.Context) ([]state, error) {
 		select {
 		case requests <- answer:
 			requests = nil
+			e.source.Wake()
 		case states := <-answer:
 			return states, nil
 		case <-e.ended:

@@ -11,7 +11,7 @@ func reply(e *engine, f pipelines) { <-e.requests <- f.current() }
 
 func TestTotalsDoNotWaitForNames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := &engine{requests: make(chan chan []state)}
+		e := &engine{source: idleSource{}, requests: make(chan chan []state)}
 		go reply(e, newTree(e.newPipeline(), nil, nil))
 		e.symbolizing.Lock()
 		defer e.symbolizing.Unlock()
@@ -33,7 +33,7 @@ func (s *slowProfiles) WriteDraft([]byte)    { s.drafts++ }
 
 func TestRecordingAndClientsDoNotWaitForProfiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e, out := &engine{requests: make(chan chan []state)}, &slowProfiles{release: make(chan struct{})}
+		e, out := &engine{source: idleSource{}, requests: make(chan chan []state)}, &slowProfiles{release: make(chan struct{})}
 		defer close(out.release)
 		p := newTree(e.newPipeline(), out, nil)
 		for range 10 {

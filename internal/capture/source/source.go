@@ -26,7 +26,10 @@ type Source interface {
 	Follow(pid int, program string) error
 	// Poll delivers new calls and updates in order. If there are none, it waits for some milliseconds.
 	Poll(Sink) error
-	// Wake makes a waiting Poll return. Any goroutine may call it.
+	// WaitWhileIdle waits for longer than Poll does if there has been no call for a while, and reports whether it
+	// has. The next Poll then does not wait. See Idleness.
+	WaitWhileIdle() bool
+	// Wake makes a waiting Poll or WaitWhileIdle return. Any goroutine may call it.
 	Wake()
 	// Interject makes Poll run a function after the calls so far, and before later ones. Any goroutine may call it.
 	Interject(func())
