@@ -87,7 +87,7 @@ func (a *Analyzer) Apply(e *event.Event) {
 		a.applyOccupancy(e)
 	default:
 		// Readings go on while a program is idle, and mostly change nothing.
-		if e.Op != event.Resident && e.Op != event.Measure && e.Op != event.SortPinned {
+		if e.Op != event.Resident && e.Op != event.Measure && e.Op != event.EstimateContext && e.Op != event.SortPinned {
 			a.revision++
 		}
 		a.thread, a.address = e.Thread, e.Address

@@ -17,7 +17,7 @@ import (
 func TestAReusedSnapshotIsUpToDate(t *testing.T) {
 	pinned := event.Origin{Device: devices[0], Stack: 4, Space: event.PinnedSpace}
 	choices := []event.Event{
-		{Op: event.Clock}, {Op: event.BeginReading}, {Op: event.Resident},
+		{Op: event.Clock}, {Op: event.BeginReading}, {Op: event.Resident}, {Op: event.EstimateContext, Origin: plain},
 		{Op: event.Measure, Origin: plain, Timing: event.Overlapped}, {Op: event.Measure, Origin: plain, Timing: event.AtContext},
 		{Op: event.Occupy, Origin: plain, Total: 1 << 40}, {Op: event.Occupy, Origin: event.Origin{Device: devices[1]}},
 		{Op: event.SortPinned, Origin: event.Origin{Allocator: allocators.PyTorch}},
@@ -54,5 +54,15 @@ func TestReadingsOfAnIdleProgramKeepTheRevision(t *testing.T) {
 	revision := w.Revision()
 	if after := w.read(100, firstContext); w.Revision() != revision || &after.Accounts[0] != &before.Accounts[0] {
 		t.Error("the accounts were copied again")
+	}
+}
+
+func TestEstimatesOfAnIdleProgramKeepTheRevision(t *testing.T) {
+	var a analyzer.Analyzer
+	estimate := event.Event{Op: event.EstimateContext, Origin: plain, Size: 1 << 28}
+	replay(&a, event.Event{Op: event.Alloc, Origin: plain, Address: 1 << 40, Size: 1 << 20}, estimate)
+	revision := a.Revision()
+	if replay(&a, estimate); a.Revision() != revision {
+		t.Error("the same estimate again is a change")
 	}
 }

@@ -132,3 +132,17 @@ func TestRootIsNotLedAstray(t *testing.T) {
 		shell(t, `test -z "$(find job/ ! -user 61001)"`)
 	}
 }
+
+func TestAProfileComesBackWithoutNewData(t *testing.T) {
+	for _, script := range []string{"rm job/out/heap.pb.gz", ": >job/out/heap.pb.gz", "echo other data >new; mv new job/out/heap.pb.gz"} {
+		t.Run(script, func(t *testing.T) {
+			d := begun(t, false, nil)
+			must(t, write(d, "heap.pb.gz", "idle"))
+			shell(t, script)
+			must(t, d.Flush(false, func() {}))
+			if data, err := os.ReadFile("job/out/heap.pb.gz"); string(data) != "idle" {
+				t.Errorf("the profile is %q, %v", data, err)
+			}
+		})
+	}
+}

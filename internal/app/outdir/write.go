@@ -106,7 +106,7 @@ func (d *Dir) Flush(last bool, progress func()) error {
 	}
 	done(Recording, d.writeRecording(wanted, last))
 	for _, name := range slices.Sorted(maps.Keys(wanted.files)) {
-		if data := wanted.files[name]; d.written[name] != data {
+		if data := wanted.files[name]; d.written[name] != data || d.wasChanged(name, *data) {
 			err := d.replace(name, *data)
 			if done(name, err); err == nil {
 				d.written[name] = data
@@ -114,6 +114,15 @@ func (d *Dir) Flush(last bool, progress func()) error {
 		}
 	}
 	return first
+}
+
+// wasChanged reports whether a file that was written is gone, or has another size.
+func (d *Dir) wasChanged(name string, data []byte) bool {
+	if len(data) == 0 {
+		return false
+	}
+	info, err := d.root.Lstat(name)
+	return err != nil || info.Size() != int64(len(data))
 }
 
 // replace is atomic, so that a reader never sees half of a file.

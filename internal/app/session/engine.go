@@ -19,16 +19,12 @@ import (
 
 const (
 	updateInterval = time.Second
-	// The interval between readings of NVML and /proc is the elapsed time divided by readingShare, or the time for
-	// which nothing has changed divided by idleShare, within these bounds.
-	readingShare, idleShare = 100, 10
-	shortestReading         = 50 * time.Millisecond
-	longestReading          = time.Second
+	// The interval between readings of NVML and /proc is the elapsed time divided by readingShare, within these
+	// bounds.
+	readingShare    = 100
+	shortestReading = 50 * time.Millisecond
+	longestReading  = time.Second
 )
-
-func readingInterval(elapsed, idle time.Duration) time.Duration {
-	return min(max(elapsed/readingShare, idle/idleShare, shortestReading), longestReading)
-}
 
 // pipelines is the set of all pipelines that an engine feeds.
 type pipelines interface {
@@ -142,7 +138,7 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 	var clients waitingClients
 	walks := &background{allowance: allowance{share: backgroundShare}}
 	started := time.Now()
-	readAt, updatedAt, changedAt := started, started, started
+	readAt, updatedAt := started, started
 	for !e.stopping.Load() {
 		// Calls get the time of the clock when they are delivered.
 		if e.source.WaitWhileIdle() {
@@ -157,7 +153,7 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 			return err
 		}
 		now, running := time.Now(), all.running()
-		read := now.Sub(readAt) >= readingInterval(now.Sub(started), now.Sub(changedAt))
+		read := now.Sub(readAt) >= min(max(now.Sub(started)/readingShare, shortestReading), longestReading)
 		update := now.Sub(updatedAt) >= updateInterval && e.idle.Load()
 		var users []*pipeline
 		for _, p := range running {
@@ -165,9 +161,6 @@ func (e *engine) readCalls(all pipelines, updates chan<- []state) error {
 			if read && p.readResident() {
 				readAt, users = now, append(users, p)
 				p.PollPinned()
-			}
-			if p.hasChanged() {
-				changedAt = now
 			}
 			p.advance(update)
 		}

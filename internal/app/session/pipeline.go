@@ -33,9 +33,6 @@ type pipeline struct {
 	refusedAt  time.Duration
 	lostBefore uint64 // the agent's count of lost records when the process started
 	trends     map[*event.Process]*trend
-	// resident is the host memory of all its processes, at the last reading.
-	resident uint64
-	noted    [2]uint64 // by hasChanged
 
 	run      recording.Run
 	table    symbolizer.Table
@@ -98,24 +95,14 @@ func (p *pipeline) setClock() {
 // any.
 func (p *pipeline) readResident() bool {
 	users := p.Users()
-	p.resident = 0
 	for _, user := range users {
 		if proc, err := procfs.NewProc(int(user.PID)); err == nil {
 			if statm, err := proc.Statm(); err == nil {
-				bytes := statm.Resident * uint64(os.Getpagesize())
-				p.resident += bytes
-				p.analyzer.Apply(&event.Event{Op: event.Resident, Process: user, Size: bytes})
+				p.analyzer.Apply(&event.Event{Op: event.Resident, Process: user, Size: statm.Resident * uint64(os.Getpagesize())})
 			}
 		}
 	}
 	return len(users) > 0
-}
-
-// hasChanged reports whether GPU memory or resident memory has changed since it was last asked.
-func (p *pipeline) hasChanged() bool {
-	before := p.noted
-	p.noted = [2]uint64{p.analyzer.Revision(), p.resident}
-	return p.noted != before
 }
 
 // advance adds a tick if one is due. update says that the state is about to be published.

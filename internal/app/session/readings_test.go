@@ -2,7 +2,6 @@ package session
 
 import (
 	"testing"
-	"time"
 
 	"github.com/vramprof/vramprof/internal/capture/source"
 	"github.com/vramprof/vramprof/internal/model/event"
@@ -50,24 +49,5 @@ func TestAgentFindsNewInstances(t *testing.T) {
 	}
 	if got := start(4); len(got) != 2 {
 		t.Errorf("while NVML hangs, %d devices are read", len(got))
-	}
-}
-
-func TestReadingsAreRarerWhileNothingChanges(t *testing.T) {
-	p := new(engine).newPipeline()
-	for _, c := range []struct {
-		op   event.Op
-		want bool
-	}{{event.AddObject, true}, {event.Clock, false}, {event.BeginReading, false}} {
-		if p.apply(&event.Event{Op: c.op, Process: &event.Process{}}); p.hasChanged() != c.want {
-			t.Errorf("after %v, hasChanged is not %v", c.op, c.want)
-		}
-	}
-	if p.resident++; !p.hasChanged() {
-		t.Error("a rise of resident memory is no change")
-	}
-	const elapsed = 20 * time.Second
-	if busy, idle := readingInterval(elapsed, 0), readingInterval(elapsed, elapsed); busy != elapsed/readingShare || idle != longestReading {
-		t.Errorf("the interval is %v, and %v when idle", busy, idle)
 	}
 }
