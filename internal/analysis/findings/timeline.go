@@ -62,6 +62,7 @@ func readTimeline(r *recording.Recording) *timeline {
 			}
 		}
 	}
+	sites.moved = nil
 	for _, l := range t.lives {
 		if !l.Over {
 			l.Ended = r.Duration
