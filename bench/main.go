@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 3, "how often each contender runs")
+	rounds = flag.Int("rounds", 5, "how often each contender runs")
 	only   = flag.String("run", "", "run only the parts whose name matches `REGEXP`")
 )
 
