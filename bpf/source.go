@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	pollInterval      = event.Resolution
-	heartbeatInterval = 100 * time.Millisecond
+	pollInterval = event.Resolution
+	// Each beat wakes several threads, also while the program is idle.
+	heartbeatInterval = silenceTimeout / 6
 	// maxBatch lets Poll return while a program floods the ring.
 	maxBatch = 1 << 16
 )

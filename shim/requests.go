@@ -17,7 +17,11 @@ import (
 	"github.com/vramprof/vramprof/internal/target/space"
 )
 
-const futexTimeout = 250 * time.Millisecond
+const (
+	futexTimeout = 250 * time.Millisecond
+	// heartbeatInterval is far below the silenceLimit. Each beat wakes several threads, also while the program is idle.
+	heartbeatInterval = time.Second
+)
 
 // request is what a thread of the program has asked for. The thread runs our commands until it has the
 // answer.
@@ -66,7 +70,7 @@ func (t *tracer) serveRequests() {
 				q.answer(answer)
 			})
 		}
-		futexWait(&t.header.request_futex, counter, futexTimeout)
+		futexWait(&t.header.request_futex, counter, heartbeatInterval)
 	}
 }
 

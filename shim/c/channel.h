@@ -118,7 +118,7 @@ struct header {
     u32 request_futex; // incremented and woken after each request
     u32 records_futex; // incremented and woken when a ring is filling
     u32 reader_asleep;
-    u32 heartbeat; // changes several times a second
+    u32 heartbeat; // changes about once a second, or more often
     u32 timed_out; // a thread has reached a limit on waiting, and has marked the owner as dead
     u64 lost_records;
     u32 lost_samples;         // whether there was no room for one
