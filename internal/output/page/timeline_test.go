@@ -1,7 +1,6 @@
 package page
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -146,15 +145,17 @@ func TestRankHasItsOwnPeak(t *testing.T) {
 	p.wantStacks(p.export(query.Selection{At: query.Peak}))
 }
 
-// shownSeconds reads the zoom from the address, once that has changed.
+// shownSeconds reads the zoom from the address, once that has changed. The page writes minor changes
+// 100 ms late, so the address may first change for an earlier action, or for only a part of this one.
 func (p *tab) shownSeconds(after func()) (from, to float64) {
 	p.t.Helper()
-	before := eval[string](p, "location.hash")
+	const zoom = `(new URLSearchParams(location.hash.slice(1)).get("zoom") ?? "")`
+	before := eval[string](p, zoom)
 	after()
-	p.await("location.hash !== " + strconv.Quote(before))
-	words, err := url.ParseQuery(eval[string](p, "location.hash.slice(1)"))
-	must(p.t, err)
-	start, end, _ := strings.Cut(words.Get("zoom"), "..")
+	p.await(zoom + " !== " + strconv.Quote(before))
+	// A browser runs timers of the same length in the order in which they were set.
+	eval[bool](p, `new Promise(done => setTimeout(done, 100, true))`)
+	start, end, _ := strings.Cut(eval[string](p, zoom), "..")
 	from, _ = strconv.ParseFloat(start, 64)
 	to, _ = strconv.ParseFloat(end, 64)
 	return from / 1e9, to / 1e9
